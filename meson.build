@@ -42,7 +42,9 @@ foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'flow', 'repl
                   'gate', 'engine', 'io']
   subdir('dataplane' / folder)
 endforeach
-foreach folder : ['config', 'store', 'events', 'capture', 'registry', 'feed', 'api', 'cli']
+subdir('mgmt-ui')
+foreach folder : ['config', 'store', 'events', 'capture', 'registry', 'feed', 'respond', 'api',
+                  'cli']
   subdir('control' / folder)
 endforeach
 

@@ -1,29 +1,11 @@
-sources = files(
-  'access.c',
-  'answer.c',
-  'body.c',
-  'filter.c',
-  'holdings.c',
-  'intake.c',
-  'listener.c',
-  'lobby.c',
-  'metrics.c',
-  'moment.c',
-  'openapi.c',
-  'query.c',
-  'request.c',
-  'routes.c',
-  'search.c',
-  'server.c',
-  'status.c',
-  'stream.c',
-)
+sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
 sources += custom_target(
-  input: 'openapi.yaml',
+  input: ['openapi.yaml'] + run_command('find', 'openapi', '-name', '*.yaml', check: true).stdout().split(),
   output: 'openapi_text.c',
-  command: [find_program('embed_openapi.py'), '@OUTPUT@', '@INPUT@', meson.project_version()],
+  command: [find_program('embed_openapi.py'), '@OUTPUT@', meson.project_version(), '@INPUT@'],
 )
-needs = [registry_dep, store_dep, feed_dep, io_dep, dependency('libmicrohttpd'),
+sources += console_sources
+needs = [respond_dep, dependency('libmicrohttpd'),
          dependency('gnutls')]
 
 api_dep = declare_dependency(

@@ -1,18 +1,11 @@
 #include "api/metrics.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-
 #include "api/answer.h"
+#include "api/captures.h"
+#include "api/checks.h"
+#include "api/exposition.h"
+#include "api/incidents.h"
 #include "api/status.h"
-
-/* Every label's value is a number or a word of the gateway's own, so none needs escaping. */
-struct sheet {
-	FILE *file;
-	const char *family; /* the one that is being written */
-	const struct services *services;
-	const struct gauges *gauges; /* one for each worker */
-};
 
 /* A uint64_t, or an array of them, at `offset` in a structure. */
 struct column {
@@ -72,71 +65,47 @@ cell(const void *row, const struct column *column)
 	return (const uint64_t *)((const char *)row + column->offset);
 }
 
-static void
-begin(struct sheet *sheet, const char *family, const char *help)
-{
-	sheet->family = family;
-	fprintf(sheet->file, "# HELP sallyport_%s %s\n# TYPE sallyport_%s %s\n", family, help,
-		family, strstr(family, "_total") != NULL ? "counter" : "gauge");
-}
-
-__attribute__((format(printf, 3, 4))) static void
-sample(struct sheet *sheet, uint64_t value, const char *labels, ...)
-{
-	va_list arguments;
-
-	fprintf(sheet->file, "sallyport_%s{", sheet->family);
-	va_start(arguments, labels);
-	vfprintf(sheet->file, labels, arguments);
-	va_end(arguments);
-	fprintf(sheet->file, "} %" PRIu64 "\n", value);
-}
-
-static void
-single(struct sheet *sheet, const char *family, uint64_t value, const char *help)
-{
-	begin(sheet, family, help);
-	fprintf(sheet->file, "sallyport_%s %" PRIu64 "\n", family, value);
-}
-
 /* With a `label`, each cell is an array, whose entries have the `names`. */
 static void
-write_by_worker(struct sheet *sheet, const struct column *column, const char *label,
+write_by_worker(struct exposition *sheet, const struct column *column, const char *label,
 		const char *const *names)
 {
-	begin(sheet, column->name, column->help);
+	exposition_begin(sheet, column->name, column->help);
 	for (uint32_t worker = 0; worker < sheet->services->workers; worker++) {
 		const uint64_t *values = cell(&sheet->gauges[worker], column);
 
 		if (label == NULL)
-			sample(sheet, *values, "worker=\"%u\"", worker);
+			exposition_sample(sheet, *values, "worker=\"%u\"", worker);
 		for (size_t i = 0; label != NULL && names[i] != NULL; i++)
-			sample(sheet, values[i], "%s=\"%s\",worker=\"%u\"", label, names[i],
-			       worker);
+			exposition_sample(sheet, values[i], "%s=\"%s\",worker=\"%u\"", label,
+					  names[i], worker);
 	}
 }
 
 static void
-write_denials(struct sheet *sheet, const uint64_t counts[REASON_COUNT], enum verdict verdict)
+write_denials(struct exposition *sheet, const uint64_t counts[REASON_COUNT], enum verdict verdict)
 {
 	for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
-		sample(sheet, counts[reason], "reason=\"%s\",severity=\"%s\",verdict=\"%s\"",
-		       reason_name(reason), severity_name(reason_severity(reason)),
-		       verdict_name(verdict));
+		exposition_sample(sheet, counts[reason],
+				  "reason=\"%s\",severity=\"%s\",verdict=\"%s\"",
+				  reason_name(reason), severity_name(reason_severity(reason)),
+				  verdict_name(verdict));
 }
 
 static void
-write_gauges(struct sheet *sheet)
+write_gauges(struct exposition *sheet)
 {
 	struct gauges total = status_total(sheet->gauges, sheet->services->workers);
 
-	begin(sheet, "denials_total", "Denials, and would-be denials in monitor mode.");
+	exposition_begin(sheet, "denials_total", "Denials, and would-be denials in monitor mode.");
 	write_denials(sheet, total.denials, VERDICT_DENY);
 	write_denials(sheet, total.would_be_denials, VERDICT_WOULD_DENY);
-	begin(sheet, "sandboxes", "Sandboxes, by status.");
+	exposition_begin(sheet, "sandboxes", "Sandboxes, by status.");
 	for (size_t status = 0; status < COUNT_OF(total.sandboxes); status++)
-		sample(sheet, total.sandboxes[status], "status=\"%s\"", status_names[status]);
-	single(sheet, "sandboxes_contained", total.contained, "Sandboxes that are contained.");
+		exposition_sample(sheet, total.sandboxes[status], "status=\"%s\"",
+				  status_names[status]);
+	exposition_single(sheet, "sandboxes_contained", total.contained,
+			  "Sandboxes that are contained.");
 	for (size_t i = 0; i < COUNT_OF(traffic_columns); i++)
 		write_by_worker(sheet, &traffic_columns[i], "port", status_port_names);
 	for (size_t i = 0; i < COUNT_OF(pool_columns); i++)
@@ -146,96 +115,105 @@ write_gauges(struct sheet *sheet)
 }
 
 static void
-write_crew(struct sheet *sheet)
+write_crew(struct exposition *sheet)
 {
 	struct crew *crew = sheet->services->crew;
 
-	begin(sheet, "worker_up", "Whether the worker is polling.");
+	exposition_begin(sheet, "worker_up", "Whether the worker is polling.");
 	for (uint32_t worker = 0; worker < sheet->services->workers; worker++)
-		sample(sheet, crew_member(crew, worker).is_polling, "worker=\"%u\"", worker);
-	begin(sheet, "undelivered_frames_total", "Frames dropped as their owner's inbox was full.");
+		exposition_sample(sheet, crew_member(crew, worker).is_polling, "worker=\"%u\"",
+				  worker);
+	exposition_begin(sheet, "undelivered_frames_total",
+			 "Frames dropped as their owner's inbox was full.");
 	for (uint32_t worker = 0; worker < sheet->services->workers; worker++)
-		sample(sheet, crew_member(crew, worker).undelivered, "worker=\"%u\"", worker);
+		exposition_sample(sheet, crew_member(crew, worker).undelivered, "worker=\"%u\"",
+				  worker);
 }
 
 static void
-write_ports(struct sheet *sheet)
+write_ports(struct exposition *sheet)
 {
 	const struct port *ports = sheet->services->ports;
 	const struct port_counters counters[] = {port_counters(&ports[0]),
 						 port_counters(&ports[1])};
 
-	begin(sheet, "port_up", "Whether the driver reports a link.");
+	exposition_begin(sheet, "port_up", "Whether the driver reports a link.");
 	for (int side = 0; side < SIDE_COUNT; side++)
-		sample(sheet, counters[side].has_link, "port=\"%s\"", status_port_names[side]);
+		exposition_sample(sheet, counters[side].has_link, "port=\"%s\"",
+				  status_port_names[side]);
 	for (const struct column *at = port_columns; at < port_columns + COUNT_OF(port_columns);
 	     at++) {
-		begin(sheet, at->name, at->help);
+		exposition_begin(sheet, at->name, at->help);
 		for (int side = 0; side < SIDE_COUNT; side++)
-			sample(sheet, *cell(&counters[side], at), "port=\"%s\"",
-			       status_port_names[side]);
+			exposition_sample(sheet, *cell(&counters[side], at), "port=\"%s\"",
+					  status_port_names[side]);
 	}
-	begin(sheet, "port_dropped_frames_total", "Frames lost at a port.");
+	exposition_begin(sheet, "port_dropped_frames_total", "Frames lost at a port.");
 	for (const struct column *at = port_drops; at < port_drops + COUNT_OF(port_drops); at++) {
 		for (int side = 0; side < SIDE_COUNT; side++)
-			sample(sheet, *cell(&counters[side], at), "cause=\"%s\",port=\"%s\"",
-			       at->name, status_port_names[side]);
+			exposition_sample(sheet, *cell(&counters[side], at),
+					  "cause=\"%s\",port=\"%s\"", at->name,
+					  status_port_names[side]);
 	}
 }
 
 static void
-write_state(struct sheet *sheet)
+write_state(struct exposition *sheet)
 {
 	struct estate_state state = estate_state(sheet->services->estate);
 	struct journal *journal = sheet->services->journal;
 
-	single(sheet, "lockdown", state.lockdown, "Whether every sandbox is cut off.");
-	single(sheet, "policies", state.policies, "Policies, of the file and of the API.");
-	single(sheet, "state_stored", state.is_stored, "Whether all that is in force is on disk.");
-	single(sheet, "store_failures_total", state.store_failures,
-	       "Transactions that the disk did not take.");
-	single(sheet, "journal_events_total", tail_latest(journal).seq,
-	       "Events in this epoch of the journal.");
-	single(sheet, "journal_writable", audit_is_possible(journal),
-	       "Whether the disk takes events.");
+	exposition_single(sheet, "lockdown", state.lockdown, "Whether every sandbox is cut off.");
+	exposition_single(sheet, "policies", state.policies,
+			  "Policies, of the file and of the API.");
+	exposition_single(sheet, "state_stored", state.is_stored,
+			  "Whether all that is in force is on disk.");
+	exposition_single(sheet, "store_failures_total", state.store_failures,
+			  "Transactions that the disk did not take.");
+	exposition_single(sheet, "journal_events_total", tail_latest(journal).seq,
+			  "Events in this epoch of the journal.");
+	exposition_single(sheet, "journal_writable", audit_is_possible(journal),
+			  "Whether the disk takes events.");
 }
 
 static void
-write_feed(struct sheet *sheet, struct feed *feed)
+write_feed(struct exposition *sheet, struct feed *feed)
 {
 	struct feed_state state = feed != NULL ? feed_state(feed) : (struct feed_state){0};
 
-	single(sheet, "feed_enabled", feed != NULL, "Whether Redis is configured.");
-	single(sheet, "feed_connected", state.connected, "Whether Redis is connected.");
-	single(sheet, "feed_lag_events", state.lag,
-	       "Events that are written, and not yet in Redis.");
-	single(sheet, "feed_sent_events_total", state.sent, "Events that Redis has taken.");
-	single(sheet, "feed_missed_events_total", state.missed,
-	       "Events that left the journal before they were sent.");
-	single(sheet, "feed_failures_total", state.failures,
-	       "Failures to reach Redis or to write to it.");
+	exposition_single(sheet, "feed_enabled", feed != NULL, "Whether Redis is configured.");
+	exposition_single(sheet, "feed_connected", state.connected, "Whether Redis is connected.");
+	exposition_single(sheet, "feed_lag_events", state.lag,
+			  "Events that are written, and not yet in Redis.");
+	exposition_single(sheet, "feed_sent_events_total", state.sent,
+			  "Events that Redis has taken.");
+	exposition_single(sheet, "feed_missed_events_total", state.missed,
+			  "Events that left the journal before they were sent.");
+	exposition_single(sheet, "feed_failures_total", state.failures,
+			  "Failures to reach Redis or to write to it.");
 }
 
 static void
-write_server(struct sheet *sheet, struct server *server)
+write_server(struct exposition *sheet, struct server *server)
 {
 	struct lobby_census census = lobby_census(server->lobby);
 
-	begin(sheet, "build_info", "The gateway's version.");
-	sample(sheet, 1, "version=\"%s\"", SALLYPORT_VERSION);
-	single(sheet, "start_time_seconds", server->started / SECOND,
-	       "When the gateway became ready.");
-	single(sheet, "api_connections", census.guests, "Open connections to the API.");
-	single(sheet, "api_streams", census.streams, "Open event streams.");
-	begin(sheet, "api_dropped_connections_total", "Connections that the API cut off.");
-	sample(sheet, census.evicted, "cause=\"%s\"", "no_room");
-	sample(sheet, census.timed_out, "cause=\"%s\"", "timeout");
-	begin(sheet, "api_requests_total", "Answers, by their HTTP status.");
+	exposition_begin(sheet, "build_info", "The gateway's version.");
+	exposition_sample(sheet, 1, "version=\"%s\"", SALLYPORT_VERSION);
+	exposition_single(sheet, "start_time_seconds", server->started / SECOND,
+			  "When the gateway became ready.");
+	exposition_single(sheet, "api_connections", census.guests, "Open connections to the API.");
+	exposition_single(sheet, "api_streams", census.streams, "Open event streams.");
+	exposition_begin(sheet, "api_dropped_connections_total",
+			 "Connections that the API cut off.");
+	exposition_sample(sheet, census.evicted, "cause=\"%s\"", "no_room");
+	exposition_sample(sheet, census.timed_out, "cause=\"%s\"", "timeout");
+	exposition_begin(sheet, "api_requests_total", "Answers, by their HTTP status.");
 	for (unsigned int status = 0; status < REQUEST_STATUS_COUNT; status++) {
 		uint64_t count = atomic_load(&server->answers[status]);
 
 		if (count > 0 || status == MHD_HTTP_OK)
-			sample(sheet, count, "status=\"%u\"", status);
+			exposition_sample(sheet, count, "status=\"%u\"", status);
 	}
 }
 
@@ -249,7 +227,7 @@ metrics_get(struct request *request)
 
 	if (!answer_begin(&text))
 		return answer_no_memory();
-	struct sheet sheet = {.file = text.file, .services = services, .gauges = gauges};
+	struct exposition sheet = {.file = text.file, .services = services, .gauges = gauges};
 
 	if (gauges != NULL)
 		write_gauges(&sheet);
@@ -257,6 +235,9 @@ metrics_get(struct request *request)
 	write_ports(&sheet);
 	write_state(&sheet);
 	write_feed(&sheet, services->feed);
+	incidents_write_metrics(&sheet);
+	checks_write_metrics(&sheet);
+	captures_write_metrics(&sheet);
 	write_server(&sheet, request->server);
 	return answer_end(request, &text, "text/plain; version=0.0.4; charset=utf-8");
 }

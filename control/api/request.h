@@ -9,6 +9,8 @@
 #include "feed/feed.h"
 #include "io/crew.h"
 #include "registry/estate.h"
+#include "respond/check/checks.h"
+#include "respond/incident/incidents.h"
 #include "store/tokens.h"
 
 #define REQUEST_PARAMETERS_MAX 64
@@ -25,6 +27,10 @@ struct services {
 	struct journal *journal;
 	struct history *history;
 	struct tokens *tokens;
+	struct hooks *hooks;
+	struct vault *vault;
+	struct incidents *incidents;
+	struct checks *checks;
 	struct feed *feed; /* may be NULL */
 };
 

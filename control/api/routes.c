@@ -1,8 +1,14 @@
 #include "api/routes.h"
 
 #include "api/access.h"
+#include "api/advice.h"
+#include "api/bundles.h"
+#include "api/captures.h"
+#include "api/checks.h"
+#include "api/console.h"
 #include "api/filter.h"
 #include "api/holdings.h"
+#include "api/incidents.h"
 #include "api/metrics.h"
 #include "api/openapi.h"
 #include "api/search.h"
@@ -52,6 +58,13 @@ const struct route routes[] = {
 	{"POST", "/v1/tokens", ROLE_ADMIN, access_create_token,
 	 .fields = WORDS("name", "role", "ttl", "expires_at")},
 	{"DELETE", "/v1/tokens/{name}", ROLE_ADMIN, access_revoke_token, ROUTE_URGENT},
+
+#include "api/checks.routes"
+#include "api/incidents.routes"
+#include "api/captures.routes"
+#include "api/bundles.routes"
+#include "api/advice.routes"
+#include "api/console.routes"
 };
 /* clang-format on */
 

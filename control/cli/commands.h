@@ -5,13 +5,19 @@
 #define EXIT_BAD_INPUT 2
 
 int command_check(int argc, char **argv);
+int command_correlate(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_verify(int argc, char **argv);
 
 /* Clients of the API. */
+int command_approvals(int argc, char **argv);
+int command_drill(int argc, char **argv);
 int command_events(int argc, char **argv);
+int command_export(int argc, char **argv);
 int command_flows(int argc, char **argv);
+int command_incidents(int argc, char **argv);
 int command_lockdown(int argc, char **argv);
 int command_policy(int argc, char **argv);
 int command_sandbox(int argc, char **argv);

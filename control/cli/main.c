@@ -20,6 +20,12 @@ static const struct menu_entry entries[] = {
 	{"events", command_events, "search or follow the events"},
 	{"token", command_token, "grant and revoke access to the API", {"tokens"}},
 	{"lockdown", command_lockdown, "cut off every sandbox, or lift that"},
+	{"approvals", command_approvals, "ask for, grant and refuse approvals", {"approval"}},
+	{"incidents", command_incidents, "read, open and close incidents", {"incident"}},
+	{"drill", command_drill, "prove the emergency path on a throwaway sandbox"},
+	{"export", command_export, "write captured packets as pcap or pcapng"},
+	{"verify", command_verify, "check an incident's bundle"},
+	{"correlate", command_correlate, "find patterns across events, sandboxes and gateways"},
 	{0},
 };
 

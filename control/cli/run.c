@@ -21,6 +21,7 @@ struct gateway {
 	struct config *config;
 
 	/* In the order in which they start. */
+	struct hooks *hooks;
 	struct listener *listener;
 	struct wiring wiring;
 	struct store *store;
@@ -28,9 +29,13 @@ struct gateway {
 	struct history *history;
 	struct tokens *tokens;
 	struct channel *channels[WORKERS_MAX];
+	struct tap *taps[WORKERS_MAX];
 	struct commons *commons;
+	struct vault *vault;
 	struct crew *crew;
 	struct estate *estate;
+	struct incidents *incidents;
+	struct checks *checks;
 	struct feed *feed;
 	struct server *server;
 };
@@ -46,6 +51,9 @@ take_host(struct gateway *gateway)
 	if (!wiring_plan(&gateway->wiring, config, fault) ||
 	    !account_find(&account, config->user, fault) ||
 	    !state_dir_take(config->state_dir, &account, fault))
+		return false;
+	gateway->hooks = hooks_start(gateway->config_path, config, fault);
+	if (gateway->hooks == NULL)
 		return false;
 	gateway->listener = listener_open(&config->api, fault);
 	return gateway->listener != NULL && wiring_open(&gateway->wiring, config, fault) &&
@@ -88,11 +96,25 @@ make_channels(struct gateway *gateway)
 {
 	for (uint32_t i = 0; i < gateway->config->workers; i++) {
 		gateway->channels[i] = channel_create(CHANNEL_RECORD_BYTES, NULL, NULL);
-		if (gateway->channels[i] == NULL)
+		gateway->taps[i] = tap_create(TAP_BYTES);
+		if (gateway->channels[i] == NULL || gateway->taps[i] == NULL)
 			return fault_no_memory(&gateway->fault);
 	}
 	gateway->commons = commons_create();
 	return gateway->commons != NULL || fault_no_memory(&gateway->fault);
+}
+
+static bool
+open_vault(struct gateway *gateway)
+{
+	gateway->vault = vault_open(&(struct vault_options){
+		.state_dir = gateway->config->state_dir,
+		.bounds = gateway->config->capture,
+		.taps = gateway->taps,
+		.workers = gateway->config->workers,
+		.journal = gateway->journal,
+	});
+	return gateway->vault != NULL;
 }
 
 static bool
@@ -104,6 +126,7 @@ start_workers(struct gateway *gateway)
 		.ports = gateway->wiring.ports,
 		.pool = gateway->wiring.pool,
 		.channels = gateway->channels,
+		.taps = gateway->taps,
 		.commons = gateway->commons,
 		.capacity = gateway->config->capacity,
 	};
@@ -112,7 +135,6 @@ start_workers(struct gateway *gateway)
 	return gateway->crew != NULL;
 }
 
-/* The ports wait for the estate, or its sandboxes' frames would be strangers'. */
 static bool
 open_estate(struct gateway *gateway)
 {
@@ -124,9 +146,29 @@ open_estate(struct gateway *gateway)
 		.journal = gateway->journal,
 		.history = gateway->history,
 	});
-	if (gateway->estate != NULL)
-		crew_open(gateway->crew);
 	return gateway->estate != NULL;
+}
+
+static bool
+open_response(struct gateway *gateway)
+{
+	gateway->incidents = incidents_open(&(struct incidents_options){
+		.gateway = gateway->config->name,
+		.channels = gateway->channels,
+		.workers = gateway->config->workers,
+		.store = gateway->store,
+		.journal = gateway->journal,
+		.history = gateway->history,
+		.estate = gateway->estate,
+		.hooks = gateway->hooks,
+		.vault = gateway->vault,
+	});
+	if (gateway->incidents == NULL)
+		return false;
+	vault_begin_ageing(gateway->vault);
+	gateway->checks = checks_open(
+		&(struct checks_options){gateway->store, gateway->journal, gateway->estate});
+	return gateway->checks != NULL;
 }
 
 static bool
@@ -152,6 +194,10 @@ start_server(struct gateway *gateway)
 		.journal = gateway->journal,
 		.history = gateway->history,
 		.tokens = gateway->tokens,
+		.hooks = gateway->hooks,
+		.vault = gateway->vault,
+		.incidents = gateway->incidents,
+		.checks = gateway->checks,
 		.feed = gateway->feed,
 	};
 
@@ -164,9 +210,13 @@ static bool
 start(struct gateway *gateway)
 {
 	gateway->config = config_load(gateway->config_path, CONFIG_FIRST_ERROR);
-	return gateway->config != NULL && take_host(gateway) && open_state(gateway) &&
-	       make_channels(gateway) && start_workers(gateway) && open_estate(gateway) &&
-	       start_feed(gateway) && start_server(gateway);
+	if (gateway->config == NULL || !take_host(gateway) || !open_state(gateway) ||
+	    !make_channels(gateway) || !open_vault(gateway) || !start_workers(gateway) ||
+	    !open_estate(gateway) || !open_response(gateway))
+		return false;
+	/* The ports wait until here, or the sandboxes' frames would be strangers'. */
+	crew_open(gateway->crew);
+	return start_feed(gateway) && start_server(gateway);
 }
 
 static struct outcome
@@ -183,6 +233,10 @@ replace_config(struct gateway *gateway)
 					 : outcome_refusal(MHD_HTTP_CONFLICT, key,
 							   "changing `%s` takes a restart", key);
 
+	if (outcome_is_good(outcome) || estate_is_unconfirmed(outcome)) {
+		hooks_reload(gateway->hooks);
+		vault_set_bounds(gateway->vault, config->capture);
+	}
 	lease_drop(&config->lease);
 	return outcome;
 }
@@ -232,6 +286,10 @@ stop(struct gateway *gateway)
 	if (gateway->server != NULL)
 		server_stop(gateway->server);
 	listener_close(gateway->listener);
+	if (gateway->checks != NULL)
+		checks_close(gateway->checks);
+	if (gateway->incidents != NULL)
+		incidents_close(gateway->incidents);
 	if (gateway->estate != NULL && !estate_close(gateway->estate)) {
 		usage_say("the workers did not stop in time, so some flows are unreported");
 		audit_commit(gateway->journal);
@@ -241,6 +299,10 @@ stop(struct gateway *gateway)
 		feed_stop(gateway->feed);
 	if (gateway->crew != NULL)
 		crew_stop(gateway->crew);
+	if (gateway->vault != NULL)
+		vault_close(gateway->vault);
+	if (gateway->hooks != NULL)
+		hooks_stop(gateway->hooks);
 }
 
 static void
@@ -261,6 +323,8 @@ release(struct gateway *gateway)
 	wiring_close(&gateway->wiring);
 	for (uint32_t i = 0; i < WORKERS_MAX && gateway->channels[i] != NULL; i++)
 		channel_destroy(gateway->channels[i]);
+	for (uint32_t i = 0; i < WORKERS_MAX && gateway->taps[i] != NULL; i++)
+		tap_destroy(gateway->taps[i]);
 	if (gateway->commons != NULL)
 		commons_destroy(gateway->commons);
 	if (gateway->config != NULL)

@@ -80,8 +80,8 @@ read_root(struct reader *reader, const struct node *root, bool warn, struct conf
 {
 	const struct shape shape = {
 		.optional = WORDS(MACHINE_KEYS, SERVICES_KEYS, "resolvers", "routers",
-				  "search_domains", "dhcp", "policies", "sandboxes", "networks"),
-		.unsupported = WORDS("capture", "hooks"),
+				  "search_domains", "dhcp", "policies", "sandboxes", "networks",
+				  "capture", "hooks", "correlator"),
 	};
 	const struct surroundings around = {&config->lease, &config->site, &config->policies};
 
@@ -89,6 +89,10 @@ read_root(struct reader *reader, const struct node *root, bool warn, struct conf
 	machine_read(reader, root, config);
 	services_read(reader, root, config);
 	read_site(reader, root, &config->site);
+	config->capture = capture_read(reader, node_get(root, "capture"));
+	config->site.capture = config->capture.scope;
+	config->hooks = hooks_read(reader, node_get(root, "hooks"));
+	config->correlator = correlator_read(reader, node_get(root, "correlator"));
 	config->policies = policies_read(reader, node_get(root, "policies"));
 
 	struct roster sandboxes =

@@ -1,6 +1,9 @@
 /* The configuration file, read and compiled. For the control thread. */
 #pragma once
 
+#include "config/capture.h"
+#include "config/correlator.h"
+#include "config/hooks.h"
 #include "config/policies.h"
 #include "policy/profile.h"
 
@@ -53,6 +56,9 @@ struct config {
 	uint64_t journal_max_age;
 	struct config_api api;
 	struct config_redis redis;
+	struct config_capture capture;
+	struct config_hooks hooks;
+	struct config_correlator correlator;
 	struct site site;
 	const struct profile *sandboxes;
 	uint32_t sandbox_count;

@@ -4,39 +4,7 @@ foreach name : ['pypi', 'npm', 'crates', 'go', 'maven', 'debian', 'ubuntu', 'git
   presets += files('../../configs/presets' / name + '.yaml')
 endforeach
 
-sources = files(
-  'address.c',
-  'arena.c',
-  'config.c',
-  'dictionary.c',
-  'digest.c',
-  'document.c',
-  'entry.c',
-  'findings.c',
-  'host.c',
-  'inquiry.c',
-  'landmarks.c',
-  'limit.c',
-  'lint.c',
-  'lint_rules.c',
-  'machine.c',
-  'nearest.c',
-  'node.c',
-  'outcome.c',
-  'place.c',
-  'policies.c',
-  'preset.c',
-  'profiles.c',
-  'quantity.c',
-  'reader.c',
-  'rivals.c',
-  'roster.c',
-  'rule_list.c',
-  'services.c',
-  'surrogates.c',
-  'terms.c',
-  'transcript.c',
-)
+sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
 sources += custom_target(
   input: presets,
   output: 'preset_files.c',

@@ -1,5 +1,6 @@
 #include "config/policies.h"
 
+#include "config/capture.h"
 #include "config/digest.h"
 #include "config/limit.h"
 #include "config/quantity.h"
@@ -26,8 +27,8 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 {
 	const struct shape shape = {
 		.optional = WORDS("mode", "reveal", "allow", "deny", "ignore", "inbound", "limits",
-				  "contain"),
-		.unsupported = WORDS("tools", "private_data"),
+				  "contain", "capture", "private_data"),
+		.unsupported = WORDS("tools"),
 	};
 	uint64_t digests[LIST_KIND_COUNT];
 
@@ -43,12 +44,14 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 					 WORDS("enforce", "monitor"), 0),
 		.reveal = reader_bool(reader, node_get(node, "reveal"), true),
 		.violations = read_contain(reader, node_get(node, "contain")),
+		.capture = capture_read_policy(reader, node_get(node, "capture")),
 		.limits = limit_read_policy(reader, node_get(node, "limits")),
 		.allow = source->lists[LIST_ALLOW].set,
 		.deny = source->lists[LIST_DENY].set,
 		.ignore = source->lists[LIST_IGNORE].set,
 		.inbound = source->lists[LIST_INBOUND].set,
 	};
+	source->private_data = reader_bool(reader, node_get(node, "private_data"), false);
 	source->digest = digest_policy(&source->policy, digests, LIST_KIND_COUNT);
 	source->definition = transcript_write(reader, node);
 }

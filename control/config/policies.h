@@ -11,6 +11,7 @@
 struct policy_source {
 	struct policy policy;
 	struct rule_list lists[LIST_KIND_COUNT];
+	bool private_data;
 	uint64_t digest;
 	const char *definition; /* as JSON */
 };

@@ -206,6 +206,7 @@ write_change(struct line *line, const struct record_sandbox *change)
 		[CAUSE_VIOLATION] = "violation", [CAUSE_BUDGET] = "budget",
 		[CAUSE_RUNTIME] = "runtime",     [CAUSE_TTL] = "ttl",
 		[CAUSE_IDLE] = "idle",           [CAUSE_OPERATOR] = "operator",
+		[CAUSE_TOOL] = "tool",           [CAUSE_DETECTOR] = "detector",
 	};
 	static const char *const statuses[] = {
 		[STATUS_SECURE] = "secure",

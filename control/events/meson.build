@@ -1,27 +1,4 @@
-sources = files(
-  'audit.c',
-  'block.c',
-  'community.c',
-  'eve.c',
-  'eve_app.c',
-  'eve_dns.c',
-  'eve_flow.c',
-  'filter.c',
-  'history.c',
-  'index.c',
-  'indexer.c',
-  'journal.c',
-  'line.c',
-  'plan.c',
-  'scan.c',
-  'segment.c',
-  'spool.c',
-  'summary.c',
-  'tail.c',
-  'term.c',
-  'totals.c',
-  'window.c',
-)
+sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
 needs = [channel_dep, classify_dep, config_dep, jansson, threads, dependency('sqlite3'),
          dependency('zlib')]
 

@@ -27,6 +27,7 @@ struct estate_filter {
 	uint32_t label_count;
 	const char *policy; /* each may be NULL */
 	const char *status;
+	const char *search; /* part of an id, a label or an address */
 	int contained; /* 0, 1, or -1 for either */
 	const char *cursor;
 	uint32_t limit;

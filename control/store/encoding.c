@@ -24,6 +24,8 @@ static const char *const causes[] = {
 	[CAUSE_TTL] = "ttl",
 	[CAUSE_IDLE] = "idle",
 	[CAUSE_OPERATOR] = "operator",
+	[CAUSE_TOOL] = "tool",
+	[CAUSE_DETECTOR] = "detector",
 	NULL,
 };
 static const char *const kinds[] = {

@@ -47,7 +47,8 @@ enum severity {
 	X(RESOLVER_DENIED, "resolver_denied", MEDIUM, "DNS goes only to the configured resolvers") \
 	X(NOISE, "noise", LOW, "denied, but healthy machines send this") \
 	X(UNSOLICITED, "unsolicited", LOW, "it belongs to no open flow") \
-	X(CONTAINED, "contained", LOW, "the sandbox is contained")
+	X(CONTAINED, "contained", LOW, "the sandbox is contained") \
+	X(TOOL_DENIED, "tool_denied", CRITICAL, "the policy does not allow this tool call")
 /* clang-format on */
 
 enum reason {

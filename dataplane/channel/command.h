@@ -54,4 +54,5 @@ struct command {
 		struct survey *surveys; /* indexed by worker */
 	};
 	const struct standing *standing;
+	enum sandbox_cause cause; /* of COMMAND_CONTAIN; CAUSE_NONE stands for the operator */
 };

@@ -91,6 +91,9 @@ enum sandbox_cause {
 	CAUSE_IDLE,
 	/* Of either. */
 	CAUSE_OPERATOR,
+	/* Of containment, too. */
+	CAUSE_TOOL,
+	CAUSE_DETECTOR,
 };
 
 enum sandbox_status {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "channel/channel.h"
+#include "channel/tap.h"
 #include "reply/burst.h"
 #include "sandbox/commons.h"
 
@@ -26,6 +27,7 @@ struct engine_options {
 	/* Whether its sandboxes are saved: see SURVEY_UNSAVED. If not, budgets need no leases. */
 	bool durable;
 	struct channel *channel;
+	struct tap *tap; /* NULL to capture nothing */
 	struct commons *commons;
 	struct wire wire;
 };

@@ -1,5 +1,4 @@
-sources = files('burst.c', 'dispatch.c', 'engine.c', 'orders.c', 'portrait.c', 'surveyor.c',
-                'tick.c')
+sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
 needs = [gate_dep]
 
 engine_dep = declare_dependency(

@@ -108,7 +108,7 @@ change_sandbox(struct shard *shard, const struct command *command)
 	else if (command->type == COMMAND_REMOVE && sandbox)
 		tenancy_remove(shard, sandbox, CAUSE_OPERATOR);
 	else if (command->type == COMMAND_CONTAIN && is_mine && !sandbox->contained)
-		tenancy_contain(shard, sandbox, CAUSE_OPERATOR, REASON_NONE);
+		tenancy_contain(shard, sandbox, command->cause ?: CAUSE_OPERATOR, REASON_NONE);
 	else if (command->type == COMMAND_RELEASE && is_mine && sandbox->contained)
 		tenancy_release(shard, sandbox);
 }

@@ -61,6 +61,8 @@ describe(const struct shard *shard, const struct sandbox *sandbox, const struct 
 		record.rule = denial->rule;
 	if (denial->name)
 		texts[TEXT_NAME] = span_of_text(denial->name);
+	if (denial->endpoints)
+		record.endpoints = *denial->endpoints;
 	if (packet)
 		record.endpoints = report_endpoints(packet);
 	if (packet && !sandbox->profile && packet->length >= ETHER_HDR_LEN) {

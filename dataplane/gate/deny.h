@@ -13,6 +13,7 @@ struct denial {
 	struct flow *flow;
 	const struct span *texts; /* of the denied opening, if any: TEXT_COUNT of them */
 	bool always; /* in monitor mode too, as some reasons are anyway */
+	const struct endpoints *endpoints; /* of what was only proposed, and so has no packet */
 };
 
 /* Each returns whether the denial is enforced. If not, the caller goes on as though it were
@@ -28,5 +29,5 @@ static inline struct denial
 deny_by_ruling(const struct ruling *ruling, const struct packet *packet, struct flow *flow)
 {
 	return (struct denial){ruling->reason, ruling->rule, ruling->name, packet,
-			       flow,           NULL,         false};
+			       flow,           NULL,         false,        NULL};
 }

@@ -1,5 +1,6 @@
 #include "gate/tenancy.h"
 
+#include "gate/alarm.h"
 #include "gate/alert.h"
 #include "gate/chores.h"
 #include "gate/deny.h"
@@ -288,11 +289,12 @@ tenancy_contain(struct shard *shard, struct sandbox *sandbox, enum sandbox_cause
 	sandbox->contained_at = shard->now;
 	sandbox->contained_cause = cause;
 	sandbox->contained_reason = reason;
-	if (cause == CAUSE_VIOLATION || cause == CAUSE_BUDGET)
+	if (cause != CAUSE_OPERATOR && cause != CAUSE_RUNTIME)
 		sandbox->status = STATUS_COMPROMISED;
 	/* Published late, a release would come after this containment and seem to undo it. */
 	sandbox->news &= ~(1U << ACTION_RELEASED);
 	shard->gauges.containments++;
+	alarm_raise(shard, sandbox);
 	sandbox_mark_unsaved(sandbox, 0);
 	tenancy_announce(shard, sandbox, ACTION_CONTAINED);
 	chores_review_flows(shard, sandbox);

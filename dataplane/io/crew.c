@@ -58,6 +58,7 @@ equip(struct crew *crew, uint32_t index, const struct crew_options *options, str
 		.checksums = CHECKSUMS_INSPECTED,
 		.durable = true,
 		.channel = options->channels[index],
+		.tap = options->taps[index],
 		.commons = options->commons,
 		.wire = worker_wire(worker),
 	});

@@ -13,6 +13,7 @@ struct crew_options {
 	struct port *ports; /* indexed by enum side */
 	struct rte_mempool *pool;
 	struct channel *const *channels;
+	struct tap *const *taps;
 	struct commons *commons;
 	struct capacity capacity;
 };

@@ -15,11 +15,20 @@
 #define POLICY_VIOLATIONS_MAX 1000
 #define WORKERS_MAX 64
 
+enum capture_scope {
+	CAPTURE_UNSET, /* a policy's: the site's holds */
+	CAPTURE_NONE,
+	CAPTURE_OPENINGS,
+	CAPTURE_ALL,
+};
+
 struct policy {
 	const char *name;
 	bool monitor;
 	bool reveal;
 	uint32_t violations; /* `contain.violations`; 0 if denials never contain */
+	uint32_t tool_violations; /* the same for refused tool calls */
+	enum capture_scope capture;
 	struct limits limits;
 	const struct rule_set *allow;
 	const struct rule_set *deny;
@@ -39,6 +48,7 @@ struct site {
 	uint32_t search_domain_count;
 	uint32_t network_count;
 	bool dhcp;
+	enum capture_scope capture;
 };
 
 struct tag {

@@ -1,5 +1,4 @@
-sources = files('budget.c', 'commons.c', 'directory.c', 'host.c', 'imprint.c', 'pin.c', 'pool.c',
-                'tally.c', 'violation.c')
+sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
 needs = [channel_dep]
 
 sandbox_dep = declare_dependency(

@@ -11,3 +11,9 @@ foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'reply', 'flo
                   'gate', 'engine', 'config', 'store', 'events', 'api']
   subdir(folder)
 endforeach
+foreach folder : ['capture', 'respond/hooks', 'respond/incident', 'respond/check',
+                  'respond/correlate', 'respond/bundle', 'respond/advice']
+  if import('fs').exists(folder / 'meson.build')
+    subdir(folder)
+  endif
+endforeach

@@ -1,0 +1,14 @@
+/* Reads `capture`, at the top level and in a policy. One thread for each reader. */
+#pragma once
+
+#include "config/reader.h"
+#include "policy/profile.h"
+
+struct config_capture {
+	enum capture_scope scope;
+	uint64_t max_size;
+	uint64_t max_age;
+};
+
+struct config_capture capture_read(struct reader *reader, const struct node *node);
+enum capture_scope capture_read_policy(struct reader *reader, const struct node *node);

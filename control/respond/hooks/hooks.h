@@ -1,0 +1,54 @@
+/* The gateway's end of the helper process that runs hooks. Any thread, once it has started. */
+#pragma once
+
+#include "config/config.h"
+#include "io/fault.h"
+
+enum hook_status {
+	HOOK_PENDING,
+	HOOK_RUNNING,
+	HOOK_OK,
+	HOOK_FAILED,
+	HOOK_TIMEOUT,
+};
+
+/* Its pointers last for the call that it is passed to. */
+struct hook_report {
+	const char *incident;
+	const char *hook; /* NULL in an incident's last report: all its hooks have run */
+	enum hook_status status;
+	uint32_t attempts;
+	uint64_t started; /* nanoseconds since 1970; 0 while it is pending */
+	uint64_t finished; /* 0 until then */
+	int code; /* the exit status or HTTP status, or -1 */
+	const char *output; /* valid UTF-8, and bounded */
+	const char *error; /* why it failed, in words, or NULL */
+	bool is_cut; /* its output was longer */
+};
+
+struct hook_job {
+	const char *incident; /* its id */
+	const char *cause;
+	const char *document; /* the incident as JSON */
+	const char *const *finished; /* hooks that ended before a restart; it ends in NULL */
+};
+
+struct hooks;
+
+/* Before any thread exists, before DPDK, and before privileges are dropped. */
+struct hooks *hooks_start(const char *config_path, const struct config *config,
+			  struct fault *fault);
+/* Has the helper read the file again by itself, after a reload has been accepted. */
+void hooks_reload(struct hooks *hooks);
+/* No report comes once it has returned. What has not finished is for the next start to submit. */
+void hooks_stop(struct hooks *hooks);
+
+/*
+ * `take` is called from one thread of the module's own, and must not wait for the disk. A job's
+ * reports are: HOOK_PENDING for each hook that its cause selects, then HOOK_RUNNING and a result
+ * for each in turn, then the last. NULL stops them, and returns once no call is under way.
+ */
+void hooks_listen(struct hooks *hooks,
+		  void (*take)(void *context, const struct hook_report *report), void *context);
+/* Copies the job and never waits. False if there is no room or no helper: try again later. */
+bool hooks_submit(struct hooks *hooks, const struct hook_job *job);

@@ -1,0 +1,92 @@
+/*
+ * A queue of entries that vary in size, from one thread to one other, which reads them in place:
+ * rte_ring can do neither. Each entry begins with its size, a uint32_t and a multiple of 8.
+ */
+#pragma once
+
+#include <rte_common.h>
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+/* A size that stands for the rest of the ring, which was too short for the next entry. */
+#define RING_WRAP 0
+
+/* Positions count bytes for ever; each is written by one thread alone. */
+struct ring {
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t head;
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t tail;
+	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t *bytes;
+	size_t size; /* a power of two */
+};
+
+static inline uint64_t
+ring_observe(const _Atomic uint64_t *position)
+{
+	return atomic_load_explicit(position, memory_order_acquire);
+}
+
+static inline void
+ring_advance(_Atomic uint64_t *position, uint64_t by)
+{
+	atomic_store_explicit(position, ring_observe(position) + by, memory_order_release);
+}
+
+static inline size_t
+ring_backlog(const struct ring *ring)
+{
+	return ring_observe(&ring->head) - ring_observe(&ring->tail);
+}
+
+static inline uint32_t *
+ring_at(const struct ring *ring, uint64_t position)
+{
+	return (uint32_t *)(ring->bytes + (position & (ring->size - 1)));
+}
+
+static inline size_t
+ring_room_to_end(const struct ring *ring, uint64_t position)
+{
+	return ring->size - (position & (ring->size - 1));
+}
+
+/* For the producer: room for an entry, or NULL. Fill it, size and all, then call ring_commit(). */
+static inline void *
+ring_claim(struct ring *ring, size_t size)
+{
+	uint64_t head = ring_observe(&ring->head);
+	size_t skipped = size > ring_room_to_end(ring, head) ? ring_room_to_end(ring, head) : 0;
+
+	if (ring_backlog(ring) + skipped + size > ring->size)
+		return NULL;
+	if (skipped)
+		*ring_at(ring, head) = RING_WRAP;
+	return ring_at(ring, head + skipped);
+}
+
+static inline void
+ring_commit(struct ring *ring, size_t size)
+{
+	size_t room = ring_room_to_end(ring, ring_observe(&ring->head));
+
+	ring_advance(&ring->head, size > room ? room + size : size);
+}
+
+/* For the consumer: the oldest entry, or NULL. It stays in place until ring_consume(). */
+static inline const void *
+ring_peek(struct ring *ring)
+{
+	uint64_t tail = ring_observe(&ring->tail);
+
+	if (ring_backlog(ring) == 0)
+		return NULL;
+	if (*ring_at(ring, tail) == RING_WRAP)
+		ring_advance(&ring->tail, ring_room_to_end(ring, tail));
+	return ring_at(ring, ring_observe(&ring->tail));
+}
+
+static inline void
+ring_consume(struct ring *ring)
+{
+	ring_advance(&ring->tail, *ring_at(ring, ring_observe(&ring->tail)));
+}
