@@ -70,6 +70,12 @@ paths:
         - {$ref: "#/components/parameters/policy"}
         - {name: status, in: query, schema: {$ref: "#/components/schemas/SandboxStatus"}}
         - {name: contained, in: query, schema: {type: boolean}}
+        - name: search
+          in: query
+          description: >-
+            Words that must all be found, in any letter case: part of the id, of a label as KEY=VALUE or of an address,
+            or an address or range that overlaps one of the sandbox's.
+          schema: {type: string}
         - {$ref: "#/components/parameters/limit"}
         - {$ref: "#/components/parameters/cursor"}
       responses:
@@ -540,6 +546,7 @@ components:
             <<: *closed
             properties:
               violations: {type: integer, minimum: 1, maximum: 1000}
+          private_data: {type: boolean, default: false, description: Its sandboxes hold data that must not leave.}
         allow: {anyOf: [{$ref: "#/components/schemas/Rules"}, {type: "null"}]}
         name: &ignored {description: "Ignored, so that an answer can be sent back."}
         source: *ignored
@@ -626,7 +633,7 @@ components:
       additionalProperties: false
       required: [cause, reason, at, note]
       properties:
-        cause: {enum: [violation, budget, runtime, operator]}
+        cause: {enum: [violation, tool, budget, runtime, detector, operator]}
         reason: {oneOf: [{$ref: "#/components/schemas/Reason"}, {type: "null"}]}
         at: {$ref: "#/components/schemas/Time"}
         note: &text_or_null {type: [string, "null"]}
@@ -663,11 +670,13 @@ components:
          stored]
       properties:
         <<: *sandbox_properties
+        incident: {type: string, description: The id of a containment's incident.}
         stored: &stored {type: boolean, description: False while it is in force but not yet on disk.}
     SandboxPage:
       <<: *closed
-      required: [sandboxes, next_cursor]
+      required: [sandboxes, total, next_cursor]
       properties:
+        total: {<<: *number, description: "How many fit, on all pages."}
         sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
         next_cursor: &next_cursor {type: [string, "null"], description: Null on the last page.}
     Budget:
@@ -874,7 +883,7 @@ components:
             count: *number
             summed: *flag
             action: *text
-            cause: {enum: [violation, budget, runtime, operator, ttl, idle]}
+            cause: {enum: [violation, tool, budget, runtime, detector, operator, ttl, idle]}
             status: {$ref: "#/components/schemas/SandboxStatus"}
             contained: *flag
             token: {$ref: "#/components/schemas/Name"}

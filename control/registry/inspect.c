@@ -10,6 +10,7 @@ struct page {
 	const struct estate_filter *filter;
 	struct likeness *likenesses;
 	uint32_t count;
+	uint32_t total;
 	bool has_more;
 };
 
@@ -115,8 +116,10 @@ consider(void *object, void *context)
 	struct page *page = context;
 	const struct estate_filter *filter = page->filter;
 
-	if (page->has_more || (filter->cursor != NULL && strcmp(tenant->id, filter->cursor) <= 0) ||
-	    !fits(filter, tenant->profile, &tenant->standing))
+	if (!fits(filter, tenant->profile, &tenant->standing))
+		return;
+	page->total++;
+	if (filter->cursor != NULL && strcmp(tenant->id, filter->cursor) <= 0)
 		return;
 	if (page->count == filter->limit)
 		page->has_more = true;
@@ -139,7 +142,7 @@ show_page(struct estate *estate, const struct page *page)
 	}
 	if (shows_containment)
 		saver_cycle(estate, false);
-	return json_pack("{so ss?}", "sandboxes", list, "next_cursor",
+	return json_pack("{so si ss?}", "sandboxes", list, "total", page->total, "next_cursor",
 			 page->has_more && page->count > 0
 				 ? page->likenesses[page->count - 1].tenant->id
 				 : NULL);

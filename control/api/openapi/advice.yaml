@@ -1,1 +1,281 @@
-paths: {}
+paths:
+  /v1/session:
+    get:
+      operationId: getSession
+      summary: The token that asks
+      x-role: viewer
+      responses:
+        <<: *read_errors
+        "200": {description: The token., content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}}
+
+  /v1/overview:
+    get:
+      operationId: getOverview
+      summary: The status, what waits for a person, the disk, and the last hour's traffic and denials
+      x-role: viewer
+      parameters:
+        - {name: since, in: query, description: Only points after this., schema: {$ref: "#/components/schemas/Moment"}}
+      responses:
+        <<: *read_errors
+        "200":
+          description: The overview.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}
+
+  /v1/reasons:
+    get:
+      operationId: listReasons
+      summary: Every reason for a denial
+      x-role: viewer
+      responses:
+        <<: *read_errors
+        "200":
+          description: The reasons.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ReasonList"}}}
+
+  /v1/policies/{name}/text:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: getPolicyText
+      summary: A policy as YAML, to edit
+      description: Comments are not stored, but each rule's `why` is.
+      x-role: viewer
+      responses:
+        <<: *lookup_errors
+        "200":
+          description: The text.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PolicyText"}}}
+
+  /v1/policies/{name}/preview:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: previewPolicy
+      summary: Checks a policy's text, and says what it would have changed in recorded traffic
+      description: >-
+        It changes nothing, and the policy need not exist. Errors in the text are part of a 200. Two requests for a
+        preview, an explanation of a text or a suggestion run at once; another waits a second, and then gets a 429.
+      x-role: viewer
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PreviewRequest"}}}
+      responses:
+        <<: *read_errors
+        "200":
+          description: The preview.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}
+
+  /v1/policies/{name}/explain:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    post:
+      operationId: explainPolicy
+      summary: Whether a policy, or a draft of it, lets a sandbox reach a destination
+      description: It judges by the rules alone, without any sandbox's budgets, containment or own `allow`.
+      x-role: viewer
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExplainRequest"}}}
+      responses:
+        <<: *lookup_errors
+        "200":
+          description: The explanation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}
+
+  /v1/policies/{name}/suggestion:
+    parameters: [{$ref: "#/components/parameters/name"}]
+    get:
+      operationId: suggestPolicy
+      summary: The smallest sensible policy for what the sandboxes under this one did
+      x-role: viewer
+      parameters:
+        - {$ref: "#/components/parameters/sandbox"}
+        - {$ref: "#/components/parameters/label"}
+        - {name: since, in: query, schema: {$ref: "#/components/schemas/Moment"}}
+        - {name: until, in: query, schema: {$ref: "#/components/schemas/Moment"}}
+      responses:
+        <<: *read_errors
+        "200":
+          description: The suggestion.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Suggestion"}}}
+
+  /v1/remedy:
+    post:
+      operationId: findRemedy
+      summary: A denial in plain words, and what would allow it
+      x-role: viewer
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RemedyRequest"}}}
+      responses:
+        <<: *read_errors
+        "200":
+          description: The remedy.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Remedy"}}}
+
+components:
+  schemas:
+    Overview:
+      <<: *closed
+      required: [now, status, counts, disk, interval, series]
+      properties:
+        now: {$ref: "#/components/schemas/Time"}
+        status: {$ref: "#/components/schemas/Status"}
+        counts:
+          <<: *closed
+          required: [open_incidents, pending_approvals]
+          properties: {open_incidents: *number, pending_approvals: *number}
+        disk:
+          description: In bytes, of the file system that holds `state_dir`. Null until it has been read.
+          type: [object, "null"]
+          additionalProperties: false
+          required: [size, free, used]
+          properties:
+            size: *number
+            free: *number
+            used: {<<: *number, description: By the files in `state_dir`.}
+        interval: {<<: *number, description: Seconds between points.}
+        series:
+          description: Oldest first. At most an hour's, and none from before the gateway started.
+          type: array
+          items: {$ref: "#/components/schemas/Point"}
+    Point:
+      <<: *closed
+      required: [at, seconds, upload_bps, download_bps, denials, would_deny, flows]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        seconds: {<<: *amount, description: "The time that it covers, up to `at`."}
+        upload_bps: {<<: *amount, description: Bits a second that were sent to the world.}
+        download_bps: {<<: *amount, description: Bits a second that were sent to sandboxes.}
+        denials:
+          <<: *closed
+          description: How many there were in that time.
+          required: [critical, high, medium, low]
+          properties: {critical: *number, high: *number, medium: *number, low: *number}
+        would_deny: {<<: *number, description: What monitor mode let through in that time.}
+        flows: {<<: *number, description: Open at its end.}
+    ReasonList:
+      <<: *closed
+      required: [reasons]
+      properties:
+        reasons:
+          type: array
+          items:
+            <<: *closed
+            required: [name, severity, text]
+            properties:
+              name: {$ref: "#/components/schemas/Reason"}
+              severity: {$ref: "#/components/schemas/Severity"}
+              text: *text
+    PolicyText:
+      <<: *closed
+      required: [name, source, text]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        source: {enum: [api, file], description: Only the file can change a policy that it defines.}
+        text: *text
+    Finding:
+      <<: *closed
+      required: [message, field, line, column]
+      properties:
+        message: *text
+        field: {<<: *text_or_null, examples: ["allow[0].ports"]}
+        line: &position {type: [integer, "null"], minimum: 1}
+        column: *position
+    PreviewRequest:
+      <<: *closed
+      required: [text]
+      properties:
+        text: &draft {type: string, description: "One policy's body, as YAML or JSON. At most 256 KiB."}
+        changes: {type: boolean, default: true, description: "False only checks the text, which is quick."}
+        since: {$ref: "#/components/schemas/Moment"}
+    Preview:
+      <<: *closed
+      required: [valid, errors, warnings, definition, changes]
+      properties:
+        valid: *flag
+        errors: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        warnings: *findings
+        definition: &definition
+          description: The body to PUT.
+          oneOf: [{$ref: "#/components/schemas/PolicyDefinition"}, {type: "null"}]
+        changes: {oneOf: [{$ref: "#/components/schemas/Changes"}, {type: "null"}]}
+    Changes:
+      <<: *closed
+      required: [events, judged, newly_denied, newly_allowed, emptied, unknown, complete]
+      properties:
+        events: {<<: *number, description: Those under this policy that were read.}
+        judged: {<<: *number, description: The attempts among them.}
+        newly_denied: &changes {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Change"}}
+        newly_allowed: *changes
+        emptied: {<<: *changes, description: "Lookups that would get an empty answer, for want of `dns_types`."}
+        unknown: {<<: *texts, description: What the comparison cannot tell.}
+        complete: &complete {type: boolean, description: False if a limit on the work left something out.}
+    Change:
+      <<: *closed
+      required: [destination, kind, events, sandboxes]
+      properties:
+        destination: *text
+        port: *port
+        kind: {enum: [lookup, inbound, tls, http, quic, tcp, udp, icmp]}
+        rule: {<<: *text, description: "The rule that allows it, or the `deny` entry."}
+        reason: {$ref: "#/components/schemas/Reason"}
+        severity: {$ref: "#/components/schemas/Severity"}
+        violation: *flag
+        events: *number
+        sandboxes: *number
+        requests: {<<: *texts, description: Up to three examples.}
+    ExplainRequest:
+      <<: *closed
+      required: [url]
+      properties:
+        url: {type: string, description: "A URL, HOST:PORT or HOST."}
+        method: {<<: *text_or_null, description: For a URL; the default is GET.}
+        protocol: {enum: [tls, http, quic, tcp, udp, null]}
+        text: {<<: *draft, type: [string, "null"], description: A draft to judge by. One with errors gets a 400.}
+    Explanation:
+      <<: *closed
+      required: [allowed, summary, reason, severity, rule, missing, notes, mode]
+      properties:
+        allowed: {type: boolean, description: "By the rules, whatever the mode."}
+        summary: *text
+        reason: {oneOf: [{$ref: "#/components/schemas/Reason"}, {type: "null"}]}
+        severity: {oneOf: [{$ref: "#/components/schemas/Severity"}, {type: "null"}]}
+        rule:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [kind, text, why, line]
+          properties:
+            kind: {enum: [allow, deny, ignore, closest]}
+            text: *text
+            why: *text_or_null
+            line: {<<: *position, description: In the draft or else in the policy's text.}
+        missing: &missing {<<: *text_or_null, description: "A rule for `allow` that would admit it, as one line of YAML."}
+        notes: *texts
+        mode: {enum: [enforce, monitor]}
+    Suggestion:
+      <<: *closed
+      required: [events, sandboxes, text, definition, complete]
+      properties:
+        events: *number
+        sandboxes: *number
+        text: {<<: *text_or_null, description: "YAML, with what was seen in comments. Null if no traffic is recorded."}
+        definition: *definition
+        complete: *complete
+    RemedyRequest:
+      <<: *closed
+      required: [event]
+      properties:
+        event: {type: object, description: "An event that has `sallyport.reason`, as the gateway gave it."}
+    Remedy:
+      <<: *closed
+      required: [reason, severity, why, fix, advice, rule, policy]
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        severity: {$ref: "#/components/schemas/Severity"}
+        why: {type: string, description: "What was tried, and why it was refused. It quotes the sandbox's text."}
+        fix:
+          description: >-
+            `rule`: add `rule` to `allow`. `deny`: a `deny` entry must go. `limit`: a limit must rise. `setting`:
+            something else must change. `none`: nothing can allow it. `allowed`: the policy has come to allow it.
+          enum: [rule, deny, limit, setting, none, allowed]
+        advice: {type: string, description: "What to do, in a sentence or two."}
+        rule: *missing
+        policy: *text_or_null
