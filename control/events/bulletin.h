@@ -5,9 +5,12 @@
 
 #include "events/journal.h"
 
+#define BULLETIN_DETAIL_MAX (64 * KIB)
+
 /* All but `type` and `detail` may be NULL or 0. */
 struct bulletin {
 	const char *type; /* the `event_type`, and the key that `detail` goes under */
+	/* An object. Members that take it beyond the limit are left out, and it is `truncated`. */
 	const json_t *detail;
 	/* These go into `sallyport`, as for any other event. */
 	const char *sandbox;

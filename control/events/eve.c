@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "events/audit.h"
+#include "events/bulletin.h"
 #include "events/community.h"
 #include "events/eve_app.h"
+#include "events/eve_detail.h"
 #include "events/eve_dns.h"
 #include "events/eve_flow.h"
 
@@ -233,6 +235,15 @@ open_sallyport(struct eve *eve, bool is_numbered)
 }
 
 static void
+write_reason(struct line *line, enum reason reason)
+{
+	if (reason == REASON_NONE)
+		return;
+	line_word(line, "reason", reason_name(reason));
+	line_word(line, "severity", severity_name(reason_severity(reason)));
+}
+
+static void
 write_sallyport(struct eve *eve, const struct record *record, bool is_numbered)
 {
 	const struct profile *profile = record->subject.profile;
@@ -248,10 +259,7 @@ write_sallyport(struct eve *eve, const struct record *record, bool is_numbered)
 		write_change(line, &record->sandbox);
 	else
 		line_word(line, "verdict", verdict_name(record->verdict));
-	if (record->reason != REASON_NONE) {
-		line_word(line, "reason", reason_name(record->reason));
-		line_word(line, "severity", severity_name(reason_severity(record->reason)));
-	}
+	write_reason(line, record->reason);
 	if (record->type == RECORD_ALERT)
 		line_number(line, "count", record->alert.count);
 	if (record->type == RECORD_ALERT && record->alert.summed)
@@ -312,6 +320,26 @@ eve_format_audit(struct eve *eve, const struct audit *audit, uint64_t time)
 	line_text(line, "action", audit->action);
 	line_text(line, "token", audit->actor->token);
 	write_labels(line, audit->labels, audit->label_count);
+	line_close(line, "}");
+	return line_end(line);
+}
+
+struct span
+eve_format_bulletin(struct eve *eve, const struct bulletin *bulletin, uint64_t time)
+{
+	struct line *line = &eve->line;
+
+	begin(eve, bulletin->type, time);
+	eve_detail_write(line, bulletin->type, bulletin->detail);
+	open_sallyport(eve, true);
+	line_text(line, "sandbox", bulletin->sandbox);
+	if (bulletin->generation)
+		line_number(line, "generation", bulletin->generation);
+	line_text(line, "policy", bulletin->policy);
+	line_text(line, "action", bulletin->action);
+	line_text(line, "verdict", bulletin->verdict);
+	write_reason(line, bulletin->reason);
+	write_labels(line, bulletin->labels, bulletin->label_count);
 	line_close(line, "}");
 	return line_end(line);
 }

@@ -4,6 +4,7 @@
 #include "channel/record.h"
 
 struct audit;
+struct bulletin;
 struct eve;
 
 /* `host` is copied. `epoch` names the journal, and `next_seq` numbers the first event. */
@@ -20,3 +21,5 @@ struct span eve_format(struct eve *eve, const struct record *record, int64_t clo
 struct span eve_format_live(struct eve *eve, const struct record *record, int64_t clock_offset);
 /* An `audit` event (events/audit.h). `time` is in nanoseconds since 1970. */
 struct span eve_format_audit(struct eve *eve, const struct audit *audit, uint64_t time);
+/* The same for events/bulletin.h. */
+struct span eve_format_bulletin(struct eve *eve, const struct bulletin *bulletin, uint64_t time);

@@ -187,8 +187,9 @@ journal_append(struct journal *journal, const struct record *record, int64_t clo
 	return has_room;
 }
 
-void
-journal_append_audit(struct journal *journal, const struct audit *audit)
+/* One of the two is NULL. */
+static void
+append_own(struct journal *journal, const struct audit *audit, const struct bulletin *bulletin)
 {
 	/* A disk that is failing is left to the next flush, and not tried for each event. */
 	if (journal->buffered >= RECORDS_ROOM && !journal->write_error)
@@ -196,14 +197,28 @@ journal_append_audit(struct journal *journal, const struct audit *audit)
 	pthread_mutex_lock(&journal->buffer_lock);
 	bool has_room = journal->buffered < AUDITS_ROOM;
 	bool is_first_loss = !has_room && !journal->losing_audits;
+	uint64_t now = clock_read(CLOCK_REALTIME);
 
 	if (has_room)
-		keep(journal, eve_format_audit(journal->eve, audit, clock_read(CLOCK_REALTIME)));
+		keep(journal, audit ? eve_format_audit(journal->eve, audit, now)
+				    : eve_format_bulletin(journal->eve, bulletin, now));
 	journal->losing_audits = !has_room;
 	pthread_mutex_unlock(&journal->buffer_lock);
 	if (is_first_loss)
 		fputs("sallyport: audit events are being lost, as too many wait for the disk\n",
 		      stderr);
+}
+
+void
+journal_append_audit(struct journal *journal, const struct audit *audit)
+{
+	append_own(journal, audit, NULL);
+}
+
+void
+journal_append_bulletin(struct journal *journal, const struct bulletin *bulletin)
+{
+	append_own(journal, NULL, bulletin);
 }
 
 void

@@ -26,6 +26,7 @@ struct journal_view {
 };
 
 struct audit;
+struct bulletin;
 struct journal;
 
 static inline bool
@@ -52,8 +53,9 @@ void journal_flush(struct journal *journal);
 /* Only writes what is buffered, so that readers see it. False if the disk does not take it. */
 bool journal_publish(struct journal *journal);
 
-/* What events/audit.h is made of. */
+/* What events/audit.h and events/bulletin.h are made of. */
 void journal_append_audit(struct journal *journal, const struct audit *audit);
+void journal_append_bulletin(struct journal *journal, const struct bulletin *bulletin);
 bool journal_sync(struct journal *journal);
 bool journal_is_writable(struct journal *journal);
 

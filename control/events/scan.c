@@ -2,11 +2,6 @@
 
 #include <stdlib.h>
 
-/*
- * No text can forge this. Its second quote follows no backslash, so it ends a key; and a key that
- * others choose, a label's, has a string for its value.
- */
-#define OWN_KEY "\"sallyport\":{"
 #define TIME_LENGTH (sizeof("\"1970-01-01T00:00:00.000000+0000\"") - 1)
 #define UTF8_MAX 3 /* the writer escapes nothing beyond U+FFFF */
 
@@ -180,11 +175,11 @@ enter(struct span line, struct place *place, struct span *rest)
 	line.length -= line.length && line.data[line.length - 1] == '\n';
 	if (line.length < 2 || line.data[0] != '{' || line.data[line.length - 1] != '}')
 		return false;
-	const uint8_t *key = memmem(line.data, line.length, OWN_KEY, strlen(OWN_KEY));
+	const uint8_t *key = memmem(line.data, line.length, SCAN_OWN_KEY, strlen(SCAN_OWN_KEY));
 
 	if (!key)
 		return false;
-	*rest = span_after(line, key - line.data + strlen(OWN_KEY) - 1);
+	*rest = span_after(line, key - line.data + strlen(SCAN_OWN_KEY) - 1);
 	place->epoch = scan_number(take(rest, "epoch"));
 	place->seq = scan_number(take(rest, "seq"));
 	return place->seq != 0;

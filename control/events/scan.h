@@ -6,6 +6,11 @@
 
 #include "events/journal.h"
 
+/*
+ * No text can forge this. Its second quote follows no backslash, so it ends a key; a label has a
+ * string for its value; and events/eve_detail.h spells any other such key with an escape.
+ */
+#define SCAN_OWN_KEY "\"sallyport\":{"
 #define SCAN_TEXT_SIZE 2048 /* more than any name, id or label needs */
 
 /* The members that searches go by. */

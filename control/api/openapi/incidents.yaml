@@ -1,1 +1,206 @@
-paths: {}
+paths:
+  /v1/incidents:
+    get:
+      operationId: listIncidents
+      summary: Incidents, newest first
+      description: A page may be short and still have a `next_cursor`.
+      x-role: viewer
+      parameters:
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/IncidentStatus"}}
+        - {$ref: "#/components/parameters/sandbox"}
+        - {name: cause, in: query, schema: {$ref: "#/components/schemas/IncidentCause"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        <<: *read_errors
+        "200":
+          description: One page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/IncidentPage"}}}
+    post:
+      operationId: openIncident
+      summary: Reports a detection, and contains its sandbox if told to, even when the disk is full
+      description: It works for a generation that has been removed too, and then contains nothing.
+      x-role: runner
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Detection"}}}
+      responses:
+        <<: *change_errors
+        "200": &incident
+          description: The incident.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Incident"}}}
+        "201": {<<: *incident, description: The new incident. A `key` that was seen before gives 200 and its incident.}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /v1/incidents/{id}:
+    parameters: [{$ref: "#/components/parameters/incident"}]
+    get:
+      operationId: getIncident
+      summary: One incident
+      x-role: viewer
+      responses:
+        <<: *lookup_errors
+        "200": *incident
+
+  /v1/incidents/{id}/close:
+    parameters: [{$ref: "#/components/parameters/incident"}]
+    post:
+      operationId: closeIncident
+      summary: Closes an incident with a review, and releases no sandbox
+      description: It is a conflict if it is closed already, or while its hooks are running.
+      x-role: approver
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {<<: *closed, required: [note], properties: {note: {type: string, minLength: 1, maxLength: 4096}}}
+      responses:
+        <<: *change_errors
+        "200": *incident
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /v1/incidents/{id}/events:
+    parameters: [{$ref: "#/components/parameters/incident"}]
+    get:
+      operationId: getIncidentEvents
+      summary: The events of an incident's generation, oldest first, with those that the journal has lost since
+      x-role: viewer
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        <<: *lookup_errors
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
+
+  /v1/incidents/{id}/definitions:
+    parameters: [{$ref: "#/components/parameters/incident"}]
+    get:
+      operationId: getIncidentDefinitions
+      summary: The sandbox and its policy as they stood when the incident opened
+      x-role: viewer
+      responses:
+        <<: *lookup_errors
+        "200":
+          description: Each is null if it was not known by then.
+          content:
+            application/json:
+              schema:
+                <<: *closed
+                required: [sandbox, policy]
+                properties: {sandbox: {type: [object, "null"]}, policy: {type: [object, "null"]}}
+
+components:
+  parameters:
+    incident: {name: id, in: path, required: true, schema: {$ref: "#/components/schemas/IncidentId"}}
+
+  schemas:
+    IncidentId: {type: string, maxLength: 32, pattern: "^[a-z0-9-]+$"}
+    IncidentStatus: {enum: [open, closed]}
+    IncidentCause: {enum: [violation, tool, budget, runtime, detector, operator]}
+    Related:
+      type: array
+      maxItems: 64
+      description: Other sandboxes that had a part in it.
+      items:
+        <<: *closed
+        required: [sandbox]
+        properties:
+          gateway: {type: string, maxLength: 256}
+          sandbox: {type: string, maxLength: 256}
+          generation: {$ref: "#/components/schemas/Generation"}
+    Detection:
+      <<: *closed
+      description: The body has at most 16 KiB.
+      required: [summary, sandbox]
+      properties:
+        summary: {type: string, minLength: 1, maxLength: 1024, description: "Why, in one sentence."}
+        key: {type: [string, "null"], minLength: 1, maxLength: 256, description: Makes a repeat harmless.}
+        sandbox: {$ref: "#/components/schemas/SandboxId"}
+        generation: {type: [integer, "null"], minimum: 1, description: The default is the present one.}
+        detector: {type: [string, "null"], minLength: 1, maxLength: 64}
+        contain: {type: [boolean, "null"], default: false}
+        related: {anyOf: [{$ref: "#/components/schemas/Related"}, {type: "null"}]}
+        evidence: {type: [object, "null"]}
+    HookResult:
+      <<: *closed
+      required: [name, status, attempts, started_at, finished_at, code, output, error, truncated]
+      properties:
+        name: *text
+        status: {enum: [pending, running, ok, failed, timeout]}
+        attempts: *number
+        started_at: {$ref: "#/components/schemas/TimeOrNull"}
+        finished_at: {$ref: "#/components/schemas/TimeOrNull"}
+        code: {type: [integer, "null"], description: The exit status or HTTP status.}
+        output: *text
+        error: *text_or_null
+        truncated: *flag
+    Incident:
+      <<: *closed
+      required:
+        [id, gateway, status, opened_at, closed_at, cause, summary, contained, sandbox, generation, policy, labels,
+         addresses, note, violations, detector, key, related, evidence, hooks, hooks_finished, timeline, review]
+      properties:
+        <<: &incident_facts
+          id: {$ref: "#/components/schemas/IncidentId"}
+          status: {$ref: "#/components/schemas/IncidentStatus"}
+          cause: {$ref: "#/components/schemas/IncidentCause"}
+          summary: *text
+          contained: {type: boolean, description: Whether it came with a containment. A release does not change it.}
+          detector: *text_or_null
+          key: *text_or_null
+        gateway: *text
+        opened_at: {$ref: "#/components/schemas/Time"}
+        closed_at: {$ref: "#/components/schemas/TimeOrNull"}
+        sandbox: {$ref: "#/components/schemas/SandboxId"}
+        generation: {$ref: "#/components/schemas/Generation"}
+        policy: *text_or_null
+        labels: {$ref: "#/components/schemas/Labels"}
+        addresses: *texts
+        note: *text_or_null
+        violations: &incident_violations
+          type: array
+          maxItems: 32
+          description: The latest of those that caused it, oldest first. A refused tool's name is in `name`.
+          items:
+            <<: *closed
+            required: [reason, name, address, port]
+            properties: {<<: *destination, reason: {$ref: "#/components/schemas/Reason"}}
+        related: {$ref: "#/components/schemas/Related"}
+        evidence: {type: object}
+        hooks: {type: array, items: {$ref: "#/components/schemas/HookResult"}}
+        hooks_finished: {type: boolean, description: True once no more hooks will run for it.}
+        timeline:
+          type: array
+          description: Oldest first.
+          items:
+            <<: *closed
+            required: [at, kind, text, by]
+            properties:
+              at: {$ref: "#/components/schemas/Time"}
+              kind: {enum: [violation, detection, containment, hook, restart, release, removal, evidence, review]}
+              text: *text
+              by: {<<: *text_or_null, description: A token's name.}
+        review: &incident_review
+          type: [object, "null"]
+          additionalProperties: false
+          required: [note, by, at]
+          properties: {note: *text, by: *text, at: {$ref: "#/components/schemas/Time"}}
+    IncidentPage:
+      <<: *closed
+      required: [incidents, next_cursor]
+      properties:
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+        next_cursor: *next_cursor
+    Event:
+      properties:
+        incident:
+          <<: *closed
+          description: "`sallyport.action` is opened, hooks_finished or closed."
+          required: [id, status, cause, summary, contained]
+          properties:
+            <<: *incident_facts
+            violations: *incident_violations
+            related: {$ref: "#/components/schemas/Related"}
+            hooks: {type: object, additionalProperties: *text, description: Each hook's status.}
+            review: *incident_review
+            truncated: *flag
