@@ -8,6 +8,7 @@
 #include "engine/dispatch.h"
 #include "engine/state.h"
 #include "flow/track.h"
+#include "gate/capture.h"
 #include "gate/meter.h"
 #include "proto/quic.h"
 #include "reply/checksum.h"
@@ -92,6 +93,8 @@ forward(struct engine *engine, struct slot *slot)
 	}
 	if (packet->end != packet->length && from == SIDE_SANDBOX)
 		packet_trim(packet);
+	if (unlikely(flow->lane & LANE_CAPTURE))
+		capture_routine(shard, flow, from, (struct span){packet->frame, packet->length});
 	flow_count(flow, packet, shard->now);
 	sandbox->last_seen = shard->now;
 	return true;

@@ -2,6 +2,7 @@
 
 #include "flow/track.h"
 #include "gate/admit.h"
+#include "gate/capture.h"
 #include "gate/dns_gate.h"
 #include "gate/housekeeping.h"
 #include "gate/identity.h"
@@ -113,6 +114,7 @@ static void
 take_identified(struct shard *shard, struct sandbox *sandbox, struct flow *flow,
 		struct packet *packet)
 {
+	capture_attribute(shard, sandbox, flow);
 	if (sandbox_is_cut_off(sandbox)) {
 		take_while_contained(shard, sandbox, flow, packet);
 		return;
@@ -146,11 +148,9 @@ deny_unidentified(struct shard *shard, const struct packet *packet, enum reason 
 	deny_packet(shard, shard_nobody(shard), packet, is_chatter ? REASON_NOISE : reason);
 }
 
-uint32_t
-dispatch_packet(struct shard *shard, struct packet *packet)
+static uint32_t
+take(struct shard *shard, struct packet *packet)
 {
-	if (!shard->directory.site || shard->phase != SHARD_RUNNING)
-		return shard->worker;
 	finish_checks(shard, packet);
 	if (housekeeping_claims(shard->directory.site, packet))
 		return housekeeping_take(shard, packet);
@@ -166,4 +166,16 @@ dispatch_packet(struct shard *shard, struct packet *packet)
 	else if (identity.worker == shard->worker)
 		deny_unidentified(shard, packet, identity.reason);
 	return identity.worker;
+}
+
+uint32_t
+dispatch_packet(struct shard *shard, struct packet *packet)
+{
+	if (!shard->directory.site || shard->phase != SHARD_RUNNING)
+		return shard->worker;
+	capture_begin(shard, packet);
+	uint32_t worker = take(shard, packet);
+
+	capture_end(shard, worker != shard->worker);
+	return worker;
 }

@@ -64,11 +64,13 @@ engine_create(const struct engine_options *options)
 	shard->worker = options->worker;
 	shard->workers = options->workers;
 	shard->channel = options->channel;
+	shard->tap = options->tap;
 	shard->commons = options->commons;
 	shard->outbox.wire = options->wire;
 	shard->durable = options->durable;
 	TAILQ_INIT(&shard->chores);
 	TAILQ_INIT(&shard->unsaved);
+	TAILQ_INIT(&shard->losers);
 	size_pools(shard, &options->capacity);
 	shard->classifier = classifier_create();
 	if (!shard->classifier || !make_tables(shard)) {

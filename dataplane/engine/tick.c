@@ -3,6 +3,7 @@
 #include "engine/state.h"
 #include "gate/chores.h"
 #include "gate/settle.h"
+#include "gate/tapping.h"
 #include "gate/tenancy.h"
 
 /* Of each kind in one tick, which keeps it to some tens of microseconds. */
@@ -96,6 +97,7 @@ engine_tick(struct engine *engine, uint64_t now)
 			continue;
 		engine->quiet_until = next_timer(shard);
 	}
+	tapping_report_losses(shard);
 	outbox_flush(&shard->outbox);
 	channel_set_unsaved(shard->channel, !TAILQ_EMPTY(&shard->unsaved));
 	return busy;

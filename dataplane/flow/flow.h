@@ -19,6 +19,7 @@ enum flow_lane {
 	LANE_FAST = 1 << 0,
 	LANE_QUIC = 1 << 1, /* but not the sandbox's long headers */
 	LANE_ACCOUNT = 1 << 2, /* shifted by a side: its bytes are charged to a rule's own budget */
+	LANE_CAPTURE = 1 << 4, /* its packets are captured */
 };
 
 /* Arrays of two are indexed by the side that sends. */

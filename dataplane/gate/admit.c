@@ -1,6 +1,7 @@
 #include "gate/admit.h"
 
 #include "flow/track.h"
+#include "gate/capture.h"
 #include "gate/dns_gate.h"
 #include "gate/former.h"
 #include "gate/identity.h"
@@ -131,6 +132,7 @@ admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *pa
 	flow->reason = denial.reason;
 	flow->alerted = denial.reason != REASON_NONE;
 	flow->verdict = flow->alerted ? VERDICT_WOULD_DENY : VERDICT_ALLOW;
+	capture_attribute(shard, sandbox, flow);
 	review_adopt(shard, flow, ruling);
 	return flow;
 }

@@ -134,7 +134,7 @@ may_write(struct shard *shard, struct sandbox *sandbox)
 	       report_has_room(shard, sandbox);
 }
 
-void
+bool
 alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *record,
 	    const struct span texts[TEXT_COUNT], bool urgent)
 {
@@ -143,23 +143,24 @@ alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *r
 
 	if (fold) {
 		add(shard, sandbox, fold, 1);
-		return;
+		return false;
 	}
 	count_minutes(shard, sandbox);
 	if (!urgent && sandbox->alerts_distinct >= FIRST_FEW && !may_write(shard, sandbox)) {
 		add_to_sum(shard, sandbox, record, 1);
-		return;
+		return false;
 	}
 	sandbox->alerts_written++;
 	sandbox->alerts_distinct++;
 	fold = remember(shard, sandbox, key, record, texts[TEXT_NAME]);
 	if ((urgent || report_has_room(shard, sandbox)) &&
 	    report_publish(shard, sandbox, record, texts))
-		return;
+		return true;
 	if (fold)
 		add(shard, sandbox, fold, 1);
 	else
 		add_to_sum(shard, sandbox, record, 1);
+	return true;
 }
 
 static bool

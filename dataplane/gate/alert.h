@@ -5,8 +5,8 @@
 
 #define ALERT_FOLDS_MAX 131072 /* kinds of denial that one worker remembers, sums aside */
 
-/* One denial. An `urgent` one is never summed. */
-void alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *record,
+/* One denial. An `urgent` one is never summed. True unless it is folded or summed. */
+bool alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *record,
 		 const struct span texts[TEXT_COUNT], bool urgent);
 
 /* Writes the counts that are due, or with `all` every one. True if none is left. */

@@ -4,6 +4,7 @@
 #include "gate/former.h"
 #include "gate/review.h"
 #include "gate/settle.h"
+#include "gate/tapping.h"
 #include "gate/tenancy.h"
 #include "sandbox/imprint.h"
 #include "sandbox/violation.h"
@@ -83,6 +84,7 @@ dismantle(struct shard *shard, struct sandbox *sandbox)
 {
 	if (!alert_flush(shard, sandbox, true) || !tenancy_publish(shard, sandbox, ACTION_REMOVED))
 		return CHORE_BLOCKED;
+	tapping_forget(shard, sandbox);
 	if (!depart(shard, sandbox))
 		return CHORE_FINISHED;
 	if (pins_remove_some(&shard->pins, sandbox, FREED_IN_A_STEP) ||

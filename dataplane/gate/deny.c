@@ -1,6 +1,7 @@
 #include "gate/deny.h"
 
 #include "gate/alert.h"
+#include "gate/capture.h"
 #include "gate/hold.h"
 #include "gate/report.h"
 #include "gate/settle.h"
@@ -94,7 +95,9 @@ deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *d
 		sandbox_mark_unsaved(sandbox, 0);
 	}
 	(enforced ? shard->gauges.denials : shard->gauges.would_be_denials)[denial->reason]++;
-	alert_raise(shard, sandbox, &record, texts, cause != CAUSE_NONE);
+	bool is_new = alert_raise(shard, sandbox, &record, texts, cause != CAUSE_NONE);
+
+	capture_note_denial(shard, sandbox, denial->packet, &record, is_new);
 	if (cause != CAUSE_NONE)
 		tenancy_contain(shard, sandbox, cause, denial->reason);
 	return enforced;
@@ -117,6 +120,7 @@ deny_flow_as(struct shard *shard, const struct denial *denial)
 	flow->reason = denial->reason;
 	if (!enforced)
 		return false;
+	inspection_forfeit(shard, flow);
 	if (flow->protocol == PROTOCOL_HTTP && !flow->has_opening &&
 	    shard_policy(shard, flow)->reveal)
 		hold_answer_request(shard, flow, denial->reason);

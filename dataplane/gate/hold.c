@@ -1,5 +1,6 @@
 #include "gate/hold.h"
 
+#include "gate/capture.h"
 #include "gate/refuse.h"
 #include "gate/relay.h"
 #include "gate/settle.h"
@@ -61,6 +62,22 @@ hold_release(struct shard *shard, struct flow *flow, uint64_t limit)
 	}
 }
 
+void
+hold_forfeit(struct shard *shard, struct flow *flow)
+{
+	for (struct piece *piece = stream_of(flow)->unsent; piece;
+	     piece = TAILQ_NEXT(piece, link)) {
+		size_t left = packet_data(&piece->packet).length - piece->sent;
+		struct packet rest;
+
+		if (piece->is_forfeited || !left)
+			continue;
+		piece->is_forfeited = true;
+		edit_slice(&rest, shard->scratch.forfeited, &piece->packet, piece->sent, left);
+		capture_forfeited(shard, flow, &rest);
+	}
+}
+
 static uint8_t *
 put_option(uint8_t *at, uint8_t kind, uint8_t length, uint32_t first, uint32_t second)
 {
@@ -91,8 +108,7 @@ speak(struct shard *shard, const struct flow *flow, const struct packet *arrived
 		.data = data,
 	};
 
-	outbox_send_copy(&shard->outbox, SIDE_SANDBOX, forge_segment(&room, &route, &segment),
-			 shard->now);
+	refuse_send(shard, flow, SIDE_SANDBOX, forge_segment(&room, &route, &segment));
 }
 
 void

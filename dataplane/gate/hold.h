@@ -28,3 +28,5 @@ void hold_answer_request(struct shard *shard, struct flow *flow, enum reason rea
 bool hold_tidy(struct shard *shard, struct flow *flow);
 uint64_t hold_due(const struct hold *hold);
 void hold_wake(struct shard *shard, struct flow *flow);
+/* For inspection_forfeit(). */
+void hold_forfeit(struct shard *shard, struct flow *flow);

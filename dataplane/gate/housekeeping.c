@@ -2,6 +2,7 @@
 
 #include <netinet/ip_icmp.h>
 
+#include "gate/capture.h"
 #include "gate/deny.h"
 #include "gate/identity.h"
 #include "proto/link.h"
@@ -312,6 +313,8 @@ housekeeping_take(struct shard *shard, struct packet *packet)
 		speaker.reason = judge_world_frame(shard, packet);
 	if (speaker.worker != shard->worker)
 		return speaker.worker;
+	if (speaker.sandbox)
+		capture_attribute(shard, speaker.sandbox, NULL);
 	if (speaker.reason == REASON_NONE && !is_within_rate(shard, packet, speaker.sandbox))
 		speaker.reason = REASON_NOISE;
 	packet->crosses = speaker.reason == REASON_NONE;

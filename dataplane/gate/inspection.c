@@ -42,11 +42,21 @@ inspection_stop_reading(struct shard *shard, struct flow *flow)
 	hold_release(shard, flow, UINT64_MAX);
 }
 
+void
+inspection_forfeit(struct shard *shard, struct flow *flow)
+{
+	if (!shard->tap || !flow->inspection)
+		return;
+	hold_forfeit(shard, flow);
+	quic_gate_forfeit(shard, flow);
+}
+
 static void
 clear_reading(struct shard *shard, struct flow *flow)
 {
 	struct inspection *inspection = flow->inspection;
 
+	inspection_forfeit(shard, flow);
 	for (int side = 0; side < SIDE_COUNT; side++)
 		stream_clear(&inspection->streams[side]);
 	inspection->hold = HOLD_IDLE;

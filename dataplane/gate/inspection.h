@@ -58,6 +58,9 @@ struct inspection *inspection_of(struct shard *shard, struct flow *flow);
 /* From here on the flow's bytes cross unread. Any that are held are let go. */
 void inspection_stop_reading(struct shard *shard, struct flow *flow);
 
+/* Captures what is held as denied, once. It stays where it is, as a gate may be reading it. */
+void inspection_forfeit(struct shard *shard, struct flow *flow);
+
 /* For gate/settle.h. */
 void inspection_tidy(struct shard *shard, struct flow *flow);
 void inspection_end(struct shard *shard, struct flow *flow);

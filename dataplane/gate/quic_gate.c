@@ -1,6 +1,7 @@
 #include "gate/quic_gate.h"
 
 #include "gate/apps.h"
+#include "gate/capture.h"
 #include "gate/deny.h"
 #include "gate/hold.h"
 #include "gate/opening.h"
@@ -15,6 +16,7 @@
 
 struct datagram {
 	STAILQ_ENTRY(datagram) link;
+	bool is_forfeited;
 	struct packet packet;
 	uint8_t frame[];
 };
@@ -220,6 +222,9 @@ hold(struct shard *shard, struct flow *flow, const struct packet *packet)
 		return false;
 	datagram->packet = *packet;
 	datagram->packet.frame = memcpy(datagram->frame, packet->frame, packet->length);
+	datagram->packet.held_since = shard->now;
+	datagram->is_forfeited = false;
+	capture_note_held(shard);
 	STAILQ_INSERT_TAIL(&state->held, datagram, link);
 	state->held_count++;
 	state->held_bytes += packet_data(packet).length;
@@ -231,15 +236,13 @@ empty(struct shard *shard, struct flow *flow, bool release)
 {
 	struct quic_state *state = flow->inspection->quic;
 
-	for (struct datagram *next, *datagram = STAILQ_FIRST(&state->held); datagram;
-	     datagram = next) {
-		next = STAILQ_NEXT(datagram, link);
+	for (struct datagram *datagram; (datagram = STAILQ_FIRST(&state->held));) {
 		if (release)
 			relay_held(shard, flow, &datagram->packet);
+		STAILQ_REMOVE_HEAD(&state->held, link);
 		share_free(memory_of(shard, flow), datagram,
 			   sizeof(*datagram) + datagram->packet.length);
 	}
-	STAILQ_INIT(&state->held);
 	state->held_count = state->held_bytes = 0;
 }
 
@@ -303,12 +306,27 @@ quic_gate_due(const struct quic_state *state)
 }
 
 void
+quic_gate_forfeit(struct shard *shard, struct flow *flow)
+{
+	struct datagram *datagram;
+
+	if (!flow->inspection->quic)
+		return;
+	STAILQ_FOREACH(datagram, &flow->inspection->quic->held, link) {
+		if (!datagram->is_forfeited)
+			capture_forfeited(shard, flow, &datagram->packet);
+		datagram->is_forfeited = true;
+	}
+}
+
+void
 quic_gate_forget(struct shard *shard, struct flow *flow)
 {
 	struct quic_state *state = flow->inspection->quic;
 
 	if (!state)
 		return;
+	quic_gate_forfeit(shard, flow);
 	empty(shard, flow, false);
 	for (size_t i = 0; i < HELLOS_MAX; i++)
 		quic_hello_free(&state->hellos[i], memory_of(shard, flow));

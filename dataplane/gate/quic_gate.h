@@ -12,3 +12,4 @@ uint64_t quic_gate_due(const struct quic_state *state);
 void quic_gate_wake(struct shard *shard, struct flow *flow);
 void quic_gate_tidy(struct shard *shard, struct flow *flow);
 void quic_gate_forget(struct shard *shard, struct flow *flow);
+void quic_gate_forfeit(struct shard *shard, struct flow *flow);

@@ -1,6 +1,7 @@
 #include "gate/reading.h"
 
 #include "gate/apps.h"
+#include "gate/capture.h"
 #include "gate/deny.h"
 #include "gate/dns_gate.h"
 #include "gate/hold.h"
@@ -197,9 +198,16 @@ hold_segment(struct shard *shard, struct flow *flow, struct packet *segment)
 
 	if (!is_new)
 		repeat_cleared(shard, flow, segment, at);
-	if (end <= stream->edge ||
-	    !store(shard, flow, segment, is_new ? at : most(at, stream->edge), false))
+	if (end <= stream->edge)
 		return;
+	segment->held_since = shard->now;
+	bool is_held = store(shard, flow, segment, is_new ? at : most(at, stream->edge), false);
+
+	segment->held_since = 0;
+	if (!is_held)
+		return;
+	if (!segment->crosses)
+		capture_note_held(shard);
 	/* The server cannot report a gap that it never sees, so fast retransmission is up to us. */
 	if (at > stream_read_position(stream))
 		hold_acknowledge(shard, flow, segment);

@@ -1,14 +1,16 @@
 #include "gate/refuse.h"
 
+#include "gate/capture.h"
 #include "reply/notice.h"
 
 #define REFUSAL_RATE ((struct rate){100, 200})
 #define LATE_RESETS_MAX 15
 
-static void
-send_back(struct shard *shard, const struct packet *packet, struct span frame)
+void
+refuse_send(struct shard *shard, const struct flow *flow, enum side to, struct span frame)
 {
-	outbox_send_copy(&shard->outbox, packet->side, frame, shard->now);
+	capture_own(shard, flow, to, frame);
+	outbox_send_copy(&shard->outbox, to, frame, shard->now);
 }
 
 /* RFC 1122 section 3.2.2, and RFC 9293 section 3.5.2. */
@@ -24,16 +26,23 @@ may_answer(const struct packet *packet)
 	return packet->has_transport || !packet_is_later_fragment(packet);
 }
 
-void
-refuse_packet(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
+static void
+answer(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
+       const struct packet *packet)
 {
 	struct forgery room;
 
 	if (!may_answer(packet) || !bucket_take(&sandbox->refusals, REFUSAL_RATE, shard->now, 1))
 		return;
-	send_back(shard, packet,
-		  packet_is_tcp(packet) ? forge_reset_for(&room, packet)
-					: forge_unreachable_for(&room, packet));
+	refuse_send(shard, flow, packet->side,
+		    packet_is_tcp(packet) ? forge_reset_for(&room, packet)
+					  : forge_unreachable_for(&room, packet));
+}
+
+void
+refuse_packet(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
+{
+	answer(shard, sandbox, NULL, packet);
 }
 
 void
@@ -48,9 +57,9 @@ refuse_query(struct shard *shard, const struct sandbox *sandbox, const struct pa
 		return;
 	if (!sandbox_policy(sandbox)->reveal)
 		reason = REASON_NONE;
-	send_back(shard, packet,
-		  forge_datagram(&room, &route,
-				 notice_dns(message, packet_data(packet), query, rcode, reason)));
+	refuse_send(shard, NULL, packet->side,
+		    forge_datagram(&room, &route,
+				   notice_dns(message, packet_data(packet), query, rcode, reason)));
 }
 
 struct route
@@ -83,11 +92,11 @@ refuse_reset(struct shard *shard, const struct flow *flow, enum side to)
 
 	if (flow->state == FLOW_OPENING && to != flow_client(flow))
 		reset.flags = TH_RST;
-	outbox_send_copy(&shard->outbox, to, forge_segment(&room, &route, &reset), shard->now);
+	refuse_send(shard, flow, to, forge_segment(&room, &route, &reset));
 	if (flow->acked[from] == flow->sent[from])
 		return;
 	reset.seq = flow->acked[from];
-	outbox_send_copy(&shard->outbox, to, forge_segment(&room, &route, &reset), shard->now);
+	refuse_send(shard, flow, to, forge_segment(&room, &route, &reset));
 }
 
 void
@@ -99,7 +108,7 @@ refuse_datagrams(struct shard *shard, const struct flow *flow)
 	struct packet likeness;
 
 	packet_read(&likeness, room.bytes, frame.length, SIDE_SANDBOX);
-	refuse_packet(shard, shard_sandbox(shard, flow), &likeness);
+	answer(shard, shard_sandbox(shard, flow), flow, &likeness);
 }
 
 void
@@ -113,6 +122,6 @@ refuse_late_segment(struct shard *shard, struct flow *flow, const struct packet 
 		refuse_packet(shard, shard_sandbox(shard, flow), packet);
 	} else if (may_answer(packet)) {
 		flow->late_resets++;
-		send_back(shard, packet, forge_reset_for(&room, packet));
+		refuse_send(shard, NULL, packet->side, forge_reset_for(&room, packet));
 	}
 }

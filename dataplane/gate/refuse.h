@@ -16,3 +16,5 @@ void refuse_reset(struct shard *shard, const struct flow *flow, enum side to);
 void refuse_datagrams(struct shard *shard, const struct flow *flow);
 /* For a segment of a connection that has been reset: its sender may have missed that. */
 void refuse_late_segment(struct shard *shard, struct flow *flow, const struct packet *packet);
+/* Any frame of the gateway's own. Without a `flow` it answers the frame that has just arrived. */
+void refuse_send(struct shard *shard, const struct flow *flow, enum side to, struct span frame);

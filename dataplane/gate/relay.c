@@ -2,6 +2,7 @@
 
 #include "flow/track.h"
 #include "gate/admit.h"
+#include "gate/capture.h"
 #include "gate/meter.h"
 #include "reply/edit.h"
 
@@ -43,6 +44,8 @@ bool
 relay_arrival(struct shard *shard, struct flow *flow, struct packet *packet)
 {
 	packet->crosses = account(shard, flow, packet);
+	if (packet->crosses)
+		capture_note_crossing(shard, flow);
 	return packet->crosses;
 }
 
@@ -56,8 +59,13 @@ relay_stray(struct shard *shard, struct sandbox *sandbox, struct packet *packet)
 bool
 relay_held(struct shard *shard, struct flow *flow, const struct packet *packet)
 {
-	if (!account(shard, flow, packet))
+	if (!account(shard, flow, packet)) {
+		/* A flow that is cut has forfeited all that it held. */
+		if (packet->held_since && flow->state != FLOW_RESET)
+			capture_forfeited(shard, flow, packet);
 		return false;
+	}
+	capture_relayed(shard, flow, packet);
 	send_copy(shard, packet);
 	return true;
 }
@@ -91,6 +99,7 @@ relay_again(struct shard *shard, struct flow *flow, const struct packet *segment
 	if (!may_cross(shard, flow, &slice))
 		return false;
 	track_note(flow, &slice);
+	capture_own(shard, flow, SIDE_WORLD, (struct span){slice.frame, slice.length});
 	send_copy(shard, &slice);
 	return true;
 }

@@ -79,17 +79,11 @@ report_endpoints(const struct packet *packet)
 	return endpoints;
 }
 
-static void
-count_laps(const struct shard *shard, struct sandbox *sandbox)
+static uint64_t
+add_to_footprint(const struct shard *shard, struct sandbox *sandbox, size_t bytes)
 {
-	uint64_t lap =
-		channel_position(shard->channel) >> __builtin_ctzll(channel_size(shard->channel));
-
-	if (lap == sandbox->record_lap)
-		return;
-	sandbox->record_bytes[1] = lap == sandbox->record_lap + 1 ? sandbox->record_bytes[0] : 0;
-	sandbox->record_bytes[0] = 0;
-	sandbox->record_lap = lap;
+	return footprint_add(&sandbox->records, channel_position(shard->channel),
+			     channel_size(shard->channel), bytes);
 }
 
 bool
@@ -102,9 +96,7 @@ report_has_room(struct shard *shard, struct sandbox *sandbox)
 		.tenants = &shard->tenants,
 	};
 
-	count_laps(shard, sandbox);
-	return pool_admits(&queue, sandbox->record_bytes[0] + sandbox->record_bytes[1],
-			   sizeof(struct record));
+	return pool_admits(&queue, add_to_footprint(shard, sandbox, 0), sizeof(struct record));
 }
 
 bool
@@ -113,8 +105,7 @@ report_publish(struct shard *shard, struct sandbox *sandbox, const struct record
 {
 	size_t size = channel_publish(shard->channel, record, texts);
 
-	count_laps(shard, sandbox);
-	sandbox->record_bytes[0] += size;
+	add_to_footprint(shard, sandbox, size);
 	return size > 0;
 }
 

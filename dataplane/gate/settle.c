@@ -1,5 +1,6 @@
 #include "gate/settle.h"
 
+#include "gate/capture.h"
 #include "gate/chores.h"
 #include "gate/inspection.h"
 #include "gate/meter.h"
@@ -28,6 +29,7 @@ settle_cut(struct shard *shard, struct flow *flow)
 {
 	if (flow->state >= FLOW_CLOSED)
 		return;
+	inspection_forfeit(shard, flow);
 	if (flow_is_tcp(flow)) {
 		refuse_reset(shard, flow, SIDE_SANDBOX);
 		refuse_reset(shard, flow, SIDE_WORLD);
@@ -63,7 +65,7 @@ next_report(const struct flow *flow)
 }
 
 static uint8_t
-lane_of(const struct flow *flow)
+lane_of(const struct shard *shard, const struct flow *flow)
 {
 	uint8_t lane = LANE_FAST |
 		       meter_has_own(flow, SIDE_SANDBOX) * LANE_ACCOUNT << SIDE_SANDBOX |
@@ -72,6 +74,8 @@ lane_of(const struct flow *flow)
 	if (flow->state != FLOW_OPEN || flow->fins || !flow->labelled ||
 	    (flow->opaque && !flow->host_counted) || flow->protocol == PROTOCOL_DNS)
 		return 0;
+	if (capture_wants(shard, flow))
+		lane |= LANE_CAPTURE;
 	if (flow_is_tcp(flow))
 		return flow->reading || flow->inspection ? 0 : lane;
 	if (flow->reading)
@@ -146,7 +150,7 @@ settle_flow(struct shard *shard, struct flow *flow)
 		retire(shard, sandbox, flow);
 		return;
 	}
-	flow->lane = lane_of(flow);
+	flow->lane = lane_of(shard, flow);
 	enum flow_list list = list_for(sandbox, flow);
 
 	if (list != flow->list)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "channel/channel.h"
+#include "channel/tap.h"
 #include "classify/classifier.h"
 #include "flow/table.h"
 #include "proto/dns.h"
@@ -28,7 +29,17 @@ struct scratch {
 	struct dns_answer answer;
 	uint8_t hello[TLS_MESSAGE_HEADER_SIZE + TLS_HELLO_MAX];
 	uint8_t frame[UINT16_MAX];
+	uint8_t forfeited[UINT16_MAX];
 	uint8_t plaintext[UINT16_MAX];
+};
+
+/* What is known so far of the frame that is going through the gates; see gate/capture.h. */
+struct arrival {
+	const struct packet *packet; /* NULL between frames */
+	struct sandbox *sandbox;
+	struct tap_packet fate;
+	bool is_routine; /* should it cross, only the scope `all` keeps it */
+	bool is_captured;
 };
 
 struct shard {
@@ -50,6 +61,7 @@ struct shard {
 	bool verifies_checksums;
 	bool durable;
 	struct channel *channel;
+	struct tap *tap; /* may be NULL */
 	struct commons *commons;
 	struct classifier *classifier;
 
@@ -65,6 +77,13 @@ struct shard {
 	struct map folds;
 	uint32_t fold_count;
 	uint64_t next_flow_id;
+
+	struct arrival arrival;
+	struct {
+		enum reason reason;
+		uint32_t first_packets; /* that may still be marked as a first violation's */
+	} last_denial;
+	struct sandbox_queue losers; /* those whose packets the tap had no room for */
 
 	struct bucket alerts;
 	/* Housekeeping that is no sandbox's: by sender, and by side and VLAN. */

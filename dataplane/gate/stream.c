@@ -91,6 +91,7 @@ make_piece(struct stream *stream, const struct packet *segment, uint64_t from, u
 	if (!piece)
 		return NULL;
 	piece->at = from;
+	piece->is_forfeited = false;
 	piece->came_early = from > stream_read_position(stream);
 	edit_slice(&piece->packet, piece->frame, segment,
 		   from - stream_position(stream, segment->seq), to - from);

@@ -23,6 +23,7 @@ struct piece {
 	uint64_t at;
 	uint16_t sent; /* bytes of its data */
 	bool came_early; /* ahead of bytes before it */
+	bool is_forfeited;
 	struct packet packet;
 	uint8_t frame[];
 };

@@ -50,6 +50,7 @@ struct packet {
 	bool has_transport; /* TCP, UDP, or the ICMP of its own IP version */
 	bool router_alert; /* IPv6 with that option alone, as MLD has */
 	bool crosses; /* the verdict on a frame that has just arrived */
+	uint64_t held_since; /* of a copy that waits for its verdict; else 0 */
 };
 
 struct tcp_option {

@@ -13,6 +13,7 @@
 #include "base/timer.h"
 #include "channel/survey.h"
 #include "sandbox/budget.h"
+#include "sandbox/footprint.h"
 #include "sandbox/pool.h"
 
 enum flow_list {
@@ -39,6 +40,15 @@ struct former {
 TAILQ_HEAD(flow_queue, flow);
 TAILQ_HEAD(pin_queue, pin);
 TAILQ_HEAD(sandbox_queue, sandbox);
+
+struct sandbox_capture {
+	struct footprint footprint;
+	uint64_t named_until;
+	uint64_t lost; /* packets that the tap has yet to be told of */
+	uint64_t lost_since;
+	TAILQ_ENTRY(sandbox) link; /* while there are any */
+	uint8_t firsts[SEVERITY_HIGH + 1]; /* violations whose packets were marked, by severity */
+};
 
 struct sandbox {
 	/* All that an established flow's packet needs, unless there is an upload rate. */
@@ -108,9 +118,8 @@ struct sandbox {
 	uint64_t alert_minute; /* when the one being counted began */
 	uint32_t alerts_written;
 	uint32_t alerts_distinct;
-	/* Bytes of records in the last two queue-lengths, which bounds those still in the queue. */
-	uint64_t record_lap;
-	uint64_t record_bytes[2];
+	struct footprint records;
+	struct sandbox_capture capture;
 
 	struct timer timer;
 	struct map_node by_generation;

@@ -1,0 +1,32 @@
+/*
+ * Chooses the packets that capture keeps, and gives each its final verdict. A frame that has just
+ * arrived is captured when the gates have returned, or before the first frame that answers it.
+ */
+#pragma once
+
+#include "gate/shard.h"
+
+/* For the dispatcher, around the gates. */
+void capture_begin(struct shard *shard, const struct packet *packet);
+void capture_end(struct shard *shard, bool is_handed_over);
+/* Whose the arrival is. `flow` may be NULL. */
+void capture_attribute(struct shard *shard, struct sandbox *sandbox, const struct flow *flow);
+
+/* A denial of `packet`, or if that is NULL of whatever has arrived. `is_new` in kind. */
+void capture_note_denial(struct shard *shard, struct sandbox *sandbox, const struct packet *packet,
+			 const struct record *alert, bool is_new);
+/* The arrival crosses as part of this flow, which has counted it. */
+void capture_note_crossing(struct shard *shard, const struct flow *flow);
+/* A copy of the arrival is held, and will be captured in its place. */
+void capture_note_held(struct shard *shard);
+
+/* A held packet, or part of any: it has crossed, or never will. */
+void capture_relayed(struct shard *shard, const struct flow *flow, const struct packet *packet);
+void capture_forfeited(struct shard *shard, const struct flow *flow, const struct packet *packet);
+/* A frame of the gateway's own, within a flow or else in answer to the arrival. */
+void capture_own(struct shard *shard, const struct flow *flow, enum side to, struct span frame);
+
+/* Whether the flow's next packet would be kept. */
+bool capture_wants(const struct shard *shard, const struct flow *flow);
+/* For the burst path, before the flow counts the frame. It clears LANE_CAPTURE when it is done. */
+void capture_routine(struct shard *shard, struct flow *flow, enum side from, struct span frame);

@@ -1,0 +1,114 @@
+#include "gate/tapping.h"
+
+#define LOSS_DELAY (10 * MILLISECOND)
+#define LOSSES_AT_ONCE 64
+
+static bool
+publish(struct shard *shard, struct sandbox *sandbox, struct tap_entry *entry, const void *bytes)
+{
+	entry->time = shard->now;
+	entry->generation = sandbox->generation;
+	size_t size = tap_publish(shard->tap, entry, bytes);
+
+	footprint_add(&sandbox->capture.footprint, tap_position(shard->tap), tap_size(shard->tap),
+		      size);
+	return size > 0;
+}
+
+static bool
+name(struct shard *shard, struct sandbox *sandbox)
+{
+	const struct profile *profile = sandbox->profile;
+
+	if (!profile || shard->now < sandbox->capture.named_until)
+		return true;
+	struct tap_entry entry = {
+		.type = TAP_SANDBOX,
+		.length = strlen(profile->id),
+		.sandbox = {sandbox->key, profile->is_network, profile->by_mac},
+	};
+
+	if (!publish(shard, sandbox, &entry, profile->id))
+		return false;
+	sandbox->capture.named_until = shard->now + TAP_NAME_LIFE;
+	return true;
+}
+
+/* The last sixteenth is for losses, and the one before it for first violations. */
+static bool
+has_room(struct shard *shard, struct sandbox *sandbox, bool is_first, size_t size)
+{
+	size_t whole = tap_size(shard->tap);
+	struct pool ring = {whole / 16 * 14, UINT64_MAX, tap_backlog(shard->tap), &shard->tenants};
+
+	if (is_first)
+		return ring.used + size <= whole / 16 * 15;
+	return pool_admits(
+		&ring,
+		footprint_add(&sandbox->capture.footprint, tap_position(shard->tap), whole, 0),
+		size);
+}
+
+static void
+lose(struct shard *shard, struct sandbox *sandbox, uint64_t packets, uint64_t since)
+{
+	if (!sandbox->capture.lost) {
+		sandbox->capture.lost_since = since;
+		TAILQ_INSERT_TAIL(&shard->losers, sandbox, capture.link);
+	}
+	sandbox->capture.lost += packets;
+}
+
+void
+tapping_put(struct shard *shard, struct sandbox *sandbox, const struct tap_packet *fate,
+	    struct span frame)
+{
+	struct tap_entry entry = {.type = TAP_PACKET, .length = frame.length, .packet = *fate};
+
+	if (!has_room(shard, sandbox, fate->flags & TAP_FIRST, sizeof(entry) + frame.length) ||
+	    !name(shard, sandbox) || !publish(shard, sandbox, &entry, frame.data))
+		lose(shard, sandbox, 1, shard->now);
+}
+
+static void
+clear_loss(struct shard *shard, struct sandbox *sandbox)
+{
+	sandbox->capture.lost = 0;
+	TAILQ_REMOVE(&shard->losers, sandbox, capture.link);
+}
+
+static bool
+report_loss(struct shard *shard, struct sandbox *sandbox)
+{
+	struct tap_entry entry = {.type = TAP_LOSS,
+				  .loss = {sandbox->capture.lost, sandbox->capture.lost_since}};
+
+	if (!name(shard, sandbox) || !publish(shard, sandbox, &entry, NULL))
+		return false;
+	clear_loss(shard, sandbox);
+	return true;
+}
+
+void
+tapping_report_losses(struct shard *shard)
+{
+	for (int i = 0; i < LOSSES_AT_ONCE; i++) {
+		struct sandbox *sandbox = TAILQ_FIRST(&shard->losers);
+
+		if (!sandbox ||
+		    (shard->phase == SHARD_RUNNING &&
+		     sandbox->capture.lost_since + LOSS_DELAY > shard->now) ||
+		    !report_loss(shard, sandbox))
+			return;
+	}
+}
+
+/* With no room even for that, the loss is still counted, but as nobody's. */
+void
+tapping_forget(struct shard *shard, struct sandbox *sandbox)
+{
+	if (!sandbox->capture.lost || report_loss(shard, sandbox) || !sandbox->profile)
+		return;
+	lose(shard, shard_nobody(shard), sandbox->capture.lost, sandbox->capture.lost_since);
+	clear_loss(shard, sandbox);
+}
