@@ -3,8 +3,9 @@
 #include "api/query.h"
 #include "config/quantity.h"
 
-static const char *const types[] = {"dns",   "tls",     "http",  "quic", "flow",
-				    "alert", "sandbox", "audit", NULL};
+static const char *const types[] = {"dns",       "tls",      "http",     "quic",
+				    "flow",      "alert",    "sandbox",  "audit",
+				    "tool_call", "approval", "incident", NULL};
 
 static const char *const reasons[] = {
 #define X(id, name, severity, text) name,

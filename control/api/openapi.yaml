@@ -456,7 +456,7 @@ components:
     SandboxStatus: {enum: [secure, warning, compromised]}
     Verdict: {enum: [allow, deny, would_deny]}
     Severity: {enum: [critical, high, medium, low]}
-    EventType: {enum: [dns, tls, http, quic, flow, alert, sandbox, audit]}
+    EventType: {enum: [dns, tls, http, quic, flow, alert, sandbox, audit, tool_call, approval, incident]}
     Reason:
       enum:
         [lookup_denied, address_denied, port_denied, private_address, lateral, name_denied, name_mismatch, no_name,
@@ -545,7 +545,13 @@ components:
           contain:
             <<: *closed
             properties:
-              violations: {type: integer, minimum: 1, maximum: 1000}
+              violations: &threshold {type: integer, minimum: 1, maximum: 1000}
+              tool_violations: *threshold
+          tools:
+            description: "The tools that may be called, by name or in the long form. A string stands for a list of one."
+            type: [array, string]
+            items: {type: [string, object]}
+          capture: {type: string, description: "`none`, `openings` or `all`, in place of the site's."}
           private_data: {type: boolean, default: false, description: Its sandboxes hold data that must not leave.}
         allow: {anyOf: [{$ref: "#/components/schemas/Rules"}, {type: "null"}]}
         name: &ignored {description: "Ignored, so that an answer can be sent back."}
@@ -862,6 +868,9 @@ components:
             signature: *text
             category: {$ref: "#/components/schemas/Reason"}
             severity: {type: integer, minimum: 1, maximum: 4}
+        tool_call: {type: object, description: The call that was judged.}
+        approval: {type: object, description: The approval as it then stood.}
+        incident: {type: object, description: The incident as it then stood.}
         ether: {<<: *closed, required: [src_mac], properties: {src_mac: *text}}
         audit:
           <<: *closed
