@@ -551,7 +551,7 @@ components:
             description: "The tools that may be called, by name or in the long form. A string stands for a list of one."
             type: [array, string]
             items: {type: [string, object]}
-          capture: {type: string, description: "`none`, `openings` or `all`, in place of the site's."}
+          capture: {<<: *closed, properties: {scope: {type: string, description: "`none`, `openings` or `all`."}}}
           private_data: {type: boolean, default: false, description: Its sandboxes hold data that must not leave.}
         allow: {anyOf: [{$ref: "#/components/schemas/Rules"}, {type: "null"}]}
         name: &ignored {description: "Ignored, so that an answer can be sent back."}
@@ -868,9 +868,6 @@ components:
             signature: *text
             category: {$ref: "#/components/schemas/Reason"}
             severity: {type: integer, minimum: 1, maximum: 4}
-        tool_call: {type: object, description: The call that was judged.}
-        approval: {type: object, description: The approval as it then stood.}
-        incident: {type: object, description: The incident as it then stood.}
         ether: {<<: *closed, required: [src_mac], properties: {src_mac: *text}}
         audit:
           <<: *closed
