@@ -1,1 +1,55 @@
-paths: {}
+paths:
+  /v1/captures:
+    get:
+      operationId: exportCapture
+      summary: Captured packets, as one file in order of time
+      description: >-
+        Without parameters it has every packet that is kept. It includes what the workers had queued when it was asked
+        for, and is an `audit` event unless it is a HEAD. A failure midway ends the connection without the last chunk.
+        Losses that are found while it is sent follow in `Sallyport-Lost` and `Sallyport-Losses` trailers.
+      x-role: viewer
+      parameters:
+        - name: sandbox
+          in: query
+          description: Its current generation, or else its latest.
+          schema: {$ref: "#/components/schemas/SandboxId"}
+        - name: generation
+          in: query
+          description: That generation instead. 0 stands for the packets that are no sandbox's.
+          schema: {type: integer, minimum: 0}
+        - {name: flow, in: query, description: An event's `flow_id`., schema: {type: integer, minimum: 1}}
+        - name: incident
+          in: query
+          description: The generations that the incident names on this gateway.
+          schema: {type: string}
+        - {name: since, in: query, description: At or after this., schema: {$ref: "#/components/schemas/Moment"}}
+        - {name: until, in: query, description: Before this., schema: {$ref: "#/components/schemas/Moment"}}
+        - name: filter
+          in: query
+          description: A BPF filter without host names. It sees through VLAN tags unless it has the word `vlan`.
+          schema: {type: string, maxLength: 1024}
+        - {name: format, in: query, schema: {enum: [pcapng, pcap], default: pcapng}}
+        - name: own
+          in: query
+          description: Whether the packets that the gateway made are included.
+          schema: {type: boolean, default: true}
+      responses:
+        <<: *lookup_errors
+        "200":
+          description: The file.
+          headers:
+            Content-Disposition: {required: true, schema: {type: string}}
+            Sallyport-Expected-Size:
+              description: Roughly its bytes, if no packet were filtered out.
+              required: true
+              schema: {type: integer}
+            Sallyport-Lost:
+              description: The packets that its sandboxes lost in spans of time that meet its own.
+              required: true
+              schema: {type: integer}
+            Sallyport-Losses:
+              description: If any were lost, a sentence for each cause, with commas between them.
+              schema: {type: string}
+          content:
+            application/x-pcapng: {schema: {type: string, format: binary}}
+            application/vnd.tcpdump.pcap: {schema: {type: string, format: binary}}

@@ -1,0 +1,33 @@
+/* Packets that capture should have and does not: how many, when, and why. Pure. */
+#pragma once
+
+#include "base/util.h"
+
+#define LOSS_TEXT_SIZE 256
+#define LOSS_TIME_SIZE sizeof("2026-01-01T12:00:00.000000Z")
+
+/* The values are stored, so new ones go at the end. */
+enum loss_cause {
+	LOSS_TAP,
+	LOSS_DISK,
+	LOSS_EVICTION,
+	LOSS_AGE,
+	LOSS_DAMAGE,
+	LOSS_UNKNOWN,
+	LOSS_CAUSE_COUNT,
+};
+
+struct loss {
+	uint64_t cause; /* enum loss_cause */
+	uint64_t packets;
+	uint64_t since; /* since 1970; the first and the last are in this span */
+	uint64_t until;
+};
+
+const char *loss_cause_name(enum loss_cause cause);
+/* Widens `sum`, which may be of no packets, to hold `loss` too. */
+void loss_add(struct loss *sum, const struct loss *loss);
+/* One line of ASCII without a comma: "lost 3 packets (tap) from TIME to TIME: WHY". */
+const char *loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE]);
+/* RFC 3339. Returns `text`. */
+const char *loss_format_time(uint64_t time, char text[LOSS_TIME_SIZE]);
