@@ -1,3 +1,3 @@
-sources = files('rig.c', 'test_engine.c', 'test_standing.c', '../config/load.c')
+sources = files('rig.c', 'test_capture.c', 'test_engine.c', 'test_standing.c', '../config/load.c')
 needs = [harness_dep, talk_dep, engine_dep, config_dep]
 test('engine', executable('test_engine', sources, dependencies: needs))

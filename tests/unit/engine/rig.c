@@ -140,6 +140,7 @@ start(uint32_t workers, const char *yaml, const struct survey *saved)
 	commons = commons_create();
 	for (uint32_t i = 0; i < workers; i++) {
 		rig.channels[i] = channel_create(64 * KIB, NULL, NULL);
+		rig.taps[i] = tap_create(MIB);
 		rig.engines[i] = engine_create(&(struct engine_options){
 			.capacity =
 				{.sandboxes = 32, .flows = 2000, .pins = 2000, .held_bytes = MIB},
@@ -148,6 +149,7 @@ start(uint32_t workers, const char *yaml, const struct survey *saved)
 			.checksums = CHECKSUMS_ALL,
 			.durable = saved != NULL,
 			.channel = rig.channels[i],
+			.tap = rig.taps[i],
 			.commons = commons,
 			.wire = {NULL, allocate, send_burst, discard, hand_over},
 		});
@@ -187,6 +189,7 @@ rig_stop(void)
 		CU_ASSERT_EQUAL(engine_memory(rig.engines[i]), 0);
 		engine_destroy(rig.engines[i]);
 		channel_destroy(rig.channels[i]);
+		tap_destroy(rig.taps[i]);
 	}
 	commons_destroy(commons);
 }

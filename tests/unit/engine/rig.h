@@ -7,7 +7,7 @@
 #include "engine/engine.h"
 #include "reply/talk.h"
 
-#define RIG_WORKERS_MAX 2
+#define RIG_WORKERS_MAX 4
 #define RIG_RESOLVER "198.51.100.53"
 #define RIG_SERVER "198.51.100.80"
 
@@ -35,6 +35,7 @@ struct rig {
 	uint32_t workers;
 	struct engine *engines[RIG_WORKERS_MAX];
 	struct channel *channels[RIG_WORKERS_MAX];
+	struct tap *taps[RIG_WORKERS_MAX]; /* of 1 MiB, and read only by the test */
 	uint32_t entry; /* the worker that frames arrive at */
 	uint32_t handed_over;
 	uint32_t configs; /* whose lease has yet to end */

@@ -1,0 +1,222 @@
+/* What a worker puts into its tap. */
+#include "engine/rig.h"
+#include "proto/dns.h"
+
+#define ONE "192.0.2.1"
+#define TWO "192.0.2.2"
+#define OPEN "203.0.113.1"
+#define FORBIDDEN "203.0.113.3"
+#define ELSEWHERE "203.0.113.4"
+
+#define FILE_WITH(policy, rest)                                                 \
+	"resolvers: " RIG_RESOLVER "\n"                                         \
+	"policies: {p: {allow: [api.example, {cidr: " OPEN "}], " policy "}}\n" \
+	"sandboxes:\n"                                                          \
+	"  - {id: one, addresses: " ONE ", policy: p}\n"                        \
+	"  - {id: two, addresses: " TWO ", policy: p}\n" rest
+#define PLAIN FILE_WITH("", "")
+#define KEPT_MAX 16384
+
+struct kept {
+	struct tap_packet fate;
+	uint64_t generation;
+	size_t data;
+	uint8_t tcp_flags;
+};
+
+static struct kept kept[KEPT_MAX];
+static uint64_t lost[3];
+
+/* Returns how many packets were in the tap. */
+static size_t
+drain(void)
+{
+	static uint8_t frame[UINT16_MAX];
+	size_t count = 0;
+	struct packet packet;
+
+	memset(lost, 0, sizeof(lost));
+	for (const struct tap_entry *entry; (entry = tap_peek(rig.taps[0]));
+	     tap_consume(rig.taps[0])) {
+		if (entry->type == TAP_LOSS)
+			lost[entry->generation] += entry->loss.packets;
+		if (entry->type != TAP_PACKET)
+			continue;
+		CU_ASSERT_FATAL(count < KEPT_MAX);
+		packet_read(&packet, memcpy(frame, entry->bytes, entry->length), entry->length,
+			    entry->packet.from);
+		kept[count++] = (struct kept){entry->packet, entry->generation,
+					      packet_data(&packet).length, packet.flags};
+	}
+	return count;
+}
+
+static bool
+is(const struct kept *packet, enum verdict verdict, enum reason reason, uint8_t flags)
+{
+	return packet->fate.verdict == verdict && packet->fate.reason == reason &&
+	       packet->fate.flags == flags;
+}
+
+static bool
+knock(const char *sandbox, const char *server, uint16_t port)
+{
+	struct talk talk = talk_between(sandbox, server, port);
+
+	return rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_SYN, NO_DATA));
+}
+
+static struct talk
+begin_request(struct span start)
+{
+	struct talk talk = talk_between(ONE, RIG_SERVER, 80);
+
+	CU_ASSERT(rig_look_up(ONE, "api.example") && rig_connect(&talk));
+	CU_ASSERT_EQUAL(drain(), 5);
+	rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_ACK, start));
+	CU_ASSERT_EQUAL(drain(), 0);
+	rig_wait(MILLISECOND);
+	return talk;
+}
+
+static size_t
+packets_kept_of_a_transfer(const char *yaml)
+{
+	struct talk talk = talk_between(ONE, OPEN, 5000);
+
+	rig_start(1, yaml);
+	CU_ASSERT(rig_connect(&talk));
+	for (int i = 0; i < 200; i++)
+		CU_ASSERT(rig_send(&talk, i % SIDE_COUNT, 500));
+	CU_ASSERT(rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_FIN | TH_ACK, NO_DATA)));
+	size_t count = drain();
+
+	rig_stop();
+	return count;
+}
+
+TEST(a_denied_packet_comes_before_its_refusal_and_only_the_first_is_marked)
+{
+	rig_start(1, PLAIN);
+	CU_ASSERT(!knock(ONE, FORBIDDEN, 22) && !knock(ONE, FORBIDDEN, 22));
+	CU_ASSERT_EQUAL_FATAL(drain(), 4);
+	CU_ASSERT(is(&kept[0], VERDICT_DENY, REASON_ADDRESS_DENIED, TAP_FIRST));
+	CU_ASSERT(is(&kept[1], VERDICT_ALLOW, REASON_ADDRESS_DENIED, TAP_OWN));
+	CU_ASSERT(is(&kept[2], VERDICT_DENY, REASON_ADDRESS_DENIED, 0));
+	CU_ASSERT(kept[1].fate.from == SIDE_WORLD && kept[1].generation == 1);
+	rig_stop();
+}
+
+TEST(a_strangers_packet_belongs_to_no_generation)
+{
+	rig_start(1, PLAIN);
+	CU_ASSERT(!knock(ONE, FORBIDDEN, 22) && !knock("192.0.2.99", OPEN, 22));
+	CU_ASSERT_EQUAL_FATAL(drain(), 3);
+	CU_ASSERT(kept[2].generation == 0 && kept[2].fate.reason == REASON_UNKNOWN_SOURCE);
+	rig_stop();
+}
+
+TEST(a_held_packet_is_kept_once_when_it_crosses)
+{
+	rig_start(1, PLAIN);
+	struct talk talk = begin_request(BYTES("GET / HTTP/1.1\r\n"));
+
+	rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_ACK, BYTES("Host: api.example\r\n\r\n")));
+	CU_ASSERT_EQUAL_FATAL(drain(), 2);
+	CU_ASSERT(is(&kept[0], VERDICT_ALLOW, REASON_NONE, TAP_HELD));
+	CU_ASSERT(is(&kept[1], VERDICT_ALLOW, REASON_NONE, 0));
+	CU_ASSERT(kept[0].fate.held_for == 1000 && kept[0].fate.flow_id != 0);
+	rig_stop();
+}
+
+TEST(a_held_packet_carries_the_reason_that_came_later)
+{
+	rig_start(1, PLAIN);
+	struct talk talk = begin_request(BYTES("GET / HTTP/1.1\r\n"));
+
+	rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_ACK, BYTES("Host: other.example\r\n\r\n")));
+	size_t count = drain();
+
+	CU_ASSERT_FATAL(count > 2);
+	CU_ASSERT(is(&kept[0], VERDICT_DENY, REASON_NAME_DENIED, TAP_HELD | TAP_FIRST));
+	CU_ASSERT(is(&kept[1], VERDICT_DENY, REASON_NAME_DENIED, TAP_FIRST));
+	for (size_t i = 2; i < count; i++)
+		CU_ASSERT(kept[i].fate.flags == TAP_OWN &&
+			  kept[i].fate.flow_id == kept[0].fate.flow_id);
+	rig_stop();
+}
+
+TEST(what_is_held_at_a_containment_is_kept_as_contained)
+{
+	rig_start(1, PLAIN);
+	begin_request(BYTES("GET / HTTP/1.1\r\n"));
+	rig_command((struct command){COMMAND_CONTAIN, .generation = 1});
+	rig_wait(0);
+	CU_ASSERT_FATAL(drain() > 0);
+	CU_ASSERT(is(&kept[0], VERDICT_DENY, REASON_CONTAINED, TAP_HELD));
+	rig_stop();
+}
+
+TEST(monitor_mode_keeps_what_it_would_deny)
+{
+	rig_start(1, FILE_WITH("mode: monitor", ""));
+	CU_ASSERT(knock(ONE, FORBIDDEN, 22));
+	CU_ASSERT_EQUAL_FATAL(drain(), 1);
+	CU_ASSERT(is(&kept[0], VERDICT_WOULD_DENY, REASON_ADDRESS_DENIED, TAP_FIRST));
+	rig_stop();
+}
+
+TEST(openings_are_at_least_the_first_16_kib_and_the_close)
+{
+	size_t count = packets_kept_of_a_transfer(PLAIN), data = 0;
+
+	for (size_t i = 0; i < count; i++)
+		data += kept[i].data;
+	CU_ASSERT(data >= 16 * KIB && data < 20 * KIB);
+	CU_ASSERT(count > 0 && kept[count - 1].tcp_flags & TH_FIN);
+}
+
+TEST(a_policys_scope_wins_over_the_files)
+{
+	CU_ASSERT_EQUAL(packets_kept_of_a_transfer(FILE_WITH("", "capture: {scope: all}")), 204);
+	CU_ASSERT_EQUAL(packets_kept_of_a_transfer(
+				FILE_WITH("capture: {scope: all}", "capture: {scope: none}")),
+			204);
+	CU_ASSERT_EQUAL(packets_kept_of_a_transfer(FILE_WITH("capture: {scope: none}", "")), 0);
+}
+
+TEST(a_new_scope_holds_for_open_flows)
+{
+	struct talk talk = talk_between(ONE, OPEN, 5000);
+
+	rig_start(1, PLAIN);
+	CU_ASSERT(rig_connect(&talk));
+	for (int i = 0; i < 100; i++)
+		CU_ASSERT(rig_send(&talk, i % SIDE_COUNT, 500));
+	rig_reload(FILE_WITH("", "capture: {scope: all}"));
+	rig_read(0);
+	drain();
+	CU_ASSERT(rig_send(&talk, SIDE_SANDBOX, 500) && rig_send(&talk, SIDE_WORLD, 500));
+	CU_ASSERT_EQUAL(drain(), 2);
+	rig_stop();
+}
+
+TEST(a_flood_costs_neither_a_neighbours_packets_nor_a_new_violation_and_is_counted)
+{
+	const size_t flood = 12000;
+	size_t flood_kept = 0;
+
+	rig_start(1, PLAIN);
+	for (size_t i = 0; i < flood; i++)
+		knock(ONE, FORBIDDEN, 22);
+	CU_ASSERT(knock(TWO, OPEN, 22) && !knock(ONE, ELSEWHERE, 22));
+	rig_wait(SECOND);
+	size_t count = drain();
+
+	for (size_t i = 0; i + 2 < count; i++)
+		flood_kept += kept[i].fate.verdict == VERDICT_DENY;
+	CU_ASSERT(lost[1] > 0 && lost[2] == 0 && flood_kept + lost[1] == flood);
+	CU_ASSERT(kept[count - 2].generation == 2);
+	CU_ASSERT(is(&kept[count - 1], VERDICT_DENY, REASON_ADDRESS_DENIED, TAP_FIRST));
+	rig_stop();
+}
