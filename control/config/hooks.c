@@ -1,9 +1,239 @@
 #include "config/hooks.h"
 
+#include <ctype.h>
+#include <curl/curl.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config/quantity.h"
+
+#define TIMEOUT (5 * SECOND)
+#define RETRIES_MAX 10
+#define CONCURRENCY 48
+#define CONCURRENCY_MAX 256
+#define ARGUMENTS_MAX 64
+#define HEADERS_MAX 16
+#define EVERY_CAUSE UINT32_MAX
+#define URL_KEYS "headers", "secret_file", "token_file", "ca_file"
+
+static const char *const causes[] = {"violation", "tool",     "budget", "runtime",
+				     "detector",  "operator", NULL};
+
+bool
+hooks_is_selected(const struct config_hook *hook, const char *cause)
+{
+	int index = reader_index_of(cause, causes);
+
+	return hook->causes == EVERY_CAUSE || (index >= 0 && (hook->causes >> index & 1));
+}
+
+static uint32_t
+read_causes(struct reader *reader, const struct node *node)
+{
+	struct items items = reader_filled_list(reader, node, 2 * COUNT_OF(causes));
+	uint32_t chosen = 0;
+
+	for (uint32_t i = 0; i < items.count; i++)
+		chosen |= 1U << reader_choice(reader, items.at[i], "cause", causes, 0);
+	return node ? chosen : EVERY_CAUSE;
+}
+
+/* The reader's own message may quote what it finds, and URLs, headers and arguments hold secrets.
+ */
+static const char *
+read_discreetly(struct reader *reader, const struct node *node)
+{
+	if (node->kind == NODE_TEXT)
+		return arena_text(reader->arena, node->text);
+	reader_fail(reader, node, "expected a single value; put it in quotes");
+	return NULL;
+}
+
+static const char *const *
+read_command(struct reader *reader, const struct node *node)
+{
+	if (node->kind == NODE_MAP || (node->kind == NODE_TEXT && strpbrk(node->text, " \t\n"))) {
+		reader_fail(reader, node,
+			    "no shell reads it, so write it as a list: [PROGRAM, ARGUMENT, ...]");
+		return NULL;
+	}
+	struct items items = reader_filled_list(reader, node, ARGUMENTS_MAX);
+	const char **words = arena_array(reader->arena, items.count + 1, sizeof(*words));
+
+	for (uint32_t i = 0; i < items.count; i++)
+		words[i] = read_discreetly(reader, items.at[i]);
+	if (words[0] != NULL && words[0][0] == '\0')
+		reader_fail(reader, node, "its program's name is empty");
+	/* Left out like an empty row, it would shift the arguments after it. */
+	for (const struct node *word = node->first; word != NULL; word = word->next)
+		if (word->kind == NODE_NULL && word->next != NULL)
+			reader_fail(reader, word, "is empty, ~ or null; put it in quotes");
+	return words;
+}
+
+static const char *
+read_url(struct reader *reader, const struct node *node)
+{
+	const char *url = read_discreetly(reader, node);
+
+	if (url == NULL)
+		return NULL;
+	CURLU *parts = arena_require(curl_url());
+	CURLUcode code = curl_url_set(parts, CURLUPART_URL, url, 0);
+
+	curl_url_cleanup(parts);
+	if (strncasecmp(url, "http://", strlen("http://")) != 0 &&
+	    strncasecmp(url, "https://", strlen("https://")) != 0)
+		reader_fail(reader, node, "must begin with http:// or https://");
+	else if (code != CURLUE_OK)
+		reader_fail(reader, node, "is not a URL: %s", curl_url_strerror(code));
+	return url;
+}
+
+static bool
+is_header_name(const char *name)
+{
+	const char *c = name;
+
+	while (isalnum((unsigned char)*c) || *c == '-' || *c == '_')
+		c++;
+	return c != name && *c == '\0';
+}
+
+static bool
+is_header_value(const char *value)
+{
+	const char *c = value;
+
+	while (*c != '\0' && !iscntrl((unsigned char)*c))
+		c++;
+	return c != value && *c == '\0';
+}
+
+static const char *
+read_header(struct reader *reader, const struct node *entry, bool has_token)
+{
+	const char *name = entry->key;
+
+	if (!is_header_name(name))
+		reader_fail(reader, entry->parent,
+			    "the name on line %u must be letters, digits, '-' and '_', with a "
+			    "space after its colon",
+			    entry->line);
+	else if (strncasecmp(name, "Sallyport-", strlen("Sallyport-")) == 0 ||
+		 reader_index_of(name, WORDS("Content-Length", "Transfer-Encoding")) >= 0)
+		reader_fail(reader, entry, "is set by the gateway; remove it");
+	else if (has_token && strcasecmp(name, "Authorization") == 0)
+		reader_fail(reader, entry, "is set by 'token_file'; remove one of them");
+	else if (entry->kind != NODE_TEXT || !is_header_value(entry->text))
+		reader_fail(reader, entry->parent, "the header on line %u needs one line of text",
+			    entry->line);
+	else
+		return arena_format(reader->arena, "%s: %s", name, entry->text);
+	return NULL;
+}
+
+static const char *const *
+read_headers(struct reader *reader, const struct node *node, bool has_token)
+{
+	if (node != NULL && node->kind != NODE_MAP && node->kind != NODE_NULL) {
+		reader_fail(reader, node, "expected a mapping, such as {X-Team: safety}");
+		return NULL;
+	}
+	struct items items = reader_entries(reader, node, HEADERS_MAX);
+	const char **headers = arena_array(reader->arena, items.count + 1, sizeof(*headers));
+
+	for (uint32_t i = 0; i < items.count; i++)
+		headers[i] = read_header(reader, items.at[i], has_token);
+	return headers;
+}
+
+static const char *
+read_path(struct reader *reader, const struct node *node, const char *key)
+{
+	return reader_string(reader, node_get(node, key), PATH_MAX - 1, NULL);
+}
+
+static void
+read_action(struct reader *reader, const struct node *node, struct config_hook *hook)
+{
+	const struct node *command = node_get(node, "command");
+	const struct node *url = node_get(node, "url");
+
+	if ((command == NULL) == (url == NULL)) {
+		reader_fail(reader, node, "needs either 'command' or 'url'%s",
+			    url ? ", not both" : "");
+	} else if (command != NULL) {
+		hook->command = read_command(reader, command);
+		for (const struct node *entry = node->first; entry != NULL; entry = entry->next)
+			if (reader_is_among(entry->key, WORDS(URL_KEYS)))
+				reader_fail(reader, entry, "is only for a hook with a 'url'");
+	} else {
+		hook->url = read_url(reader, url);
+		hook->secret_file = read_path(reader, node, "secret_file");
+		hook->token_file = read_path(reader, node, "token_file");
+		hook->ca_file = read_path(reader, node, "ca_file");
+		hook->headers =
+			read_headers(reader, node_get(node, "headers"), hook->token_file != NULL);
+	}
+}
+
+/* `{url:https://...}`, without its space, makes a key of the secret. */
+static bool
+check_shape(struct reader *reader, const struct node *node)
+{
+	const struct shape shape = {
+		.required = WORDS("name"),
+		.optional = WORDS("command", "url", "timeout", "retries", "causes", "concurrency",
+				  URL_KEYS),
+	};
+
+	if (node->kind != NODE_MAP)
+		return reader_fail(reader, node,
+				   "expected a mapping, such as {name: kill, command: [PROGRAM]}");
+	for (const struct node *entry = node->first; entry != NULL; entry = entry->next)
+		if (!is_header_name(entry->key))
+			return reader_fail(reader, node,
+					   "unknown key on line %u; put a space after each colon, "
+					   "and a URL in quotes",
+					   entry->line);
+	return reader_map(reader, node, &shape);
+}
+
+static void
+read_hook(struct reader *reader, const struct node *node, struct config_hook *hook)
+{
+	const struct quantity timeouts = {QUANTITY_DURATION, MILLISECOND, HOUR};
+
+	if (!check_shape(reader, node))
+		return;
+	hook->name = reader_name(reader, node_get(node, "name"), READER_NAME_MAX);
+	hook->timeout = quantity_read(reader, node_get(node, "timeout"), timeouts, TIMEOUT);
+	hook->retries = quantity_count(reader, node_get(node, "retries"), 0, RETRIES_MAX, 0);
+	hook->concurrency = quantity_count(reader, node_get(node, "concurrency"), 1,
+					   CONCURRENCY_MAX, CONCURRENCY);
+	hook->causes = read_causes(reader, node_get(node, "causes"));
+	read_action(reader, node, hook);
+}
+
 struct config_hooks
 hooks_read(struct reader *reader, const struct node *node)
 {
-	if (node != NULL)
-		reader_fail(reader, node, "is not supported by this version");
-	return (struct config_hooks){0};
+	if (node != NULL && node->kind == NODE_MAP) {
+		reader_fail(reader, node, "expected a list; begin each hook with '- name: NAME'");
+		return (struct config_hooks){0};
+	}
+	struct items items = reader_list(reader, node, HOOKS_MAX);
+	struct config_hook *hooks = arena_array(reader->arena, items.count, sizeof(*hooks));
+
+	for (uint32_t i = 0; i < items.count; i++) {
+		read_hook(reader, items.at[i], &hooks[i]);
+		for (uint32_t j = 0; j < i && hooks[i].name != NULL; j++)
+			if (hooks[j].name != NULL && strcmp(hooks[i].name, hooks[j].name) == 0)
+				reader_fail(reader, node_get(items.at[i], "name"),
+					    "'%s' is also the name of the hook on line %u",
+					    hooks[i].name, items.at[j]->line);
+	}
+	return (struct config_hooks){hooks, items.count};
 }

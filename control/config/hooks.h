@@ -1,10 +1,29 @@
-/* Reads `hooks`. One thread for each reader. */
+/* Reads `hooks`. It opens none of the files that they name. One thread for each reader. */
 #pragma once
 
 #include "config/reader.h"
 
+#define HOOKS_MAX 16
+
+/* Each list ends in NULL. */
+struct config_hook {
+	const char *name;
+	const char *const *command; /* or else `url` */
+	const char *url;
+	const char *const *headers; /* as "Name: value" */
+	const char *secret_file; /* may be NULL, as may the other two files */
+	const char *token_file;
+	const char *ca_file;
+	uint64_t timeout; /* of each attempt */
+	uint32_t retries;
+	uint32_t concurrency;
+	uint32_t causes; /* for hooks_is_selected() */
+};
+
 struct config_hooks {
+	const struct config_hook *at;
 	uint32_t count;
 };
 
 struct config_hooks hooks_read(struct reader *reader, const struct node *node);
+bool hooks_is_selected(const struct config_hook *hook, const char *cause);

@@ -52,3 +52,5 @@ void hooks_listen(struct hooks *hooks,
 		  void (*take)(void *context, const struct hook_report *report), void *context);
 /* Copies the job and never waits. False if there is no room or no helper: try again later. */
 bool hooks_submit(struct hooks *hooks, const struct hook_job *job);
+/* False once the helper process has died. No hook runs from then until the next start. */
+bool hooks_is_alive(struct hooks *hooks);

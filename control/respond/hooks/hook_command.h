@@ -1,0 +1,7 @@
+/* Runs a hook's `command`. Any thread of the helper. */
+#pragma once
+
+#include "respond/hooks/hook_attempt.h"
+
+/* Returns when the command has ended or its time is up. Its process group is killed either way. */
+void hook_command_run(struct hook_attempt *attempt);

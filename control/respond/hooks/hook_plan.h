@@ -1,0 +1,33 @@
+/* The hooks of one reading of the file, with their secrets. For the helper's main thread. */
+#pragma once
+
+#include "config/hooks.h"
+#include "io/fault.h"
+
+#define HOOK_PLAN_SECRET_FILE "hooks.secret"
+
+/* As at the gateway's start. */
+struct hook_source {
+	const char *config_path;
+	const char *state_dir;
+	const char *user; /* the gateway's, or NULL */
+};
+
+struct hook {
+	const struct config_hook *config;
+	const char *secret; /* of one with a `url` */
+	const char *token; /* may be NULL */
+};
+
+/* Immutable, so any thread may read it. */
+struct hook_plan {
+	struct hook hooks[HOOKS_MAX];
+	uint32_t count;
+	struct arena arena;
+};
+
+/* `hooks` must outlast it. */
+struct hook_plan *hook_plan_first(const struct hook_source *source, struct config_hooks hooks,
+				  struct fault *fault);
+struct hook_plan *hook_plan_reread(const struct hook_source *source, struct fault *fault);
+void hook_plan_free(struct hook_plan *plan);

@@ -1,0 +1,351 @@
+#include "respond/hooks/hook_queue.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "io/clock.h"
+#include "respond/hooks/hook_command.h"
+#include "respond/hooks/hook_lane.h"
+#include "respond/hooks/hook_post.h"
+#include "respond/hooks/hook_wire.h"
+
+#define FIRST_PAUSE (250 * MILLISECOND)
+#define LONGEST_PAUSE (30 * SECOND)
+#define GRACE SECOND
+#define RECALL_PATIENCE (250 * MILLISECOND)
+#define ID_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+/* A plan, and the jobs that began under it. */
+struct course {
+	LIST_ENTRY(course) link;
+	struct hook_plan *plan;
+	struct hook_lane lanes[HOOKS_MAX];
+	uint32_t jobs;
+};
+
+struct job {
+	struct hook_ticket ticket;
+	struct hook_queue *queue;
+	struct course *course;
+	json_t *message;
+	const char *incident;
+	const char *document;
+	size_t size;
+	uint32_t owed; /* a bit for each hook that has not ended; the lowest is its turn */
+	uint32_t attempts;
+	uint64_t started;
+};
+
+struct hook_queue {
+	int socket;
+	int recall;
+	pthread_mutex_t sending;
+
+	pthread_mutex_t lock;
+	pthread_cond_t alarm_moved;
+	pthread_cond_t all_ended;
+	LIST_HEAD(, course) courses; /* newest first */
+	uint64_t alarm;
+	uint32_t jobs;
+	uint64_t bytes;
+	uint32_t running;
+	bool is_finishing;
+};
+
+static uint32_t
+turn(const struct job *job)
+{
+	return __builtin_ctz(job->owed);
+}
+
+/* If the gateway has gone, the main thread finds that out. */
+static void
+tell(struct hook_queue *queue, json_t *message)
+{
+	pthread_mutex_lock(&queue->sending);
+	hook_wire_send(queue->socket, message);
+	pthread_mutex_unlock(&queue->sending);
+}
+
+static json_t *
+describe(const struct job *job, uint32_t index, enum hook_status status)
+{
+	return json_pack("{ss ss si si sI}", "incident", job->incident, "hook",
+			 job->course->plan->hooks[index].config->name, "status", status, "attempts",
+			 job->attempts, "started", (json_int_t)job->started);
+}
+
+static void
+tell_result(const struct job *job, const struct hook_attempt *attempt)
+{
+	json_t *message = describe(job, turn(job), attempt->status);
+	const char *error = attempt->error;
+
+	json_object_update_new(
+		message,
+		json_pack("{sI si so so* sb}", "finished", (json_int_t)clock_read(CLOCK_REALTIME),
+			  "code", attempt->code, "output",
+			  hook_attempt_text(attempt->output, attempt->length), "error",
+			  error[0] ? hook_attempt_text(error, strlen(error)) : NULL, "cut",
+			  attempt->is_cut));
+	tell(job->queue, message);
+}
+
+/* Under the lock, as are the four below. The counts fall before the gateway hears of it. */
+static void
+advance(struct hook_queue *queue, struct job *job, uint64_t now)
+{
+	job->attempts = 0;
+	if (job->owed != 0) {
+		hook_lane_join(&job->course->lanes[turn(job)], &job->ticket, now);
+		return;
+	}
+	job->course->jobs--;
+	queue->jobs--;
+	queue->bytes -= job->size;
+	tell(queue, json_pack("{ss sI}", "incident", job->incident, "size", (json_int_t)job->size));
+	json_decref(job->message);
+	free(job);
+}
+
+static void *run_attempt(void *argument);
+
+static void
+fill_lane(struct hook_queue *queue, struct hook_lane *lane, uint64_t now)
+{
+	for (struct hook_ticket *ticket; (ticket = hook_lane_admit(lane, now)) != NULL;) {
+		pthread_t thread;
+
+		if (pthread_create(&thread, NULL, run_attempt,
+				   CONTAINER_OF(ticket, struct job, ticket)) == 0) {
+			pthread_detach(thread);
+			queue->running++;
+		} else {
+			hook_lane_leave(lane, ticket, now);
+			hook_lane_rest(lane, ticket, now + FIRST_PAUSE);
+		}
+	}
+}
+
+static void
+drop_spent_courses(struct hook_queue *queue)
+{
+	struct course *next = LIST_NEXT(LIST_FIRST(&queue->courses), link);
+
+	for (struct course *course; (course = next) != NULL;) {
+		next = LIST_NEXT(course, link);
+		if (course->jobs == 0) {
+			LIST_REMOVE(course, link);
+			hook_plan_free(course->plan);
+			free(course);
+		}
+	}
+}
+
+static void
+dispatch(struct hook_queue *queue)
+{
+	uint64_t now = clock_read(CLOCK_MONOTONIC);
+	uint64_t alarm = NEVER;
+
+	drop_spent_courses(queue);
+	for (struct course *course = LIST_FIRST(&queue->courses);
+	     course != NULL && !queue->is_finishing; course = LIST_NEXT(course, link)) {
+		for (uint32_t i = 0; i < course->plan->count; i++) {
+			fill_lane(queue, &course->lanes[i], now);
+			alarm = least(alarm, hook_lane_next(&course->lanes[i], now));
+		}
+	}
+	if (alarm < queue->alarm)
+		pthread_cond_signal(&queue->alarm_moved);
+	queue->alarm = alarm;
+}
+
+static void
+settle(struct hook_queue *queue, struct job *job, bool is_final)
+{
+	struct hook_lane *lane = &job->course->lanes[turn(job)];
+	uint64_t now = clock_read(CLOCK_MONOTONIC);
+
+	hook_lane_leave(lane, &job->ticket, now);
+	if (is_final) {
+		job->owed &= job->owed - 1;
+		advance(queue, job, now);
+	} else {
+		hook_lane_rest(lane, &job->ticket,
+			       now + least(FIRST_PAUSE << (job->attempts - 1), LONGEST_PAUSE));
+	}
+	if (--queue->running == 0)
+		pthread_cond_signal(&queue->all_ended);
+	dispatch(queue);
+}
+
+static void *
+run_attempt(void *argument)
+{
+	struct job *job = argument;
+	struct hook_queue *queue = job->queue;
+	struct hook_attempt attempt = {
+		.hook = &job->course->plan->hooks[turn(job)],
+		.incident = job->incident,
+		.document = job->document,
+		.number = ++job->attempts,
+		.recall = queue->recall,
+		.code = -1,
+	};
+
+	if (attempt.number == 1)
+		job->started = clock_read(CLOCK_REALTIME);
+	tell(queue, describe(job, turn(job), HOOK_RUNNING));
+	if (attempt.hook->config->url != NULL)
+		hook_post_run(&attempt);
+	else
+		hook_command_run(&attempt);
+	bool is_final = attempt.status == HOOK_OK || attempt.number > attempt.hook->config->retries;
+
+	if (is_final)
+		tell_result(job, &attempt);
+	pthread_mutex_lock(&queue->lock);
+	settle(queue, job, is_final);
+	pthread_mutex_unlock(&queue->lock);
+	return NULL;
+}
+
+static void *
+keep_time(void *argument)
+{
+	struct hook_queue *queue = argument;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->is_finishing) {
+		struct timespec until = clock_timespec(queue->alarm);
+
+		pthread_cond_clockwait(&queue->alarm_moved, &queue->lock, CLOCK_MONOTONIC, &until);
+		dispatch(queue);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	return NULL;
+}
+
+static bool
+is_listed(const json_t *names, const char *name)
+{
+	for (size_t i = 0; i < json_array_size(names); i++) {
+		const char *listed = json_string_value(json_array_get(names, i));
+
+		if (listed != NULL && strcmp(listed, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void
+enrol(struct hook_queue *queue, struct job *job, const char *cause, const json_t *finished)
+{
+	job->course = LIST_FIRST(&queue->courses);
+	job->course->jobs++;
+	queue->jobs++;
+	queue->bytes += job->size;
+	for (uint32_t i = 0; i < job->course->plan->count; i++) {
+		const struct config_hook *hook = job->course->plan->hooks[i].config;
+
+		if (hooks_is_selected(hook, cause) && !is_listed(finished, hook->name)) {
+			job->owed |= 1U << i;
+			tell(queue, describe(job, i, HOOK_PENDING));
+		}
+	}
+	advance(queue, job, clock_read(CLOCK_MONOTONIC));
+	dispatch(queue);
+}
+
+/* It goes into a header and the environment. */
+static bool
+is_id(const char *text)
+{
+	size_t length = strspn(text, ID_LETTERS);
+
+	return length > 0 && length <= READER_NAME_MAX && text[length] == '\0';
+}
+
+bool
+hook_queue_add(struct hook_queue *queue, json_t *message)
+{
+	struct job job = {.queue = queue, .message = message};
+	const char *cause = NULL;
+	json_t *finished = NULL;
+	bool is_good =
+		json_unpack(message, "{ss ss ss% so !}", "incident", &job.incident, "cause", &cause,
+			    "document", &job.document, &job.size, "finished", &finished) == 0 &&
+		is_id(job.incident);
+
+	pthread_mutex_lock(&queue->lock);
+	is_good = is_good && queue->jobs < HOOK_WIRE_JOBS_MAX &&
+		  queue->bytes + job.size <= HOOK_WIRE_BYTES_MAX;
+	if (is_good)
+		enrol(queue, memcpy(arena_require(malloc(sizeof(job))), &job, sizeof(job)), cause,
+		      finished);
+	else
+		json_decref(message);
+	pthread_mutex_unlock(&queue->lock);
+	return is_good;
+}
+
+void
+hook_queue_adopt(struct hook_queue *queue, struct hook_plan *plan)
+{
+	struct course *course = arena_require(calloc(1, sizeof(*course)));
+
+	course->plan = plan;
+	for (uint32_t i = 0; i < plan->count; i++)
+		hook_lane_init(&course->lanes[i], plan->hooks[i].config);
+	pthread_mutex_lock(&queue->lock);
+	LIST_INSERT_HEAD(&queue->courses, course, link);
+	drop_spent_courses(queue);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+struct hook_queue *
+hook_queue_start(int socket, struct hook_plan *plan, struct fault *fault)
+{
+	static struct hook_queue queue = {
+		.sending = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.alarm_moved = PTHREAD_COND_INITIALIZER,
+		.all_ended = PTHREAD_COND_INITIALIZER,
+		.alarm = NEVER,
+	};
+	pthread_t timer;
+
+	queue.socket = socket;
+	hook_queue_adopt(&queue, plan);
+	queue.recall = eventfd(0, EFD_CLOEXEC);
+	errno = queue.recall < 0 ? errno : pthread_create(&timer, NULL, keep_time, &queue);
+	if (errno == 0)
+		return &queue;
+	fault_set(fault, "cannot start the hook helper: %m");
+	return NULL;
+}
+
+static void
+await_attempts(struct hook_queue *queue, uint64_t patience)
+{
+	struct timespec until = clock_deadline(patience);
+
+	while (queue->running > 0 && pthread_cond_clockwait(&queue->all_ended, &queue->lock,
+							    CLOCK_MONOTONIC, &until) == 0)
+		continue;
+}
+
+void
+hook_queue_finish(struct hook_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->is_finishing = true;
+	await_attempts(queue, GRACE);
+	eventfd_write(queue->recall, 1);
+	await_attempts(queue, RECALL_PATIENCE);
+	pthread_mutex_unlock(&queue->lock);
+}
