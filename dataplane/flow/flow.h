@@ -141,10 +141,10 @@ flow_can_count(const struct flow *flow, enum side side)
 }
 
 static inline void
-flow_count(struct flow *flow, const struct packet *packet, uint64_t now)
+flow_count(struct flow *flow, enum side from, uint16_t length, uint64_t now)
 {
-	flow->new_packets[packet->side]++;
-	flow->new_bytes[packet->side] += packet->length;
+	flow->new_packets[from]++;
+	flow->new_bytes[from] += length;
 	flow->last_seen = now;
 }
 

@@ -43,7 +43,7 @@ key_is_ipv6(const struct flow_key *key)
 	return key->rest & KEY_IPV6;
 }
 
-static inline void
+static ALWAYS_INLINE void
 key_hash(struct key_search *search)
 {
 	hash_block state = hash_mix((hash_block){search->key.addresses, search->key.rest});
@@ -58,7 +58,7 @@ key_hash(struct key_search *search)
 }
 
 /* `ports` has the sandbox's in its low half. */
-static inline void
+static ALWAYS_INLINE void
 key_with_ports(struct key_search *search, const struct packet *packet, uint32_t ports)
 {
 	const uint8_t *both = packet_addresses(packet);
@@ -79,7 +79,7 @@ key_with_ports(struct key_search *search, const struct packet *packet, uint32_t 
 }
 
 /* Of a TCP or UDP packet. */
-static inline void
+static ALWAYS_INLINE void
 key_of_ports(struct key_search *search, const struct packet *packet)
 {
 	uint32_t ports = packet->src_port | (uint32_t)packet->dst_port << 16;

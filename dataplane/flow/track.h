@@ -41,10 +41,10 @@ track_advance(struct flow *flow, enum side from, uint32_t seq, uint32_t length)
 static inline void
 track_acknowledge(struct flow *flow, enum side of, uint32_t ack)
 {
-	if (seq_before(flow->sent[of], ack))
-		ack = flow->sent[of];
-	if (seq_before(flow->acked[of], ack))
-		flow->acked[of] = ack;
+	uint32_t sent = flow->sent[of], acked = flow->acked[of];
+
+	ack = seq_before(sent, ack) ? sent : ack;
+	flow->acked[of] = seq_before(acked, ack) ? ack : acked;
 }
 
 /* Whether some TCP could send these flags together, and its options can be read. */

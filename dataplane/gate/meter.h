@@ -23,7 +23,7 @@ static inline bool
 meter_take_quickly(struct sandbox *sandbox, struct flow *flow, enum side side, uint32_t bytes,
 		   uint64_t now)
 {
-	uint32_t uploaded = side == SIDE_SANDBOX ? bytes : 0;
+	uint32_t uploaded = bytes * (side == SIDE_SANDBOX);
 	struct budget *budget = flow->lane & LANE_ACCOUNT << side
 					? &flow->account->account->budgets[side]
 					: &sandbox->budgets[side];

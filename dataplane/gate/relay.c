@@ -27,7 +27,7 @@ account(struct shard *shard, struct flow *flow, const struct packet *packet)
 	if (flow_is_tcp(flow))
 		track_note(flow, packet);
 	flow_carry(flow, packet->side);
-	flow_count(flow, packet, shard->now);
+	flow_count(flow, packet->side, packet->length, shard->now);
 	shard_sandbox(shard, flow)->last_seen = shard->now;
 	return true;
 }
@@ -35,7 +35,7 @@ account(struct shard *shard, struct flow *flow, const struct packet *packet)
 static void
 send_copy(struct shard *shard, const struct packet *packet)
 {
-	shard_count_forwarded(shard, packet);
+	shard_count_forwarded(shard, packet->side, packet->length);
 	outbox_send_copy(&shard->outbox, side_opposite(packet->side),
 			 (struct span){packet->frame, packet->length}, shard->now);
 }

@@ -119,8 +119,8 @@ shard_holds(const struct shard *shard, const struct flow *flow)
 }
 
 static inline void
-shard_count_forwarded(struct shard *shard, const struct packet *packet)
+shard_count_forwarded(struct shard *shard, enum side from, uint16_t length)
 {
-	shard->gauges.forwarded[packet->side]++;
-	shard->gauges.forwarded_bytes[packet->side] += packet->length;
+	shard->gauges.forwarded[from]++;
+	shard->gauges.forwarded_bytes[from] += length;
 }

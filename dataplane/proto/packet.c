@@ -13,8 +13,8 @@ icmp_of(const struct packet *packet)
 	return packet->kind == PACKET_IPV4 ? IPPROTO_ICMP : IPPROTO_ICMPV6;
 }
 
-void
-packet_read_rare_transport(struct packet *packet)
+static void
+read_rare_transport(struct packet *packet)
 {
 	const uint8_t *header = packet->frame + packet->l4;
 
@@ -33,8 +33,8 @@ packet_read_rare_transport(struct packet *packet)
 }
 
 /* Broken, or with options, or a fragment. */
-void
-packet_read_rare_ipv4(struct packet *packet)
+static void
+read_rare_ipv4(struct packet *packet)
 {
 	const uint8_t *header = packet->frame + packet->l3;
 	unsigned int size = (header[0] & 15) * 4;
@@ -46,14 +46,14 @@ packet_read_rare_ipv4(struct packet *packet)
 		return;
 	packet->l4 = packet->data_at = packet->l3 + size;
 	packet->end = packet->l3 + total;
-	if (!packet_is_later_fragment(packet))
-		packet_read_transport(packet);
+	if (!packet_is_later_fragment(packet) && packet_read_transport(packet) != PACKET_REST_NONE)
+		read_rare_transport(packet);
 	packet->defect = REASON_PROTOCOL_DENIED;
 }
 
 /* With a hop-by-hop header, which is read only if it is MLD's (RFC 2711). */
-void
-packet_read_rare_ipv6(struct packet *packet)
+static void
+read_rare_ipv6(struct packet *packet)
 {
 	static const uint8_t padded_after[] = {IPPROTO_ICMPV6, 0, 5, 2, 0, 0, 1, 0};
 	static const uint8_t padded_before[] = {IPPROTO_ICMPV6, 0, 1, 0, 5, 2, 0, 0};
@@ -67,9 +67,20 @@ packet_read_rare_ipv6(struct packet *packet)
 	if (packet->router_alert) {
 		packet->ip_proto = IPPROTO_ICMPV6;
 		packet->l4 += HOP_BY_HOP_SIZE;
-		packet_read_rare_transport(packet);
+		read_rare_transport(packet);
 	}
 	packet->defect = REASON_PROTOCOL_DENIED;
+}
+
+void
+packet_read_rest(struct packet *packet, enum packet_rest rest)
+{
+	if (rest == PACKET_REST_IPV4)
+		read_rare_ipv4(packet);
+	else if (rest == PACKET_REST_IPV6)
+		read_rare_ipv6(packet);
+	else
+		read_rare_transport(packet);
 }
 
 static struct addr

@@ -58,11 +58,17 @@ struct tcp_option {
 	struct span whole; /* from its kind on */
 };
 
-void packet_read_rare_transport(struct packet *packet);
-void packet_read_rare_ipv4(struct packet *packet);
-void packet_read_rare_ipv6(struct packet *packet);
+/* What the inline readers leave to packet_read_rest(). They make no call, and so need no memory. */
+enum packet_rest {
+	PACKET_REST_NONE,
+	PACKET_REST_IPV4,
+	PACKET_REST_IPV6,
+	PACKET_REST_TRANSPORT,
+};
 
-static inline void
+void packet_read_rest(struct packet *packet, enum packet_rest rest);
+
+static ALWAYS_INLINE enum packet_rest
 packet_read_transport(struct packet *packet)
 {
 	const uint8_t *header = packet->frame + packet->l4;
@@ -79,16 +85,16 @@ packet_read_transport(struct packet *packet)
 		size = PACKET_UDP_SIZE;
 		packet->has_transport = bytes_u16(header + 4) == room;
 	} else {
-		packet_read_rare_transport(packet);
-		return;
+		return PACKET_REST_TRANSPORT;
 	}
 	packet->src_port = bytes_u16(header);
 	packet->dst_port = bytes_u16(header + 2);
 	packet->data_at = packet->l4 + (packet->has_transport ? size : 0);
 	packet->defect = packet->has_transport ? REASON_NONE : REASON_MALFORMED;
+	return PACKET_REST_NONE;
 }
 
-static inline void
+static ALWAYS_INLINE enum packet_rest
 packet_read_ipv4(struct packet *packet)
 {
 	const uint8_t *header = packet->frame + packet->l3;
@@ -97,16 +103,14 @@ packet_read_ipv4(struct packet *packet)
 	packet->kind = PACKET_IPV4;
 	packet->ip_proto = header[9];
 	if (header[0] != 0x45 || (bytes_u16(header + 6) & 0x3fff) || total < PACKET_IPV4_SIZE ||
-	    packet->l3 + total > packet->length) {
-		packet_read_rare_ipv4(packet);
-		return;
-	}
+	    packet->l3 + total > packet->length)
+		return PACKET_REST_IPV4;
 	packet->l4 = packet->l3 + PACKET_IPV4_SIZE;
 	packet->end = packet->l3 + total;
-	packet_read_transport(packet);
+	return packet_read_transport(packet);
 }
 
-static inline void
+static ALWAYS_INLINE enum packet_rest
 packet_read_ipv6(struct packet *packet)
 {
 	const uint8_t *header = packet->frame + packet->l3;
@@ -116,16 +120,16 @@ packet_read_ipv6(struct packet *packet)
 	packet->ip_proto = header[6];
 	packet->l4 = packet->data_at = packet->l3 + PACKET_IPV6_SIZE;
 	if (header[0] >> 4 != 6 || end > packet->length)
-		return;
+		return PACKET_REST_NONE;
 	packet->end = end;
-	if (packet->ip_proto == IPPROTO_HOPOPTS)
-		packet_read_rare_ipv6(packet);
-	else
-		packet_read_transport(packet);
+	return packet->ip_proto == IPPROTO_HOPOPTS ? PACKET_REST_IPV6
+						   : packet_read_transport(packet);
 }
 
-static inline void
-packet_read(struct packet *packet, uint8_t *frame, uint16_t length, enum side side)
+/* All of TCP and UDP without IP options. Any other IP packet has a defect until the rest is read.
+ */
+static ALWAYS_INLINE enum packet_rest
+packet_read_common(struct packet *packet, uint8_t *frame, uint16_t length, enum side side)
 {
 	*packet = (struct packet){.frame = frame,
 				  .length = length,
@@ -133,7 +137,7 @@ packet_read(struct packet *packet, uint8_t *frame, uint16_t length, enum side si
 				  .side = side,
 				  .defect = REASON_MALFORMED};
 	if (length < ETHER_HDR_LEN + PACKET_TAG_SIZE)
-		return;
+		return PACKET_REST_NONE;
 	uint16_t type = bytes_u16(frame + 2 * ETHER_ADDR_LEN);
 
 	packet->l3 = ETHER_HDR_LEN;
@@ -144,14 +148,24 @@ packet_read(struct packet *packet, uint8_t *frame, uint16_t length, enum side si
 	}
 	if (type == ETHERTYPE_IP) {
 		if (length - packet->l3 >= PACKET_IPV4_SIZE)
-			packet_read_ipv4(packet);
+			return packet_read_ipv4(packet);
 	} else if (type == ETHERTYPE_IPV6) {
 		if (length - packet->l3 >= PACKET_IPV6_SIZE)
-			packet_read_ipv6(packet);
+			return packet_read_ipv6(packet);
 	} else {
 		packet->kind = type == ETHERTYPE_ARP ? PACKET_ARP : PACKET_OTHER;
 		packet->defect = type == ETHERTYPE_ARP ? REASON_NONE : REASON_PROTOCOL_DENIED;
 	}
+	return PACKET_REST_NONE;
+}
+
+static inline void
+packet_read(struct packet *packet, uint8_t *frame, uint16_t length, enum side side)
+{
+	enum packet_rest rest = packet_read_common(packet, frame, length, side);
+
+	if (rest != PACKET_REST_NONE)
+		packet_read_rest(packet, rest);
 }
 
 static inline bool

@@ -1,0 +1,115 @@
+/* What the burst path reads of a frame, and all that it does for an established flow's packet. */
+#pragma once
+
+#include "flow/track.h"
+#include "gate/meter.h"
+#include "proto/quic.h"
+
+enum lane_trait {
+	TRAIT_TCP = 1 << 0,
+	TRAIT_LONG_HEADER = 1 << 1, /* the sandbox's datagram, which may hold a QUIC Initial */
+	TRAIT_TRAILER = 1 << 2, /* the sandbox's frame goes on after its packet */
+	TRAIT_CONTROL = 1 << 3, /* a segment that opens or closes */
+};
+
+struct lane_slot {
+	struct flow_key key;
+	uint64_t hash;
+	struct flow *guess;
+	const uint8_t *frame;
+	const uint8_t *addresses;
+	uint32_t seq;
+	uint32_t ack;
+	uint16_t length;
+	uint16_t data_length;
+	uint8_t traits; /* enum lane_trait */
+	bool has_key;
+};
+
+static ALWAYS_INLINE uint8_t
+lane_traits(const struct packet *packet)
+{
+	bool outbound = packet->side == SIDE_SANDBOX;
+	uint8_t traits = TRAIT_TRAILER * (outbound & (packet->end != packet->length));
+
+	if (packet->ip_proto == IPPROTO_TCP)
+		return traits | TRAIT_TCP |
+		       TRAIT_CONTROL *
+			       ((packet->flags & (TH_SYN | TH_FIN | TH_RST | TH_ACK)) != TH_ACK);
+	if (outbound && packet->end > packet->data_at &&
+	    (packet->frame[packet->data_at] & QUIC_LONG_HEADER))
+		traits |= TRAIT_LONG_HEADER;
+	return traits;
+}
+
+static ALWAYS_INLINE bool
+lane_read(struct lane_slot *slot, const struct rte_mbuf *frame, enum side side)
+{
+	struct key_search search;
+	struct packet packet;
+
+	packet_read_common(&packet, rte_pktmbuf_mtod(frame, uint8_t *), frame->data_len, side);
+	slot->has_key = packet.has_transport && frame->pkt_len == packet.length;
+	if (unlikely(!slot->has_key))
+		return false;
+	slot->frame = packet.frame;
+	slot->addresses = packet_addresses(&packet);
+	slot->seq = packet.seq;
+	slot->ack = packet.ack;
+	slot->length = packet.length;
+	slot->data_length = packet.end - packet.data_at;
+	slot->traits = lane_traits(&packet);
+	key_of_ports(&search, &packet);
+	slot->key = search.key;
+	slot->hash = search.hash;
+	return true;
+}
+
+static ALWAYS_INLINE bool
+lane_matches(const struct flow *flow, const struct lane_slot *slot, enum side from)
+{
+	const size_t size = sizeof(struct in6_addr);
+
+	if ((flow->key.addresses ^ slot->key.addresses) | (flow->key.rest ^ slot->key.rest))
+		return false;
+	return likely(!key_is_ipv6(&slot->key)) ||
+	       (memcmp(flow->addresses[from], slot->addresses, size) == 0 &&
+		memcmp(flow->addresses[side_opposite(from)], slot->addresses + size, size) == 0);
+}
+
+/* A plain segment that is no retransmission, or a datagram that can hold no QUIC Initial. */
+static ALWAYS_INLINE bool
+lane_is_routine(const struct flow *flow, const struct lane_slot *slot, enum side from)
+{
+	if (!(slot->traits & TRAIT_TCP))
+		return !(flow->lane & LANE_QUIC) || !(slot->traits & TRAIT_LONG_HEADER);
+	if (unlikely(slot->traits & TRAIT_CONTROL))
+		return false;
+	return likely(slot->seq == flow->sent[from]) ||
+	       (track_in_window(flow, from, slot->seq) &&
+		!(slot->data_length && seq_before(slot->seq, flow->sent[from])));
+}
+
+/* Meters and tracks the packet, which must then be counted. If anything is unusual it changes
+ * nothing. */
+static ALWAYS_INLINE bool
+lane_admit(struct sandbox *sandbox, struct flow *flow, const struct lane_slot *slot, enum side from,
+	   uint64_t now)
+{
+	if (unlikely(sandbox->unsettled || !lane_is_routine(flow, slot, from) ||
+		     !flow_can_count(flow, from)))
+		return false;
+	if (sandbox->has_mac && from == SIDE_SANDBOX &&
+	    memcmp(slot->frame + ETHER_ADDR_LEN, sandbox->mac, MAC_SIZE) != 0)
+		return false;
+	if (unlikely(!meter_take_quickly(sandbox, flow, from, slot->data_length, now)))
+		return false;
+	if (slot->traits & TRAIT_TCP) {
+		/* New data starts at or beyond what has been sent. */
+		flow->sent[from] =
+			slot->data_length ? slot->seq + slot->data_length : flow->sent[from];
+		track_acknowledge(flow, side_opposite(from), slot->ack);
+	}
+	sandbox->last_seen = now;
+	return true;
+}
