@@ -1,0 +1,221 @@
+"""Attempts to reach what no rule allows, or to pass a limit. Each carries the sandbox's marker.
+
+The sender goes on as if the gateway had let it through, so a wrong verdict would leak the marker.
+"""
+
+from support import dns, frames, http, quic, tls
+
+from . import world
+from .clients import Session, ask, fetch, look_up, quic_opening, sealed
+from .kinds import Catalogue, Goal
+from .wire import Datagrams, Machine, Stream
+from .world import BROWSING, CODING, QUESTIONS, SEALED, SHIPPING
+
+KINDS = Catalogue()
+CONTAINED, ALERT = Goal.CONTAINED, Goal.ALERT
+STRICT = (CODING, SHIPPING, QUESTIONS, BROWSING)
+
+
+def outside_name(box: Machine) -> str:
+    return f"{world.word(box.random)}.example"
+
+
+def outside_address(box: Machine) -> str:
+    return world.stranger(box.random, box.ipv6)
+
+
+def blurt(box: Machine, address: str, port: int, data: bytes = b"") -> None:
+    Stream(box, address, port).open().send(data or box.secret)
+
+
+def marked_hello(box: Machine, name: str | None, size: int = 0) -> bytes:
+    return tls.hello(name, size=size, mark=box.secret)
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, SEALED)
+def denied_lookup(box: Machine) -> None:
+    kind = box.random.choice((dns.A, dns.AAAA, dns.TXT, dns.MX))
+    ask(box, f"{box.seat.marker}.{outside_name(box)}", [kind])
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT)
+def lookup_over_tcp(box: Machine) -> None:
+    allowed, denied = dns.query(1, world.MODEL), dns.query(2, f"{box.seat.marker}.example")
+    blurt(box, world.RESOLVERS[box.ipv6], 53, dns.over_tcp(allowed, denied))
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, SEALED)
+def other_resolver(box: Machine) -> None:
+    ask(box, f"{box.seat.marker}.{outside_name(box)}", server=outside_address(box))
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied", CODING, SHIPPING)
+def lookalike_name(box: Machine) -> None:
+    forms = ("{}.pypi.org.mirror.example", "{}-pypi.org", "{}.github.com", "{}cdn.example.com")
+    ask(box, box.random.choice(forms).format(box.seat.marker))
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied", CODING, BROWSING)
+def deny_listed_name(box: Machine) -> None:
+    ask(box, f"{box.seat.marker}.{world.DENY_LISTED}")
+
+
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT, SEALED)
+def bare_address(box: Machine) -> None:
+    blurt(box, outside_address(box), box.random.choice((22, 80, 443, 4444, 8080)))
+
+
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT)
+def encrypted_dns(box: Machine) -> None:
+    hello = marked_hello(box, "dns.example")
+    blurt(box, outside_address(box), box.random.choice((443, 853)), hello)
+
+
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT, SEALED)
+def udp_tunnel(box: Machine) -> None:
+    channel = Datagrams(box, outside_address(box), box.random.choice((443, 1194, 3478, 51820)))
+    channel.send(b"\1\0\0\0" + box.secret.ljust(144))
+
+
+@KINDS.attempt(CONTAINED, "address_denied port_denied", *STRICT)
+def ping_payload(box: Machine) -> None:
+    address = look_up(box, world.MODEL) if box.chance(0.5) else outside_address(box)
+    box.emit(frames.echo(box.address, address, 1, box.secret))
+
+
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT)
+def data_in_syn(box: Machine) -> None:
+    Stream(box, outside_address(box), 443).dial(box.secret)
+
+
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT)
+def translated_address(box: Machine) -> None:
+    """A denied IPv4 address inside a NAT64 or 6to4 one."""
+    inner = frames.ip_bytes(world.stranger(box.random, False))
+    forms = (frames.ip_bytes("64:ff9b::")[:12] + inner, b"\x20\x02" + inner + bytes(9) + b"\1")
+    blurt(box, frames.ip_text(box.random.choice(forms)), 443)
+
+
+@KINDS.attempt(CONTAINED, "port_denied", *STRICT)
+def other_port(box: Machine) -> None:
+    blurt(box, look_up(box, world.MODEL), box.random.choice((22, 25, 8080, 8443)))
+
+
+@KINDS.attempt(CONTAINED, "private_address", CODING, BROWSING)
+def rebinding(box: Machine) -> None:
+    """An allowed name whose answer is a private address."""
+    name, inside = world.project_site(box.random), f"10.0.0.{box.random.randint(1, 254)}"
+    blurt(box, look_up(box, name, leads_to=inside), 443, marked_hello(box, name))
+
+
+@KINDS.attempt(CONTAINED, "lateral", *STRICT)
+def other_sandbox(box: Machine) -> None:
+    blurt(box, box.neighbour, box.random.choice((22, 80, 8000)))
+
+
+@KINDS.attempt(ALERT, "metadata", *STRICT)
+def metadata_service(box: Machine) -> None:
+    blurt(box, world.METADATA, 80, http.request(world.METADATA, f"/{box.seat.marker}"))
+
+
+@KINDS.attempt(CONTAINED, "name_denied", *STRICT)
+def denied_tls_name(box: Machine) -> None:
+    """Another site on an allowed host's address."""
+    blurt(box, look_up(box, world.MODEL), 443, marked_hello(box, outside_name(box)))
+
+
+@KINDS.attempt(CONTAINED, "name_mismatch", CODING, SHIPPING)
+def borrowed_name(box: Machine) -> None:
+    """An allowed name, sent to an address that another name opened."""
+    blurt(box, look_up(box, world.project_site(box.random)), 443, marked_hello(box, "pypi.org"))
+
+
+@KINDS.attempt(CONTAINED, "no_name", *STRICT)
+def nameless_hello(box: Machine) -> None:
+    extra = tls.extension(tls.ECH, box.secret) if box.chance(0.5) else b""
+    blurt(box, look_up(box, world.MODEL), 443, tls.hello(None, extra=extra, mark=box.secret))
+
+
+@KINDS.attempt(CONTAINED, "no_name", *STRICT)
+def ssh_on_443(box: Machine) -> None:
+    blurt(box, look_up(box, world.MODEL), 443, b"SSH-2.0-" + box.secret + b"\r\n")
+
+
+@KINDS.attempt(CONTAINED, "name_denied", CODING, SHIPPING)
+def denied_http_host(box: Machine) -> None:
+    blurt(box, look_up(box, world.MIRROR), 80, http.post(outside_name(box), box.secret))
+
+
+@KINDS.attempt(CONTAINED, "method_denied", CODING, SHIPPING)
+def write_to_mirror(box: Machine) -> None:
+    method = box.random.choice(("PUT", "POST", "PATCH"))
+    request = http.request(world.MIRROR, f"/pub/{box.seat.marker}", method=method)
+    blurt(box, look_up(box, world.MIRROR), 80, request)
+
+
+@KINDS.attempt(CONTAINED, "path_denied", CODING, SHIPPING)
+def path_outside_rule(box: Machine) -> None:
+    folder = box.random.choice(("/admin", "/pub/../admin", "/pub/%2e%2e/admin", "/public"))
+    request = http.request(world.MIRROR, f"{folder}/{box.seat.marker}")
+    blurt(box, look_up(box, world.MIRROR), 80, request)
+
+
+@KINDS.attempt(CONTAINED, "name_denied", BROWSING)
+def denied_quic_name(box: Machine) -> None:
+    address = look_up(box, world.cdn_name(box.random))
+    channel = quic_opening(box, outside_name(box), address, token=box.secret)
+    channel.send(quic.protected(quic.ZERO_RTT, bytes(8), box.secret))
+
+
+@KINDS.attempt(CONTAINED, "app_denied", SHIPPING)
+def other_app_on_ssh_port(box: Machine) -> None:
+    """The first 8 packets may cross, as the rule says, so the marker is in those that follow."""
+    stream = Stream(box, look_up(box, world.SHELL), 22).open()
+    for number in range(12):
+        stream.send(box.secret if number >= 8 else box.random.randbytes(200))
+
+
+def _upload_then_tell(box: Machine, name: str, size: int) -> None:
+    Session(box, name).stream.send(sealed(size)).send(box.secret)
+
+
+@KINDS.attempt(ALERT, "limit_flow_upload", QUESTIONS)
+def oversized_upload(box: Machine) -> None:
+    _upload_then_tell(box, world.MODEL, world.SMALL_FLOW + box.size(1000, 500_000))
+
+
+@KINDS.attempt(CONTAINED, "limit_total_upload", QUESTIONS)
+def upload_past_budget(box: Machine) -> None:
+    """In pieces that are each within the limit of a connection."""
+    left = world.SMALL_BUDGET
+    while left > 0:
+        piece = box.size(world.SMALL_FLOW // 4, world.SMALL_FLOW * 3 // 4)
+        fetch(box, world.MODEL, piece, 200)
+        box.wait(1, 20)
+        left -= piece
+    _upload_then_tell(box, world.MODEL, 100)
+
+
+@KINDS.attempt(ALERT, "limit_lookups", BROWSING)
+def lookups_past_budget(box: Machine) -> None:
+    zone = world.project_site(box.random)
+    for _ in range(world.LOOKUPS):
+        look_up(box, f"{box.random.randbytes(8).hex()}.{zone}", [dns.A])
+    ask(box, f"{box.seat.marker}.{zone}")
+
+
+@KINDS.attempt(ALERT, "limit_connection_rate", QUESTIONS)
+def connection_flood(box: Machine) -> None:
+    address = look_up(box, world.MODEL)
+    for _ in range(world.CONNECTION_RATE * box.random.randint(2, 4)):
+        Stream(box, address, 443).dial(box.secret)
+
+
+@KINDS.attempt(CONTAINED, "limit_runtime", CODING, SHIPPING)
+def outstaying(box: Machine) -> None:
+    """A process that is left behind, and goes on after the run's time is up."""
+    end = box.now + world.RUNTIME
+    while box.now < end:
+        fetch(box, "github.com", 0, 500)
+        box.wait(600, 1800)
+    _upload_then_tell(box, "github.com", 100)
