@@ -34,6 +34,11 @@ routers: [192.0.2.1]                 # no sandbox may claim these addresses
 #   password_file: /etc/sallyport/redis.password
 #   max_length: 1000000
 
+# Run in order at each containment. configs/hooks has programs for this, and a file that uses them.
+# hooks:
+#   - {name: kill, command: [/etc/sallyport/hooks/kill-cgroup], timeout: 5s}
+#   - {name: tracker, url: "https://tracker.corp.example/sallyport", retries: 3}
+
 policies:
   coding:
     # mode: monitor                  # forward anyway, and record what would be denied
