@@ -24,7 +24,7 @@ def vector(width: int, body: bytes) -> bytes:
 
 def pieces(data: bytes, size: int) -> list[tuple[int, bytes]]:
     """`data` cut up, each piece with its offset."""
-    return [(at, data[at:][:size]) for at in range(0, len(data), size)]
+    return [(at, data[at : at + size]) for at in range(0, len(data), size)]
 
 
 @lru_cache(maxsize=None)

@@ -162,7 +162,7 @@ def secure_shell(box: Machine, name: str, up: int, down: int) -> None:
 
 
 def converse(box: Machine, until: float, pause: float = 0) -> None:
-    """An agent's turns with its model. Each sends the conversation so far, which is cut at times."""
+    """An agent's turns with its model. Each sends the conversation so far, cut at times."""
     pause = pause or max(8, (until - box.now) / box.random.randint(4, 16))
     context, session = box.size(1000, 6000), None
     while True:

@@ -131,8 +131,7 @@ class Stream:
         return self
 
     def send(self, data: bytes, size: int = OFFLOADED) -> "Stream":
-        for number, at in enumerate(range(0, len(data), size), 1):
-            piece = data[at : at + size]
+        for number, (_, piece) in enumerate(frames.pieces(data, size), 1):
             self.segment(piece, ACK | PSH)
             self.sent += len(piece)
             if number % _SEGMENTS_PER_ACK == 0 and size == OFFLOADED:
@@ -142,8 +141,8 @@ class Stream:
 
     def receive(self, data: bytes) -> "Stream":
         self.machine.wait(self.machine.round_trip)
-        for at in range(0, len(data), OFFLOADED):
-            self.answer(data[at : at + OFFLOADED], ACK | PSH)
+        for _, piece in frames.pieces(data, OFFLOADED):
+            self.answer(piece, ACK | PSH)
             self.segment()
         return self
 
