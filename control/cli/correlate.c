@@ -1,9 +1,197 @@
+#include <dirent.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "cli/commands.h"
 #include "cli/usage.h"
+#include "config/config.h"
+#include "respond/correlate/cases.h"
+#include "respond/correlate/sighting.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BLANKS " \t\r\n"
+#define LINE_ROOM (SIGHTING_LINE_MAX + sizeof(BYTE_ORDER_MARK "\r\n"))
+
+struct review {
+	struct arena arena;
+	struct watch *watch;
+	struct watch_counters counters;
+	struct cases cases;
+	json_t *printed; /* the latest keys */
+	const char *first_unreadable; /* as FILE:LINE */
+	char *line;
+};
+
+static void
+print_finding(void *context, json_t *body, bool is_update)
+{
+	struct review *review = context;
+	const char *key = json_string_value(json_object_get(body, "key"));
+
+	if (is_update || json_object_get(review->printed, key) != NULL)
+		return;
+	json_object_set(review->printed, key, json_true());
+	if (json_object_size(review->printed) > CASES_MAX)
+		json_object_del(review->printed,
+				json_object_iter_key(json_object_iter(review->printed)));
+	json_dumpf(body, stdout, JSON_COMPACT | JSON_REAL_PRECISION(9));
+	putchar('\n');
+	fflush(stdout);
+}
+
+static void
+take_finding(void *context, const struct watch_finding *finding)
+{
+	cases_take(&((struct review *)context)->cases, finding);
+}
+
+/* Keeps LINE_ROOM bytes of it at most, which is too long for an event. */
+static struct span
+read_line(FILE *file, char *line)
+{
+	size_t length = 0, start;
+
+	for (int byte; (byte = getc_unlocked(file)) != EOF && byte != '\n';)
+		if (length < LINE_ROOM)
+			line[length++] = (char)byte;
+	line[length] = '\0';
+	start = strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+	start += strspn(line + start, BLANKS);
+	length -= length > start && line[length - 1] == '\r';
+	return (struct span){(const uint8_t *)line + start, length - start};
+}
+
+static bool
+review_file(struct review *review, const char *path)
+{
+	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+
+	for (uint64_t number = 1; file != NULL && !feof(file) && !ferror(file); number++) {
+		struct span line = read_line(file, review->line);
+
+		if (line.length > 0 && !watch_take(review->watch, line) && !review->first_unreadable)
+			review->first_unreadable =
+				arena_format(&review->arena, "%s:%" PRIu64, path, number);
+	}
+	bool good = file != NULL && !ferror(file);
+
+	if (!good)
+		usage_say("%s: cannot read it: %m", path);
+	if (file != NULL)
+		fclose(file);
+	return good;
+}
+
+static int
+holds_events(const struct dirent *entry)
+{
+	return fnmatch("*.jsonl", entry->d_name, FNM_PERIOD) == 0;
+}
+
+static bool
+review_path(struct review *review, const char *path)
+{
+	struct dirent **entries;
+	int count = strcmp(path, "-") ? scandir(path, &entries, holds_events, versionsort) : -1;
+	bool good = count > 0;
+
+	if (count < 0)
+		return review_file(review, path);
+	if (count == 0)
+		usage_say("%s: the folder has no *.jsonl file", path);
+	for (int i = 0; i < count; i++) {
+		good = good && review_file(review, arena_format(&review->arena, "%s/%s", path,
+								entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+	return good;
+}
+
+static int
+conclude(const struct review *review, const char *path)
+{
+	const struct watch_counters *counters = &review->counters;
+
+	if (counters->unreadable > 0 && counters->events == 0)
+		return usage_fail("%s: no line is one of Sallyport's events, which are JSON in "
+				  "UTF-8, one to a line",
+				  path);
+	if (counters->unreadable > 0)
+		usage_say("unreadable lines skipped: %" PRIu64 ", from %s on", counters->unreadable,
+			  review->first_unreadable);
+	if (counters->duplicates > 0)
+		usage_say("events skipped as repeated or out of order, by host, epoch and seq: %" PRIu64,
+			  counters->duplicates);
+	if (counters->gaps > 0)
+		usage_say("events missing, by their seq: %" PRIu64, counters->missed);
+	if (counters->untracked > 0)
+		usage_say("events that there was no room to follow: %" PRIu64
+			  "; raise correlator.capacity.sandboxes",
+			  counters->untracked);
+	return ferror(stdout) ? usage_fail("cannot write the findings") : EXIT_SUCCESS;
+}
+
+static int
+review_events(const struct config_correlator *config, const char *path)
+{
+	struct review review = {.printed = arena_require(json_object())};
+
+	review.cases = (struct cases){arena_require(json_object()), config->window, print_finding,
+				      .context = &review};
+	review.watch = watch_create(config, &review.counters, take_finding, &review);
+	review.line = arena_array(&review.arena, LINE_ROOM + 1, 1);
+	bool good = review_path(&review, path);
+
+	if (good)
+		watch_wait(review.watch, NEVER);
+	int status = good ? conclude(&review, path) : EXIT_BAD_INPUT;
+
+	watch_destroy(review.watch);
+	json_decref(review.cases.book);
+	json_decref(review.printed);
+	arena_free(&review.arena);
+	return status;
+}
+
+static int
+review_by_default(const char *path)
+{
+	struct arena arena = {0};
+	struct reader reader = {.arena = &arena};
+	struct config_correlator defaults = correlator_read(&reader, NULL);
+	int status = review_events(&defaults, path);
+
+	reader_finish(&reader);
+	arena_free(&arena);
+	return status;
+}
 
 int
 command_correlate(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	const char *path = NULL, *events = NULL;
+	const struct usage usage = {
+		.synopsis = "--config FILE | [--config FILE] --events PATH",
+		.about = "Finds patterns across events, sandboxes and gateways. It follows the Redis\n"
+			 "stream and opens incidents, or with --events prints each finding as JSON.",
+		.options = {{"config", "FILE", "the configuration", &path},
+			    {"events", "PATH", "a file of events, a journal's folder, or - for standard input",
+			     &events}},
+	};
+	int status;
+
+	if (!usage_parse(&usage, argc, argv, &status))
+		return status;
+	if (path == NULL)
+		return events ? review_by_default(events)
+			      : usage_fail("give --config to follow Redis, or --events to read a file");
+	struct config *config = config_load(path, CONFIG_FIRST_ERROR);
+
+	if (config == NULL)
+		return EXIT_BAD_INPUT;
+	status = events ? review_events(&config->correlator, events) : usage_fail("give --events");
+	lease_drop(&config->lease);
+	return status;
 }

@@ -1,9 +1,152 @@
 #include "config/correlator.h"
 
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config/quantity.h"
+
+#define URL_MAX 1024
+#define KEYS_MAX 12
+
+struct number {
+	const char *section; /* a detector's name, "capacity", or "" for the top */
+	const char *key;
+	size_t offset;
+	struct quantity range;
+	uint64_t fallback;
+};
+
+/* clang-format off */
+#define TOP(key) "", #key, offsetof(struct config_correlator, key)
+#define IN(section, key) #section, #key, offsetof(struct config_correlator, section.key)
+
+static const struct number numbers[] = {
+	{TOP(window), {QUANTITY_DURATION, MINUTE, 7 * DAY}, 6 * HOUR},
+	{TOP(lease), {QUANTITY_DURATION, SECOND, 10 * MINUTE}, 10 * SECOND},
+	{TOP(settle), {QUANTITY_DURATION, SECOND, DAY}, 5 * MINUTE},
+	{TOP(peers), {QUANTITY_COUNT, 0, 100}, 5},
+	{IN(capacity, sandboxes), {QUANTITY_COUNT, 1, 10000000}, 100000},
+	{IN(capacity, destinations), {QUANTITY_COUNT, 1, 100000000}, 1000000},
+	{IN(capacity, pending), {QUANTITY_COUNT, 1, 100000}, 10000},
+	{IN(scanning, addresses), {QUANTITY_COUNT, 2, CORRELATOR_NAMES_MAX}, 16},
+	{IN(scanning, ports), {QUANTITY_COUNT, 2, CORRELATOR_NAMES_MAX}, 10},
+	{IN(scanning, names), {QUANTITY_COUNT, 2, CORRELATOR_NAMES_MAX}, 25},
+	{IN(tunnelling, names), {QUANTITY_COUNT, 2, CORRELATOR_NAMES_MAX}, 64},
+	{IN(tunnelling, unvisited_size), {QUANTITY_SIZE, 1, 100000}, 400},
+	{IN(tunnelling, size), {QUANTITY_SIZE, 1, 100000}, 2000},
+	{IN(beaconing, intervals), {QUANTITY_COUNT, 4, CORRELATOR_INTERVALS_MAX}, 12},
+	{IN(beaconing, min_interval), {QUANTITY_DURATION, SECOND, DAY}, 4 * SECOND},
+	{IN(beaconing, jitter_percent), {QUANTITY_COUNT, 1, 90}, 30},
+	{IN(beaconing, max_size), {QUANTITY_SIZE, 1, GB}, 32000},
+	{IN(beaconing, rare_percent), {QUANTITY_COUNT, 0, 100}, 10},
+	{IN(upload_outlier, factor), {QUANTITY_COUNT, 2, 1000000}, 10},
+	{IN(upload_outlier, min_size), {QUANTITY_SIZE, 1, QUANTITY_SIZE_MAX}, 1000000},
+	{IN(shared_denial, sandboxes), {QUANTITY_COUNT, 2, CORRELATOR_MEMBERS_MAX}, 3},
+	{IN(message_board, sandboxes), {QUANTITY_COUNT, 2, CORRELATOR_MEMBERS_MAX}, 3},
+	{IN(message_board, write_size), {QUANTITY_SIZE, 1, GB}, 3000},
+	{IN(message_board, rare_percent), {QUANTITY_COUNT, 0, 100}, 5},
+};
+/* clang-format on */
+
+static const char *const detector_names[DETECTOR_COUNT + 1] = {
+	[DETECTOR_SCANNING] = "scanning",           [DETECTOR_TUNNELLING] = "tunnelling",
+	[DETECTOR_BEACONING] = "beaconing",         [DETECTOR_UPLOAD_OUTLIER] = "upload_outlier",
+	[DETECTOR_SHARED_DENIAL] = "shared_denial", [DETECTOR_MESSAGE_BOARD] = "message_board",
+};
+
+const char *
+correlator_detector_name(enum detector detector)
+{
+	return detector_names[detector];
+}
+
+/* Reads the section's numbers. `others` are the rest of its keys. */
+static void
+read_section(struct reader *reader, const struct node *node, const char *section,
+	     const char *const *others, struct config_correlator *correlator)
+{
+	const char *keys[KEYS_MAX] = {NULL};
+	size_t count = 0;
+
+	while (others != NULL && *others != NULL)
+		keys[count++] = *others++;
+	for (const struct number *row = numbers; row < numbers + COUNT_OF(numbers); row++) {
+		if (strcmp(row->section, section) != 0)
+			continue;
+		keys[count++] = row->key;
+		*(uint64_t *)((char *)correlator + row->offset) =
+			quantity_read(reader, node_get(node, row->key), row->range, row->fallback);
+	}
+	reader_map(reader, node, &(struct shape){.optional = keys});
+}
+
+static void
+read_detectors(struct reader *reader, const struct node *node, struct config_correlator *correlator)
+{
+	reader_map(reader, node, &(struct shape){.optional = detector_names});
+	for (int i = 0; i < DETECTOR_COUNT; i++) {
+		const struct node *entry = node_get(node, detector_names[i]);
+
+		read_section(reader, entry, detector_names[i], WORDS("enabled", "contain"),
+			     correlator);
+		correlator->enabled[i] = reader_bool(reader, node_get(entry, "enabled"), true);
+		correlator->contain[i] = reader_bool(reader, node_get(entry, "contain"), false);
+	}
+}
+
+static bool
+has_scheme(const char *url, const char *scheme)
+{
+	return strncasecmp(url, scheme, strlen(scheme)) == 0 && !strchr("/:", url[strlen(scheme)]);
+}
+
+static const char *
+read_url(struct reader *reader, const struct node *node)
+{
+	const char *text = reader_string(reader, node, URL_MAX, NULL);
+
+	if (text == NULL)
+		return NULL;
+	char *url = arena_text(reader->arena, text);
+
+	if ((!has_scheme(url, "http://") && !has_scheme(url, "https://")) || strpbrk(url, "@?# "))
+		reader_fail(reader, node, "must be a plain URL, such as https://gw1.example:8470");
+	else if (url[strlen(url) - 1] == '/')
+		url[strlen(url) - 1] = '\0';
+	return url;
+}
+
+static struct config_gateway
+read_gateway(struct reader *reader, const struct node *node)
+{
+	const struct shape shape = {.required = WORDS("url", "token_file"),
+				    .optional = WORDS("cacert")};
+
+	reader_check_name(reader, node, node->key, READER_NAME_MAX);
+	reader_map(reader, node, &shape);
+	return (struct config_gateway){
+		.name = arena_text(reader->arena, node->key),
+		.url = read_url(reader, node_get(node, "url")),
+		.token_file =
+			reader_string(reader, node_get(node, "token_file"), PATH_MAX - 1, NULL),
+		.cacert = reader_string(reader, node_get(node, "cacert"), PATH_MAX - 1, NULL),
+	};
+}
+
 struct config_correlator
 correlator_read(struct reader *reader, const struct node *node)
 {
-	if (node != NULL)
-		reader_fail(reader, node, "is not supported by this version");
-	return (struct config_correlator){0};
+	struct items items =
+		reader_entries(reader, node_get(node, "gateways"), CORRELATOR_GATEWAYS_MAX);
+	struct config_gateway *gateways =
+		arena_array(reader->arena, items.count, sizeof(*gateways));
+	struct config_correlator correlator = {.gateways = gateways, .gateway_count = items.count};
+
+	for (uint32_t i = 0; i < items.count; i++)
+		gateways[i] = read_gateway(reader, items.at[i]);
+	read_section(reader, node, "", WORDS("gateways", "capacity", "detectors"), &correlator);
+	read_section(reader, node_get(node, "capacity"), "capacity", NULL, &correlator);
+	read_detectors(reader, node_get(node, "detectors"), &correlator);
+	return correlator;
 }

@@ -3,8 +3,61 @@
 
 #include "config/reader.h"
 
-struct config_correlator {
-	uint32_t count;
+#define CORRELATOR_GATEWAYS_MAX 256
+#define CORRELATOR_MEMBERS_MAX 32 /* that a pattern names, and so the most that it can ask for */
+#define CORRELATOR_INTERVALS_MAX 32
+#define CORRELATOR_NAMES_MAX 512
+
+enum detector {
+	DETECTOR_SCANNING,
+	DETECTOR_TUNNELLING,
+	DETECTOR_BEACONING,
+	DETECTOR_UPLOAD_OUTLIER,
+	DETECTOR_SHARED_DENIAL,
+	DETECTOR_MESSAGE_BOARD,
+	DETECTOR_COUNT,
 };
 
+struct config_gateway {
+	const char *name;
+	const char *url; /* without a slash at its end */
+	const char *token_file;
+	const char *cacert; /* may be NULL */
+};
+
+/* docs/correlator.md says what each number means. */
+struct config_correlator {
+	const struct config_gateway *gateways;
+	uint32_t gateway_count;
+	uint64_t window;
+	uint64_t lease;
+	uint64_t settle;
+	uint64_t peers;
+	struct {
+		uint64_t sandboxes, destinations, pending;
+	} capacity;
+	bool enabled[DETECTOR_COUNT];
+	bool contain[DETECTOR_COUNT];
+	struct {
+		uint64_t addresses, ports, names;
+	} scanning;
+	struct {
+		uint64_t names, unvisited_size, size;
+	} tunnelling;
+	struct {
+		uint64_t intervals, min_interval, jitter_percent, max_size, rare_percent;
+	} beaconing;
+	struct {
+		uint64_t factor, min_size;
+	} upload_outlier;
+	struct {
+		uint64_t sandboxes;
+	} shared_denial;
+	struct {
+		uint64_t sandboxes, write_size, rare_percent;
+	} message_board;
+};
+
+/* A NULL node gives the defaults. */
 struct config_correlator correlator_read(struct reader *reader, const struct node *node);
+const char *correlator_detector_name(enum detector detector);

@@ -1,0 +1,177 @@
+#include "respond/correlate/finding.h"
+
+#include <inttypes.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define DIGEST_SIZE 12
+
+const char *
+finding_key(struct arena *arena, const char *prefix, const char *text)
+{
+	struct sha256_ctx hash;
+	uint8_t digest[DIGEST_SIZE];
+	char hex[BASE16_ENCODE_LENGTH(DIGEST_SIZE) + 1] = "";
+
+	sha256_init(&hash);
+	sha256_update(&hash, strlen(text), (const uint8_t *)text);
+	sha256_digest(&hash, sizeof(digest), digest);
+	base16_encode_update(hex, sizeof(digest), digest);
+	return arena_format(arena, "%s:%s", prefix, hex);
+}
+
+const char *
+finding_size(uint64_t bytes, char text[FINDING_AMOUNT_SIZE])
+{
+	static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};
+	double amount = (double)bytes;
+	size_t unit = 0;
+
+	for (; amount >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+		amount /= 1000;
+	snprintf(text, FINDING_AMOUNT_SIZE, "%.*f %s", unit > 0, amount, units[unit]);
+	return text;
+}
+
+const char *
+finding_duration(uint64_t duration, char text[FINDING_AMOUNT_SIZE])
+{
+	uint64_t unit = duration >= 2 * HOUR ? HOUR : duration >= 2 * MINUTE ? MINUTE : SECOND;
+	uint64_t count = most((duration + unit / 2) / unit, 1);
+	const char *noun = unit == HOUR ? "hour" : unit == MINUTE ? "minute" : "second";
+
+	snprintf(text, FINDING_AMOUNT_SIZE, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+	return text;
+}
+
+static const char *
+format_time(struct arena *arena, uint64_t time)
+{
+	time_t seconds = (time_t)(time / SECOND);
+	char text[sizeof("1970-01-01T00:00:00")];
+	struct tm parts;
+
+	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+	return arena_format(arena, "%s.%06" PRIu64 "Z", text, time % SECOND / MICROSECOND);
+}
+
+static json_t *
+describe(const struct suspect *suspect)
+{
+	return arena_require(json_pack("{ss ss sI}", "gateway", suspect->source->name, "sandbox",
+				       suspect->id, "generation", (json_int_t)suspect->generation));
+}
+
+static json_t *
+body_of(const struct scene *scene, enum detector detector, const struct suspect *suspect,
+	const char *time, const char *key, const char *summary, json_t *related, json_t *evidence)
+{
+	json_t *body = describe(suspect);
+
+	json_object_update_new(
+		body, arena_require(json_pack("{ss ss ss ss sb so so}", "timestamp", time, "detector",
+					      correlator_detector_name(detector), "key", key,
+					      "summary", summary, "contain",
+					      scene->config->contain[detector], "related", related,
+					      "evidence", evidence)));
+	return body;
+}
+
+void
+finding_of_one(struct scene *scene, enum detector detector, const struct suspect *suspect,
+	       const char *subject, json_t *evidence, const char *format, ...)
+{
+	struct arena brief = {0};
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *deed = arena_vformat(&brief, format, arguments);
+
+	va_end(arguments);
+	const char *key = finding_key(&brief, correlator_detector_name(detector),
+				      arena_format(&brief, "%s\n%s\n%" PRIu64 "\n%s",
+						   suspect->source->name, suspect->id,
+						   suspect->generation, subject));
+	struct watch_finding finding = {
+		.body = body_of(scene, detector, suspect, format_time(&brief, suspect->last), key,
+				arena_format(&brief, "%s %s.", suspect->id, deed), json_array(),
+				evidence),
+		.time = suspect->last,
+	};
+
+	scene->report(scene->context, &finding);
+	json_decref(finding.body);
+	arena_free(&brief);
+}
+
+bool
+finding_is_news(const struct scene *scene, const struct contact *contact)
+{
+	return !contact->is_member ||
+	       contact->last > contact->venue->announced + scene->config->window / 2;
+}
+
+/* By the events' own times, so that the order in which gateways are heard does not matter. */
+static int
+by_arrival(const void *left, const void *right)
+{
+	const struct contact *a = *(struct contact *const *)left;
+	const struct contact *b = *(struct contact *const *)right;
+	int order = (a->first > b->first) - (a->first < b->first);
+
+	order = order ?: strcmp(a->suspect->source->name, b->suspect->source->name);
+	return order ?: strcmp(a->suspect->id, b->suspect->id);
+}
+
+/* Returns all members but the first. */
+static json_t *
+enrol(struct contact **members, uint32_t count, struct watch_finding *finding)
+{
+	json_t *related = arena_require(json_array());
+
+	qsort(members, count, sizeof(struct contact *), by_arrival);
+	for (uint32_t i = 0; i < count; i++) {
+		if (i > 0)
+			json_array_append_new(related, describe(members[i]->suspect));
+		if (!members[i]->is_member)
+			json_array_append_new(finding->newcomers, describe(members[i]->suspect));
+		members[i]->is_member = true;
+		finding->time = most(finding->time, members[i]->last);
+	}
+	return related;
+}
+
+void
+finding_of_many(struct scene *scene, enum detector detector, struct contact **members,
+		uint32_t count, json_t *evidence, const char *format, ...)
+{
+	struct arena brief = {0};
+	struct venue *venue = members[0]->venue;
+	const char *scope =
+		members[0]->kind == CONTACT_DENIED ? "" : members[0]->suspect->cohort->name;
+	struct watch_finding finding = {
+		.pattern = finding_key(&brief, correlator_detector_name(detector),
+				       arena_format(&brief, "%s\n%s", scope, venue->name)),
+		.newcomers = arena_require(json_array()),
+	};
+	json_t *related = enrol(members, count, &finding);
+	const char *time = format_time(&brief, finding.time);
+	va_list arguments;
+
+	va_start(arguments, format);
+	const char *deed = arena_vformat(&brief, format, arguments);
+
+	va_end(arguments);
+	/* The date lets a pattern that comes back another day open another incident. */
+	finding.body = body_of(scene, detector, members[0]->suspect, time,
+			       arena_format(&brief, "%s:%.10s", finding.pattern, time),
+			       arena_format(&brief, "%u sandboxes %s.", count, deed), related,
+			       evidence);
+	venue->announced = finding.time;
+	scene->report(scene->context, &finding);
+	json_decref(finding.body);
+	json_decref(finding.newcomers);
+	arena_free(&brief);
+}

@@ -1,0 +1,123 @@
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "policy/pattern.h"
+#include "respond/correlate/detectors.h"
+#include "respond/correlate/finding.h"
+
+#define GRACE (10 * SECOND) /* from a lookup to the connection that it was for */
+#define CONTENT_MIN 16000 /* more than a handshake and an empty answer bring */
+
+struct tunnel {
+	char latest[NAME_SIZE];
+	char pattern[NAME_SIZE];
+};
+
+/* The wildcard that let the name through, or NULL. Monitor mode lets every name through. */
+static const char *
+wildcard_of(const struct sighting *sighting)
+{
+	const char *space = strrchr(sighting->rule, ' ');
+	const char *pattern = space ? space + 1 : sighting->rule;
+
+	if (sighting->verdict == VERDICT_WOULD_DENY)
+		return "*";
+	return strchr(pattern, '*') && pattern_matches(pattern, 0, sighting->name) ? pattern : NULL;
+}
+
+/* The bytes that the sandbox chose, less what the name shares at either end with the one before. */
+static uint32_t
+novelty(const char *name, const char *before, const char *pattern)
+{
+	size_t length = strlen(name), other = strlen(before), head = 0, tail = 0;
+
+	while (tail < least(length, other) && name[length - 1 - tail] == before[other - 1 - tail])
+		tail++;
+	tail = least(length, most(tail, strlen(pattern_suffix(pattern)) + 1));
+	while (head < length - tail && name[head] == before[head])
+		head++;
+	return most(length - tail - head, 1);
+}
+
+static void
+report(struct scene *scene, struct suspect *suspect, uint32_t count, uint64_t size,
+       const char *manner)
+{
+	const struct tunnel *tunnel = suspect->conduct.tunnel;
+	char amount[FINDING_AMOUNT_SIZE];
+
+	suspect->conduct.has_tunnelled = true;
+	finding_of_one(scene, DETECTOR_TUNNELLING, suspect, "",
+		       json_pack("{si sI ss ss}", "names", (int)count, "bytes", (json_int_t)size,
+				 "wildcard", tunnel->pattern, "latest", tunnel->latest),
+		       "put %s of its own choosing into %u names under %s, and %s",
+		       finding_size(size, amount), count, tunnel->pattern, manner);
+}
+
+void
+tunnelling_judge(struct scene *scene, struct suspect *suspect, uint64_t now)
+{
+	const struct config_correlator *config = scene->config;
+	const struct marks *marks = &suspect->conduct.chosen;
+	uint64_t size = 0, unvisited_size = 0;
+	uint32_t count = 0, unvisited = 0;
+
+	for (uint32_t i = 0; i < marks->count && !suspect->conduct.has_tunnelled; i++) {
+		const struct mark *mark = &marks->at[i];
+
+		if (mark->time + GRACE > now) {
+			scene_remind(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
+			continue;
+		}
+		count += mark->size > 0;
+		size += mark->size;
+		unvisited += !mark->is_visited;
+		unvisited_size += mark->is_visited ? 0 : mark->size;
+	}
+	if (unvisited >= config->tunnelling.names ||
+	    unvisited_size >= config->tunnelling.unvisited_size)
+		report(scene, suspect, unvisited, unvisited_size, "connected to none of them");
+	else if (size >= config->tunnelling.size)
+		report(scene, suspect, count, size, "fetched next to nothing from them");
+}
+
+static struct mark *
+add_name(struct scene *scene, struct suspect *suspect, const char *name, const char *pattern)
+{
+	struct conduct *conduct = &suspect->conduct;
+	struct mark *mark = marks_touch(&conduct->chosen, hash_text(0, name), suspect->last,
+					scene->config->window, CORRELATOR_NAMES_MAX);
+
+	if (mark->size > 0 || mark->is_visited)
+		return mark;
+	if (conduct->tunnel == NULL)
+		conduct->tunnel = arena_require(calloc(1, sizeof(*conduct->tunnel)));
+	mark->size = novelty(name, conduct->tunnel->latest, pattern);
+	snprintf(conduct->tunnel->latest, NAME_SIZE, "%s", name);
+	snprintf(conduct->tunnel->pattern, NAME_SIZE, "%s", pattern);
+	scene_remind(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
+	/* A flood of names would push each one out before its grace is over. */
+	if (conduct->chosen.count == CORRELATOR_NAMES_MAX &&
+	    marks_oldest(&conduct->chosen) + GRACE > suspect->last)
+		tunnelling_judge(scene, suspect, NEVER);
+	return mark;
+}
+
+void
+tunnelling_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting)
+{
+	if (suspect->conduct.has_tunnelled || sighting->name[0] == '\0' ||
+	    sighting->kind == SIGHTING_ANSWER || sighting->kind == SIGHTING_ALERT)
+		return;
+	const char *pattern = sighting->kind == SIGHTING_FLOW ? NULL : wildcard_of(sighting);
+	struct mark *mark = pattern ? add_name(scene, suspect, sighting->name, pattern)
+				    : marks_find(&suspect->conduct.chosen,
+						 hash_text(0, sighting->name));
+
+	if (mark == NULL || sighting->kind == SIGHTING_QUERY)
+		return;
+	mark->is_visited = true;
+	/* A content network's names look as random as a tunnel's, but there is content behind them. */
+	if (sighting->kind == SIGHTING_FLOW && sighting->flow.bytes[1] >= CONTENT_MIN)
+		mark->size = 0;
+}
