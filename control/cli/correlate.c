@@ -18,26 +18,47 @@ struct review {
 	struct watch *watch;
 	struct watch_counters counters;
 	struct cases cases;
-	json_t *printed; /* the latest keys */
+	json_t *found; /* by key: the latest findings, or true for those that are printed */
 	const char *first_unreadable; /* as FILE:LINE */
 	char *line;
 };
 
 static void
+print_body(const json_t *body)
+{
+	if (!json_is_object(body))
+		return;
+	json_dumpf(body, stdout, JSON_COMPACT | JSON_REAL_PRECISION(9));
+	putchar('\n');
+	fflush(stdout);
+}
+
+static void
+release(struct review *review, size_t keep)
+{
+	while (json_object_size(review->found) > keep) {
+		void *oldest = json_object_iter(review->found);
+
+		print_body(json_object_iter_value(oldest));
+		json_object_del(review->found, json_object_iter_key(oldest));
+	}
+}
+
+/* What names several sandboxes waits, so that its one line has those that join later too. */
+static void
 print_finding(void *context, json_t *body, bool is_update)
 {
 	struct review *review = context;
 	const char *key = json_string_value(json_object_get(body, "key"));
+	const json_t *known = json_object_get(review->found, key);
+	bool waits = json_array_size(json_object_get(body, "related")) > 0;
 
-	if (is_update || json_object_get(review->printed, key) != NULL)
+	if (is_update ? known == NULL : known != NULL)
 		return;
-	json_object_set(review->printed, key, json_true());
-	if (json_object_size(review->printed) > CASES_MAX)
-		json_object_del(review->printed,
-				json_object_iter_key(json_object_iter(review->printed)));
-	json_dumpf(body, stdout, JSON_COMPACT | JSON_REAL_PRECISION(9));
-	putchar('\n');
-	fflush(stdout);
+	json_object_set(review->found, key, waits ? body : json_true());
+	if (!waits)
+		print_body(body);
+	release(review, CASES_MAX);
 }
 
 static void
@@ -136,7 +157,7 @@ conclude(const struct review *review, const char *path)
 static int
 review_events(const struct config_correlator *config, const char *path)
 {
-	struct review review = {.printed = arena_require(json_object())};
+	struct review review = {.found = arena_require(json_object())};
 
 	review.cases = (struct cases){arena_require(json_object()), config->window, print_finding,
 				      .context = &review};
@@ -146,11 +167,12 @@ review_events(const struct config_correlator *config, const char *path)
 
 	if (good)
 		watch_wait(review.watch, NEVER);
+	release(&review, 0);
 	int status = good ? conclude(&review, path) : EXIT_BAD_INPUT;
 
 	watch_destroy(review.watch);
 	json_decref(review.cases.book);
-	json_decref(review.printed);
+	json_decref(review.found);
 	arena_free(&review.arena);
 	return status;
 }
