@@ -1,7 +1,232 @@
 #include "api/incidents.h"
 
+#include "api/answer.h"
+#include "api/filter.h"
+#include "api/query.h"
+#include "config/reader.h"
+#include "store/encoding.h"
+
+#define PAGE_DEFAULT 100
+#define PAGE_MAX 10000
+#define SUMMARY_MAX 1024
+#define KEY_MAX 256
+#define DETECTOR_MAX 64
+#define SANDBOX_MAX 128
+#define REVIEW_MAX 4096
+#define RELATED_MAX 64
+#define RELATED_NAME_MAX 256
+#define EVIDENCE_DEPTH_MAX 16
+
+struct page {
+	struct answer_text text;
+	uint32_t count;
+};
+
+struct outcome
+incidents_serve_list(struct request *request)
+{
+	int cause = query_choice(request, "cause", incidents_causes);
+	const struct incidents_filter filter = {
+		.is_open = query_choice(request, "status", WORDS("closed", "open")),
+		.sandbox = query_text(request, "sandbox"),
+		.cause = cause >= 0 ? incidents_causes[cause] : NULL,
+		.cursor = query_number(request, "cursor", INT64_MAX, 0),
+		.limit = query_number(request, "limit", PAGE_MAX, PAGE_DEFAULT),
+	};
+
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	return incidents_list(request->services->incidents, &filter);
+}
+
+static const char *
+read_text(struct request *request, const char *field, size_t max, bool is_required)
+{
+	const char *text = request_field(request, field, max);
+
+	if (text == NULL && is_required)
+		request_fail(request, field, "is required");
+	else if (text != NULL && text[strspn(text, " \t\r\n")] == '\0')
+		request_fail(request, field, "must not be empty");
+	return text;
+}
+
+/* NULL if it is left out or null. */
+static json_t *
+read_value(struct request *request, const char *field)
+{
+	json_t *value = json_object_get(request->body.json, field);
+
+	return json_is_null(value) ? NULL : value;
+}
+
+static bool
+is_generation(const json_t *value)
+{
+	return value == NULL || json_integer_value(value) >= 1;
+}
+
+static bool
+is_related(json_t *item)
+{
+	const char *gateway = "", *sandbox;
+	json_t *generation = NULL;
+
+	return json_unpack(item, "{ss s?s s?o !}", "sandbox", &sandbox, "gateway", &gateway,
+			   "generation", &generation) == 0 &&
+	       most(strlen(sandbox), strlen(gateway)) <= RELATED_NAME_MAX &&
+	       is_generation(generation);
+}
+
+static const json_t *
+read_related(struct request *request)
+{
+	json_t *related = read_value(request, "related"), *item;
+	size_t i;
+
+	if (related != NULL && (!json_is_array(related) || json_array_size(related) > RELATED_MAX))
+		request_fail(request, "related", "must be a list of at most %d", RELATED_MAX);
+	json_array_foreach(related, i, item) {
+		if (!is_related(item))
+			request_fail(request, arena_format(&request->arena, "related[%zu]", i),
+				     "must have a `sandbox`, and may have a `gateway` and a "
+				     "`generation`");
+	}
+	return related;
+}
+
+/* Pages and bundles nest it further, and their readers have limits too. */
+static bool
+is_within(json_t *value, int depth) /* NOLINT(misc-no-recursion) */
+{
+	bool fits = depth >= 0;
+	const char *key;
+	json_t *item;
+	size_t i;
+
+	json_object_foreach(value, key, item)
+		fits = fits && is_within(item, depth - 1);
+	json_array_foreach(value, i, item)
+		fits = fits && is_within(item, depth - 1);
+	return fits;
+}
+
+struct outcome
+incidents_serve_detection(struct request *request)
+{
+	const json_t *generation = read_value(request, "generation");
+	const json_t *contain = read_value(request, "contain");
+	json_t *evidence = read_value(request, "evidence");
+	const struct incidents_detection detection = {
+		.summary = read_text(request, "summary", SUMMARY_MAX, true),
+		.sandbox = read_text(request, "sandbox", SANDBOX_MAX, true),
+		.generation = json_integer_value(generation),
+		.contain = json_is_true(contain),
+		.key = read_text(request, "key", KEY_MAX, false),
+		.detector = read_text(request, "detector", DETECTOR_MAX, false),
+		.related = read_related(request),
+		.evidence = evidence,
+	};
+
+	if (!is_generation(generation))
+		request_fail(request, "generation", "must be a whole number, from 1");
+	if (contain != NULL && !json_is_boolean(contain))
+		request_fail(request, "contain", "must be true or false");
+	if (evidence != NULL &&
+	    !(json_is_object(evidence) && is_within(evidence, EVIDENCE_DEPTH_MAX)))
+		request_fail(request, "evidence", "must be an object, at most %d levels deep",
+			     EVIDENCE_DEPTH_MAX);
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	return incidents_detect(request->services->incidents, &request->actor, &detection);
+}
+
+struct outcome
+incidents_serve_one(struct request *request)
+{
+	return incidents_get(request->services->incidents, request->subject);
+}
+
+struct outcome
+incidents_serve_review(struct request *request)
+{
+	const char *note = read_text(request, "note", REVIEW_MAX, true);
+
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	return incidents_review(request->services->incidents, &request->actor, request->subject,
+				note);
+}
+
+static void
+take_line(void *context, struct span line)
+{
+	struct page *page = context;
+
+	if (page->count++ > 0)
+		fputc(',', page->text.file);
+	fwrite(line.data, 1, line.length, page->text.file);
+}
+
+struct outcome
+incidents_serve_events(struct request *request)
+{
+	struct page page = {0};
+	struct place next = {0};
+	const struct history_search search = {
+		.cursor = filter_read_place(request, "cursor", query_text(request, "cursor")),
+		.limit = query_number(request, "limit", HISTORY_PAGE_MAX, PAGE_DEFAULT),
+		.take = take_line,
+		.context = &page,
+	};
+
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	if (!answer_begin(&page.text))
+		return answer_no_memory();
+	fputs("{\"events\":[", page.text.file);
+	struct outcome outcome =
+		incidents_events(request->services->incidents, request->subject, &search, &next);
+
+	if (!outcome_is_good(outcome))
+		request_note(request, outcome);
+	if (next.seq == 0)
+		fputs("],\"next_cursor\":null}\n", page.text.file);
+	else
+		fprintf(page.text.file, "],\"next_cursor\":\"" FILTER_PLACE_FORMAT "\"}\n",
+			next.epoch, next.seq);
+	return answer_end(request, &page.text, "application/json");
+}
+
+struct outcome
+incidents_serve_definitions(struct request *request)
+{
+	return incidents_definitions(request->services->incidents, request->subject);
+}
+
 void
 incidents_write_metrics(struct exposition *sheet)
 {
-	(void)sheet;
+	const struct incidents_gauges gauges = incidents_gauges(sheet->services->incidents);
+
+	exposition_begin(sheet, "sallyport_incidents_total", "Incidents opened, by cause.");
+	for (enum sandbox_cause cause = CAUSE_VIOLATION; cause < INCIDENTS_CAUSE_COUNT; cause++) {
+		if (reader_index_of(encoding_cause(cause), incidents_causes) >= 0)
+			exposition_sample(sheet, gauges.opened[cause], "cause=\"%s\"",
+					  encoding_cause(cause));
+	}
+	exposition_single(sheet, "sallyport_incidents_open", gauges.open,
+			  "Incidents that await their review.");
+	exposition_single(sheet, "sallyport_incidents_awaiting_hooks", gauges.awaiting_hooks,
+			  "Incidents whose hooks have yet to finish.");
+	exposition_single(sheet, "sallyport_incidents_unstored", gauges.unstored,
+			  "Incidents with changes that the disk has yet to take.");
+	exposition_single(sheet, "sallyport_incidents_unreviewed_total", gauges.unreviewed,
+			  "Incidents closed without a review, as too many were open.");
+	exposition_single(sheet, "sallyport_incident_events_bytes", gauges.kept_bytes,
+			  "Events kept for open incidents, beside the journal.");
+	exposition_begin(sheet, "sallyport_hook_runs_total", "Hooks that have run, by result.");
+	for (enum hook_status status = HOOK_OK; status <= HOOK_TIMEOUT; status++)
+		exposition_sample(sheet, gauges.hook_runs[status], "status=\"%s\"",
+				  incidents_hook_statuses[status]);
 }

@@ -48,14 +48,64 @@ audit_likeness(struct estate *estate, struct audit audit, const struct likeness 
 
 /* With `lock` held. */
 static void
-order(struct estate *estate, enum command_type type, struct tenant *tenant, const char *note)
+order_release(struct estate *estate, struct tenant *tenant, const struct audit *audit)
 {
-	state_tell(estate, type, tenant->standing.generation);
+	estate->witness->releasing(estate->witness->context, tenant->standing.generation, audit);
+	state_tell(estate, COMMAND_RELEASE, tenant->standing.generation);
 	state_tell(estate, COMMAND_SYNC, 0);
-	if ((note != NULL && tenant->note == NULL) || type == COMMAND_RELEASE) {
+	tenant_set_note(tenant, NULL);
+	saver_queue(estate, tenant);
+}
+
+/* The same. Returns the number of its last command. */
+static uint64_t
+order_containment(struct estate *estate, struct tenant *tenant, enum sandbox_cause cause,
+		  const char *note, const json_t *details)
+{
+	uint64_t generation = tenant->standing.generation;
+
+	estate->witness->containing(estate->witness->context, generation, cause, details);
+	courier_send(estate->courier,
+		     (struct command){COMMAND_CONTAIN, .generation = generation, .cause = cause});
+	if (note != NULL && tenant->note == NULL) {
 		tenant_set_note(tenant, note);
 		saver_queue(estate, tenant);
 	}
+	return state_tell(estate, COMMAND_SYNC, 0);
+}
+
+static json_t *
+find_incident(struct estate *estate, uint64_t generation)
+{
+	return estate->witness->contained(estate->witness->context, generation);
+}
+
+bool
+witness_contain(struct estate *estate, const struct audit *audit, const json_t *details)
+{
+	uint64_t last = 0;
+
+	pthread_mutex_lock(&estate->lock);
+	struct tenant *tenant = roll_find_generation(&estate->roll, audit->generation);
+
+	if (tenant != NULL && tenant->removed_at == NEVER)
+		last = order_containment(estate, tenant, CAUSE_DETECTOR, audit->note, details);
+	pthread_mutex_unlock(&estate->lock);
+	if (!courier_await(estate->courier, last, CANVASS_PATIENCE))
+		return false;
+	json_decref(find_incident(estate, audit->generation));
+	return true;
+}
+
+static json_t *
+show_contained(struct estate *estate, const struct likeness *likeness)
+{
+	json_t *body = likeness_sandbox(likeness);
+	json_t *incident = find_incident(estate, likeness->standing.generation);
+
+	if (incident != NULL)
+		json_object_set_new(body, "incident", incident);
+	return body;
 }
 
 /* The status is 0 if the sandbox had ended before the command reached it. */
@@ -69,7 +119,11 @@ contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_m
 	if (tenant != NULL)
 		outcome = state_match(tenant, if_match);
 	if (tenant != NULL && outcome_is_good(outcome)) {
-		order(estate, COMMAND_CONTAIN, tenant, audit.note);
+		json_t *details =
+			json_pack("{ss? ss?}", "note", audit.note, "by", audit.actor->token);
+
+		order_containment(estate, tenant, CAUSE_OPERATOR, audit.note, details);
+		json_decref(details);
 		likeness_take(&likeness, estate, tenant);
 	}
 	pthread_mutex_unlock(&estate->lock);
@@ -81,7 +135,7 @@ contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_m
 		outcome = (struct outcome){0, NULL};
 	} else {
 		audit_likeness(estate, audit, &likeness);
-		outcome = answered ? store_and_answer(estate, likeness_sandbox(&likeness))
+		outcome = answered ? store_and_answer(estate, show_contained(estate, &likeness))
 				   : give_up(estate);
 	}
 	likeness_free(&likeness);
@@ -152,7 +206,8 @@ check_budgets(const struct likeness *likeness)
 
 /* With `changing` held, so that the limits stay. One that is not contained is left as it is. */
 static struct outcome
-release(struct estate *estate, const struct likeness *likeness, uint64_t if_match)
+release(struct estate *estate, const struct audit *audit, const struct likeness *likeness,
+	uint64_t if_match)
 {
 	bool is_contained = likeness->standing.contained_cause != CAUSE_NONE;
 
@@ -166,7 +221,7 @@ release(struct estate *estate, const struct likeness *likeness, uint64_t if_matc
 		outcome = change_probe_disk(estate);
 	pthread_mutex_lock(&estate->lock);
 	if (outcome_is_good(outcome) && is_contained && likeness->tenant->removed_at == NEVER)
-		order(estate, COMMAND_RELEASE, likeness->tenant, NULL);
+		order_release(estate, likeness->tenant, audit);
 	pthread_mutex_unlock(&estate->lock);
 	return outcome;
 }
@@ -182,6 +237,7 @@ show_released(struct estate *estate, struct likeness *likeness)
 	/* If its ttl has passed, it has ended with its containment, and did not answer. */
 	if (!likeness->is_fresh)
 		likeness->standing.contained_cause = CAUSE_NONE;
+	estate->witness->await(estate->witness->context);
 	return store_and_answer(estate, likeness_sandbox(likeness));
 }
 
@@ -189,6 +245,7 @@ struct outcome
 estate_release(struct estate *estate, const struct actor *actor, const char *id, const char *note,
 	       uint64_t if_match)
 {
+	const struct audit audit = {actor, "sandbox.release", .note = note};
 	struct likeness likeness;
 
 	if (!state_lock(&estate->changing))
@@ -197,10 +254,9 @@ estate_release(struct estate *estate, const struct actor *actor, const char *id,
 		inspect_sandbox(estate, id, (struct survey){.parts = PART_TALLIES}, &likeness);
 
 	if (outcome_is_good(outcome))
-		outcome = release(estate, &likeness, if_match);
+		outcome = release(estate, &audit, &likeness, if_match);
 	if (outcome_is_good(outcome))
-		audit_likeness(estate, (struct audit){actor, "sandbox.release", .note = note},
-			       &likeness);
+		audit_likeness(estate, audit, &likeness);
 	pthread_mutex_unlock(&estate->changing);
 	if (outcome_is_good(outcome))
 		outcome = show_released(estate, &likeness);

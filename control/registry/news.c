@@ -59,6 +59,9 @@ take(struct estate *estate, uint32_t worker, struct standing *standing)
 	saver_queue(estate, tenant);
 	if (tenant_is_gone(tenant) && tenant->removed_at == NEVER)
 		note_end(estate, tenant);
+	if (tenant_is_gone(tenant) && estate->witness != NULL)
+		estate->witness->removed(estate->witness->context, tenant->standing.generation,
+					 tenant->standing.removed_cause);
 }
 
 /* True if the worker may have more. */

@@ -121,6 +121,8 @@ saver_retire(struct estate *estate, struct tenant *tenant)
 {
 	struct likeness likeness = portray(estate, tenant);
 
+	if (estate->witness != NULL)
+		estate->witness->retiring(estate->witness->context, tenant->standing.generation);
 	likeness.removed_at = least(likeness.removed_at, clock_now());
 	ledger_retire(estate->store, tenant->standing.generation, tenant->id,
 		      likeness_report(&likeness));

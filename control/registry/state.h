@@ -10,6 +10,7 @@
 #include "registry/estate.h"
 #include "registry/pump.h"
 #include "registry/roll.h"
+#include "registry/witness.h"
 
 struct lockdown {
 	bool is_on;
@@ -51,6 +52,7 @@ struct estate {
 	STAILQ_HEAD(tenant_queue, tenant) unsaved;
 	uint32_t unsaved_count;
 	struct lockdown lockdown;
+	const struct witness *witness; /* there is one for as long as the API is served */
 	bool has_begun; /* the workers have had a command */
 
 	pthread_t saver;

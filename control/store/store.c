@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STATEMENTS_MAX 64
+#define STATEMENTS_MAX 128
 #define APPLICATION_ID 0x53616c79 /* "Saly" */
 /* For another program that is writing to the file. */
 #define BUSY_MILLISECONDS 500

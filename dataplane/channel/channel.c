@@ -1,5 +1,7 @@
 #include "channel/channel.h"
 
+#include <stdlib.h>
+
 #include "base/pages.h"
 #include "channel/ring.h"
 
@@ -11,6 +13,11 @@ struct channel {
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool has_unsaved;
 	void (*drain)(void *context);
 	void *context;
+	/* Newest first. A sandbox has one at most until its release, which takes them all. */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct channel_alarm *_Atomic alarms;
+	atomic_bool missed_alarm;
+	sem_t *_Atomic listener;
+	sem_t bell;
 	struct command commands[CHANNEL_COMMANDS];
 };
 
@@ -22,6 +29,7 @@ channel_create(size_t record_bytes, void (*drain)(void *context), void *context)
 	if (!channel)
 		return NULL;
 	channel->records.size = record_bytes;
+	sem_init(&channel->bell, 0, 0);
 	channel->drain = drain;
 	channel->context = context;
 	channel->records.bytes = pages_reserve(record_bytes);
@@ -35,8 +43,14 @@ channel_create(size_t record_bytes, void (*drain)(void *context), void *context)
 void
 channel_destroy(struct channel *channel)
 {
-	if (channel)
-		pages_release(channel->records.bytes, channel->records.size);
+	if (!channel)
+		return;
+	for (struct channel_alarm *next, *alarm = channel->alarms; alarm; alarm = next) {
+		next = alarm->next;
+		channel_free_alarm(alarm);
+	}
+	sem_destroy(&channel->bell);
+	pages_release(channel->records.bytes, channel->records.size);
 	pages_release(channel, sizeof(*channel));
 }
 
@@ -139,4 +153,63 @@ uint64_t
 channel_consumed(const struct channel *channel)
 {
 	return ring_observe(&channel->records.tail);
+}
+
+sem_t *
+channel_bell(struct channel *channel)
+{
+	return &channel->bell;
+}
+
+void
+channel_listen(struct channel *channel, sem_t *bell)
+{
+	channel->listener = bell;
+}
+
+bool
+channel_is_heard(const struct channel *channel)
+{
+	return channel->listener != NULL;
+}
+
+void
+channel_raise_alarm(struct channel *channel, struct channel_alarm *alarm)
+{
+	sem_t *bell = channel->listener;
+
+	if (!alarm)
+		channel->missed_alarm = true;
+	while (alarm && !atomic_compare_exchange_weak(&channel->alarms, &alarm->next, alarm))
+		continue;
+	if (bell)
+		sem_post(bell);
+}
+
+struct channel_alarm *
+channel_take_alarms(struct channel *channel)
+{
+	struct channel_alarm *newest = atomic_exchange(&channel->alarms, NULL);
+	struct channel_alarm *oldest = NULL;
+
+	for (struct channel_alarm *next; newest; newest = next) {
+		next = newest->next;
+		newest->next = oldest;
+		oldest = newest;
+	}
+	return oldest;
+}
+
+void
+channel_free_alarm(struct channel_alarm *alarm)
+{
+	lease_drop(alarm->profile->lease);
+	standing_clear(&alarm->standing);
+	free(alarm);
+}
+
+bool
+channel_missed_alarm(struct channel *channel)
+{
+	return atomic_exchange(&channel->missed_alarm, false);
 }

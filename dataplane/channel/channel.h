@@ -1,8 +1,10 @@
 /*
- * All that passes between one worker and the control thread: commands in, records out. Each queue
- * has one producer and one consumer, and neither ever waits.
+ * All that passes between one worker and the control thread: commands in, records and alarms out.
+ * Each queue has one producer and one consumer, and neither ever waits.
  */
 #pragma once
+
+#include <semaphore.h>
 
 #include "channel/command.h"
 #include "channel/record.h"
@@ -11,6 +13,13 @@
 #define CHANNEL_RECORD_BYTES (32 * MIB)
 
 struct channel;
+
+/* A containment. It and its lists are from malloc, and it holds the profile's lease. */
+struct channel_alarm {
+	struct channel_alarm *next;
+	const struct profile *profile;
+	struct standing standing; /* the containment, violations, key and addresses alone */
+};
 
 /*
  * `record_bytes` is a power of two, 64 KiB or more. Where the worker and the control thread are one
@@ -34,7 +43,20 @@ uint64_t channel_consumed(const struct channel *channel);
 const struct record *channel_peek(struct channel *channel);
 void channel_consume(struct channel *channel);
 
+/* A semaphore that lasts as long as the channel. */
+sem_t *channel_bell(struct channel *channel);
+/* Alarms are raised only while there is a bell to post for each. It may be another channel's. */
+void channel_listen(struct channel *channel, sem_t *bell);
+/* All that wait, oldest first. Any thread. */
+struct channel_alarm *channel_take_alarms(struct channel *channel);
+void channel_free_alarm(struct channel_alarm *alarm);
+/* Whether one has found no memory since this was last asked. */
+bool channel_missed_alarm(struct channel *channel);
+
 /* For the worker. */
+bool channel_is_heard(const struct channel *channel);
+/* Takes the alarm, or NULL for one that found no memory. */
+void channel_raise_alarm(struct channel *channel, struct channel_alarm *alarm);
 /* The oldest command that is not finished, or NULL. */
 const struct command *channel_peek_command(struct channel *channel);
 void channel_finish_command(struct channel *channel);

@@ -1,8 +1,51 @@
 #include "gate/alarm.h"
 
+#include <stdlib.h>
+
+#include "sandbox/violation.h"
+
+/* Short of memory, an alarm goes without its lists rather than not at all. */
+static void
+copy_violations(const struct sandbox *sandbox, struct standing *standing)
+{
+	standing->violations = calloc(sandbox->violation_count + 1, sizeof(*standing->violations));
+	for (uint32_t i = 0; standing->violations && i < sandbox->violation_count; i++) {
+		struct standing_violation *copy =
+			&standing->violations[standing->violation_count++];
+
+		*copy = sandbox->violations[i].what;
+		copy->name = copy->name ? strdup(copy->name) : NULL;
+	}
+}
+
+static void
+copy_addresses(const struct sandbox *sandbox, struct standing *standing)
+{
+	standing->addresses = calloc(sandbox->binding_count + 1, sizeof(*standing->addresses));
+	if (standing->addresses)
+		standing->address_count = directory_list_addresses(sandbox, standing->addresses);
+}
+
 void
 alarm_raise(struct shard *shard, const struct sandbox *sandbox)
 {
-	(void)shard;
-	(void)sandbox;
+	if (!channel_is_heard(shard->channel))
+		return;
+	struct channel_alarm *alarm = calloc(1, sizeof(*alarm));
+
+	if (alarm) {
+		lease_take(sandbox->profile->lease);
+		alarm->profile = sandbox->profile;
+		alarm->standing = (struct standing){
+			.generation = sandbox->generation,
+			.contained_at = sandbox->contained_at,
+			.contained_cause = sandbox->contained_cause,
+			.contained_reason = sandbox->contained_reason,
+			.key = sandbox->key,
+		};
+		copy_violations(sandbox, &alarm->standing);
+		if (sandbox->profile->is_network)
+			copy_addresses(sandbox, &alarm->standing);
+	}
+	channel_raise_alarm(shard->channel, alarm);
 }

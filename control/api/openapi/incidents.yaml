@@ -47,7 +47,7 @@ paths:
     post:
       operationId: closeIncident
       summary: Closes an incident with a review, and releases no sandbox
-      description: It is a conflict if it is closed already, or while its hooks are running.
+      description: It is a conflict if it is closed already.
       x-role: approver
       requestBody:
         required: true
