@@ -4,6 +4,12 @@
 
 #include "api/routes.h"
 
+/* The console's own files and this API are all that a page of this origin may use. */
+#define CONTENT_POLICY                                                                             \
+	"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                \
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "        \
+	"require-trusted-types-for 'script'; trusted-types 'none'"
+
 bool
 answer_begin(struct answer_text *text)
 {
@@ -74,6 +80,8 @@ add_headers(struct request *request, struct outcome outcome)
 
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
 	MHD_add_response_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, CONTENT_POLICY);
+	MHD_add_response_header(response, "Referrer-Policy", "no-referrer");
 	if (outcome_is_good(outcome) && (request->route->flags & ROUTE_ETAG))
 		MHD_add_response_header(
 			response, MHD_HTTP_HEADER_ETAG,

@@ -1,0 +1,84 @@
+/** Requests to the gateway. The token travels only in a header. */
+import { signOut, token } from "../state/token";
+
+export type Query = Record<string, string | number | boolean | null | undefined>;
+
+export interface Terms {
+  body?: string;
+  /** The request is refused if the sandbox has been made anew since it was shown. */
+  generation?: number;
+  signal?: AbortSignal;
+  /** Milliseconds. */
+  patience?: number;
+  secret?: string;
+}
+
+const PATIENCE = 30_000;
+
+export class Failure extends Error {
+  /** `status` is 0 if there was no answer. */
+  constructor(
+    message: string,
+    readonly status = 0,
+  ) {
+    super(message);
+  }
+
+  get isPassing(): boolean {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+export function failureOf(error: unknown): Failure {
+  return error instanceof Failure ? error : new Failure("the gateway does not answer");
+}
+
+/** Leaves out what is empty, which the API would refuse. */
+export function withQuery(path: string, query: Query): string {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const text = new URLSearchParams(given.map(([key, value]) => [key, String(value)])).toString();
+  return text ? `${path}?${text.replaceAll("+", "%20")}` : path;
+}
+
+/** A tag for templates: path`sandboxes/${id}` keeps an id from being read as more of the path. */
+export function path(fixed: TemplateStringsArray, ...parts: string[]): string {
+  return String.raw(fixed, ...parts.map(encodeURIComponent));
+}
+
+async function refusalOf(response: Response): Promise<Failure> {
+  const body = (await response.json().catch(() => ({}))) as { error?: string; field?: string };
+  const message = body.error ?? `the answer was HTTP ${response.status}`;
+  return new Failure(body.field ? `${body.field}: ${message}` : message, response.status);
+}
+
+/** A good answer, whose body has yet to be read. */
+export async function open(method: string, target: string, terms: Terms): Promise<Response> {
+  const secret = terms.secret ?? token.value.secret;
+  if (secret === null) throw new Failure("you are signed out", 401);
+  const headers = new Headers({ Authorization: `Bearer ${secret}` });
+  if (terms.body !== undefined) headers.set("Content-Type", "application/json");
+  if (terms.generation !== undefined) headers.set("If-Match", String(terms.generation));
+
+  const { body, signal } = terms;
+  const response = await fetch(`v1/${target}`, {
+    method,
+    headers,
+    body,
+    signal,
+    cache: "no-store",
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && secret === token.value.secret)
+    signOut("Your token has expired or been revoked.");
+  throw await refusalOf(response);
+}
+
+export async function ask<T>(method: string, target: string, terms: Terms = {}): Promise<T> {
+  const deadline = AbortSignal.timeout(terms.patience ?? PATIENCE);
+  const signal = terms.signal ? AbortSignal.any([terms.signal, deadline]) : deadline;
+  return (await (await open(method, target, { ...terms, signal })).json()) as T;
+}
+
+export function send<T>(method: string, target: string, body: unknown, generation?: number) {
+  return ask<T>(method, target, { body: JSON.stringify(body), generation });
+}

@@ -1,0 +1,23 @@
+/** Past events, newest first. */
+import { ask, withQuery, type Query } from "./client";
+import type { EventPage, GatewayEvent } from "./shapes/events";
+
+/** A page of a long search may be empty, so one look asks for several. */
+const PAGES_MAX = 8;
+
+export async function readHistory(
+  filter: Query,
+  wanted: number,
+  signal: AbortSignal,
+  cursor: string | null = null,
+): Promise<EventPage> {
+  const events: GatewayEvent[] = [];
+  for (let pages = 0; pages < PAGES_MAX && events.length < wanted; pages++) {
+    const query = { ...filter, order: "desc", limit: wanted - events.length, cursor };
+    const page: EventPage = await ask("GET", withQuery("events", query), { signal });
+    events.push(...page.events);
+    cursor = page.next_cursor;
+    if (cursor === null) break;
+  }
+  return { events, next_cursor: cursor };
+}

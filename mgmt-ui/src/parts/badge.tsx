@@ -1,0 +1,29 @@
+/** A state as a word, whose colour only repeats what it says. */
+import type { Standing } from "../api/shapes/sandboxes";
+import { words } from "../text/format";
+
+export type Tone = "good" | "warn" | "bad" | "info" | "plain";
+
+const TONED: [Tone, string[]][] = [
+  ["good", ["secure", "allow", "approved", "ok"]],
+  ["warn", ["warning", "high", "would_deny", "pending", "timeout", "monitor"]],
+  ["bad", ["compromised", "critical", "deny", "refused", "failed", "open"]],
+  ["info", ["contained", "medium", "running"]],
+];
+
+export function toneOf(state: string): Tone {
+  return TONED.find(([, states]) => states.includes(state))?.[0] ?? "plain";
+}
+
+export function Badge({ state, tone }: { state: string; tone?: Tone }) {
+  return <span class={`badge ${tone ?? toneOf(state)}`}>{words(state)}</span>;
+}
+
+export function StandingBadges({ of }: { of: Standing }) {
+  return (
+    <span class="row tight">
+      <Badge state={of.status} />
+      {of.contained && <Badge state="contained" />}
+    </span>
+  );
+}

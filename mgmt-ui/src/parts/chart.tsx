@@ -1,0 +1,111 @@
+/** Series over time, drawn by uPlot. The legend gives the values at the pointer, or the latest. */
+import { useEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { useStore } from "../state/store";
+import { isDark } from "../state/theme";
+import { clock } from "../text/format";
+import type { Tone } from "./badge";
+
+export interface Line {
+  label: string;
+  tone: Tone;
+  values: number[];
+}
+
+interface ChartProps {
+  label: string;
+  /** Seconds since 1970. */
+  times: number[];
+  lines: Line[];
+  spell: (value: number) => string;
+}
+
+const HEIGHT = 168;
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800];
+
+function optionsFor(box: HTMLElement, tones: string[], spell: ChartProps["spell"]): uPlot.Options {
+  const style = getComputedStyle(box);
+  const colour = (name: string) => style.getPropertyValue(`--${name}`).trim();
+  const axis = {
+    stroke: colour("muted"),
+    font: `11px ${style.fontFamily}`,
+    ticks: { show: false },
+  };
+  const stamp = (at: number, step: number) => clock(at * 1000).slice(0, step < 60 ? 8 : 5);
+  return {
+    width: box.clientWidth,
+    height: HEIGHT,
+    padding: [10, 24, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false, setScale: false } },
+    scales: { x: { time: false }, y: { range: (_, __, max) => [0, Math.max(max * 1.1, 1)] } },
+    axes: [
+      {
+        ...axis,
+        size: 28,
+        space: 80,
+        incrs: TIME_STEPS,
+        grid: { show: false },
+        values: (_, marks, __, ___, step) => marks.map((at) => stamp(at, step)),
+      },
+      {
+        ...axis,
+        size: 76,
+        grid: { stroke: colour("line"), width: 1 },
+        values: (_, marks) => marks.map(spell),
+      },
+    ],
+    series: [
+      {},
+      ...tones.map((tone) => ({
+        stroke: colour(`${tone}-mark`),
+        fill: `${colour(`${tone}-mark`)}1c`,
+        width: 1.5,
+        points: { show: false },
+      })),
+    ],
+  };
+}
+
+export function Chart({ label, times, lines, spell }: ChartProps) {
+  const box = useRef<HTMLDivElement>(null);
+  const [plot, setPlot] = useState<uPlot>();
+  const [pointed, setPointed] = useState<number | null>();
+  const dark = useStore(isDark);
+  const tones = lines.map((line) => line.tone).join();
+
+  useEffect(() => {
+    const element = box.current;
+    if (!element) return undefined;
+    const hooks = { setCursor: [({ cursor }: uPlot) => setPointed(cursor.idx)] };
+    const made = new uPlot({ ...optionsFor(element, tones.split(","), spell), hooks }, [], element);
+    const sizer = new ResizeObserver(() =>
+      made.setSize({ width: element.clientWidth, height: HEIGHT }),
+    );
+    sizer.observe(element);
+    setPlot(made);
+    return () => {
+      sizer.disconnect();
+      made.destroy();
+    };
+  }, [dark, tones, spell]);
+  useEffect(
+    () => plot?.setData([times, ...lines.map((line) => line.values)]),
+    [plot, times, lines],
+  );
+
+  const index = pointed ?? times.length - 1;
+  return (
+    <div class="chart">
+      <div class="legend">
+        {lines.map((line) => (
+          <span key={line.label} class={`key ${line.tone}`}>
+            {line.label} <strong>{spell(line.values[index] ?? 0)}</strong>
+          </span>
+        ))}
+        {pointed != null && <span class="muted">at {clock((times[index] ?? 0) * 1000)}</span>}
+      </div>
+      <div ref={box} class="plot" role="img" aria-label={label} />
+    </div>
+  );
+}

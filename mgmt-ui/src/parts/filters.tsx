@@ -1,0 +1,106 @@
+/** Controls whose values live in the URL. */
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { link, linkHere, refine, useRoute } from "../state/route";
+import { capital, words } from "../text/format";
+
+const TYPING_PAUSE = 250;
+
+export function Filters({ children }: { children: ComponentChildren }) {
+  const { section, query } = useRoute();
+  return (
+    <div class="filters" role="search">
+      {children}
+      {Object.keys(query).length > 0 && <a href={link(section)}>Clear</a>}
+    </div>
+  );
+}
+
+export function TextFilter({ name, label, hint }: { name: string; label: string; hint?: string }) {
+  const applied = useRoute().query[name] ?? "";
+  const [typed, setTyped] = useState(applied);
+  const timer = useRef<number>();
+  useEffect(() => {
+    setTyped((old) => (old.trim() === applied ? old : applied));
+    return () => clearTimeout(timer.current);
+  }, [applied]);
+
+  function type(text: string) {
+    setTyped(text);
+    clearTimeout(timer.current);
+    timer.current = setTimeout(() => refine({ [name]: text.trim() }), TYPING_PAUSE);
+  }
+  return (
+    <label class="field grow">
+      <span>{label}</span>
+      <input
+        type="search"
+        value={typed}
+        placeholder={hint}
+        spellcheck={false}
+        onInput={(event) => type(event.currentTarget.value)}
+      />
+    </label>
+  );
+}
+
+export function TimeFilter({ name, label }: { name: string; label: string }) {
+  const applied = useRoute().query[name] ?? "";
+  // The box leaves out seconds that are zero, which RFC 3339 does not.
+  const apply = (typed: string) => refine({ [name]: typed && `${`${typed}:00`.slice(0, 19)}Z` });
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <input
+        type="datetime-local"
+        step={1}
+        value={applied.slice(0, 19)}
+        onChange={(event) => apply(event.currentTarget.value)}
+      />
+    </label>
+  );
+}
+
+interface ChoiceProps {
+  name: string;
+  label: string;
+  among: readonly string[];
+  spell?: (choice: string) => string;
+  unset?: string;
+}
+
+export function ChoiceFilter({ name, label, among, spell, unset = "Any" }: ChoiceProps) {
+  const chosen = useRoute().query[name] ?? "";
+  const choices = chosen === "" || among.includes(chosen) ? among : [...among, chosen];
+  return (
+    <label class="field">
+      <span>{label}</span>
+      <select value={chosen} onChange={(event) => refine({ [name]: event.currentTarget.value })}>
+        <option value="">{unset}</option>
+        {choices.map((choice) => (
+          <option key={choice} value={choice}>
+            {spell ? spell(choice) : capital(words(choice))}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+/** `among` maps each value to its title. The empty value is the default. */
+export function Tabs(props: { name: string; label: string; among: Record<string, string> }) {
+  const chosen = useRoute().query[props.name] ?? "";
+  return (
+    <nav class="tabs" aria-label={props.label}>
+      {Object.entries(props.among).map(([value, title]) => (
+        <a
+          key={value}
+          href={linkHere({ [props.name]: value, cursor: "" })}
+          aria-current={value === chosen}
+        >
+          {title}
+        </a>
+      ))}
+    </nav>
+  );
+}

@@ -1,0 +1,71 @@
+/** What surrounds every view once someone is signed in. */
+import type { ComponentChildren } from "preact";
+import { useErrorBoundary, useRef } from "preact/hooks";
+import type { Overview, Session } from "../api/shapes/gateway";
+import { Callout, Empty, Loaded } from "../parts/states";
+import { Time } from "../parts/values";
+import { Gateway } from "../state/gateway";
+import { notice } from "../state/notices";
+import { useResource } from "../state/resource";
+import { useRoute } from "../state/route";
+import { useStore } from "../state/store";
+import { LockdownBanner } from "./lockdown";
+import { View } from "./sections";
+import { Sidebar } from "./sidebar";
+
+/** The overview without its series, which only one view needs. */
+const PULSE = "overview?since=2200-01-01T00:00:00Z";
+
+function Guarded({ children }: { children: ComponentChildren }) {
+  const [error] = useErrorBoundary() as [unknown, unknown];
+  if (error === undefined) return <>{children}</>;
+  return (
+    <Empty title="This view could not be drawn">
+      {error instanceof Error && error.message} If the gateway has been upgraded, reload the page.
+    </Empty>
+  );
+}
+
+export function Shell() {
+  const { section, subject } = useRoute();
+  const main = useRef<HTMLElement>(null);
+  const session = useResource<Session>("session");
+  const pulse = useResource<Overview>(PULSE, { every: 2000, everyUnseen: 30_000, patience: 6000 });
+  const said = useStore(notice);
+
+  if (!session.data || !pulse.data)
+    return (
+      <main class="porch">
+        <Loaded from={{ failure: session.failure ?? pulse.failure }}>{() => null}</Loaded>
+      </main>
+    );
+  return (
+    <Gateway.Provider value={{ session: session.data, overview: pulse.data }}>
+      <div class="shell">
+        <button class="skip" onClick={() => main.current?.focus()}>
+          Skip to the content
+        </button>
+        <Sidebar isLost={pulse.failure !== undefined} />
+        <main ref={main} tabIndex={-1}>
+          <div class="banners" role="alert">
+            {pulse.failure && (
+              <Callout tone="bad">
+                <span>
+                  <strong>Lost the gateway.</strong> What you see is from{" "}
+                  <Time at={pulse.data.now} /> UTC, and {pulse.failure.message}. Trying again…
+                </span>
+              </Callout>
+            )}
+            {pulse.data.status.lockdown && <LockdownBanner />}
+          </div>
+          <Guarded key={`${section}/${subject}`}>
+            <View section={section} subject={subject} />
+          </Guarded>
+          <div class="notice" role="status">
+            {said}
+          </div>
+        </main>
+      </div>
+    </Gateway.Provider>
+  );
+}

@@ -1,0 +1,61 @@
+/** Asks for a token. The URL stays as it is, so the view that was asked for comes next. */
+import { useEffect, useRef, useState } from "preact/hooks";
+import { ask, Failure, failureOf } from "../api/client";
+import { textOf } from "../parts/dialog";
+import { Callout, Problem } from "../parts/states";
+import { signIn } from "../state/token";
+
+export function SignIn({ why }: { why?: string }) {
+  const [failure, setFailure] = useState<Failure>();
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    document.title = "Sign in · Sallyport";
+    field.current?.focus();
+  }, []);
+
+  async function submit(form: FormData) {
+    const secret = (textOf(form, "token") ?? "").replace(/^Bearer\s+/i, "");
+    try {
+      if (!/^[!-~]+$/.test(secret))
+        throw new Failure("a token is one word of plain letters, digits and signs");
+      await ask("GET", "session", { secret });
+      signIn(secret, form.has("lasting"));
+    } catch (error) {
+      const found = failureOf(error);
+      const unknown = new Failure("the gateway does not know this token, or it has expired");
+      setFailure(found.status === 401 ? unknown : found);
+    }
+  }
+
+  return (
+    <main class="porch">
+      <form
+        class="panel stack"
+        method="post"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void submit(new FormData(event.currentTarget));
+        }}
+      >
+        <h1 class="brand">
+          <img src="icon.svg" alt="" />
+          Sign in to Sallyport
+        </h1>
+        {why && !failure && <Callout tone="warn">{why}</Callout>}
+        <label class="field">
+          <span>Token</span>
+          <input ref={field} name="token" type="password" autocomplete="off" required />
+        </label>
+        <label class="row">
+          <input name="lasting" type="checkbox" />
+          Stay signed in on this browser
+        </label>
+        <Problem failure={failure} />
+        <button class="primary">Sign in</button>
+        <p class="muted">
+          The first token is in <code>admin.token</code>, in the gateway's <code>state_dir</code>.
+        </p>
+      </form>
+    </main>
+  );
+}

@@ -1,0 +1,22 @@
+/** What every view knows: who is signed in, and how the gateway stands. */
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import type { Overview, Role, Session } from "../api/shapes/gateway";
+
+interface Known {
+  session: Session;
+  overview: Overview;
+}
+
+export const Gateway = createContext<Known | null>(null);
+
+export function useGateway(): Known {
+  const known = useContext(Gateway);
+  if (known === null) throw new Error("a view was drawn outside the shell");
+  return known;
+}
+
+/** An admin may do everything. */
+export function useMay(role: Role): boolean {
+  return [role, "admin"].includes(useGateway().session.role);
+}

@@ -1,0 +1,46 @@
+/** Where the user is. It lives in the URL's fragment, which no server sees. */
+import { withQuery, type Query } from "../api/client";
+import { Store, useStore } from "./store";
+
+export interface Route {
+  section: string;
+  subject: string;
+  query: Record<string, string | undefined>;
+}
+
+function decoded(part: string): string {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
+function read(): Route {
+  const [path = "", ...query] = location.hash.replace(/^#\/?/, "").split("?");
+  const [section = "", subject = ""] = path.split("/").map(decoded);
+  return { section, subject, query: Object.fromEntries(new URLSearchParams(query.join("?"))) };
+}
+
+const route = new Store(read());
+addEventListener("hashchange", () => route.set(read()));
+
+export const useRoute = () => useStore(route);
+
+/** Every link is made here, so none can lead out of the console. */
+export function link(section: string, subject = "", query: Query = {}): string {
+  const parts = (subject ? [section, subject] : [section]).map(encodeURIComponent);
+  return withQuery(`#/${parts.join("/")}`, query);
+}
+
+/** This view with other filters. */
+export function linkHere(changes: Query): string {
+  const { section, subject, query } = route.value;
+  return link(section, subject, { ...query, ...changes });
+}
+
+/** Changes filters, goes back to the first page, and adds nothing to the history. */
+export function refine(changes: Query): void {
+  location.replace(linkHere({ cursor: "", ...changes }));
+  route.set(read());
+}

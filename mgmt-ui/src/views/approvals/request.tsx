@@ -1,0 +1,35 @@
+/** What an approval asks for. */
+import type { Approval } from "../../api/shapes/approvals";
+import { Facts, Listing } from "../../parts/layout";
+import { duration, json } from "../../text/format";
+
+export function gistOf({ request, duration: seconds }: Approval): string {
+  if ("tool" in request) return `call ${request.tool} once`;
+  return `reach ${request.host ?? request.cidr ?? ""} for ${duration(seconds ?? 0)}`;
+}
+
+/** All that would be allowed, with nothing cut short. */
+export function Request({ of: { request, duration: seconds } }: { of: Approval }) {
+  if ("tool" in request)
+    return (
+      <Facts
+        of={{
+          Tool: <code>{request.tool}</code>,
+          Parameters: <Listing text={json(request.parameters)} />,
+          "Called from": request.source_file && <code>{request.source_file}</code>,
+          For: "This one call",
+        }}
+      />
+    );
+  return (
+    <Facts
+      of={{
+        Destination: <code>{request.host ?? request.cidr}</code>,
+        Ports: request.ports.join(", "),
+        Protocols: request.protocols.join(", ").toUpperCase(),
+        Paths: request.paths?.length ? <code>{request.paths.join(" ")}</code> : null,
+        For: duration(seconds ?? 0),
+      }}
+    />
+  );
+}

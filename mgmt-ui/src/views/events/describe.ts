@@ -1,0 +1,51 @@
+/** An event in a line: what it is about, and what happened. */
+import type { GatewayEvent } from "../../api/shapes/events";
+import { toneOf, type Tone } from "../../parts/badge";
+import { bytes, count, duration, endpoint, words } from "../../text/format";
+
+export interface Description {
+  kind: string;
+  tone: Tone;
+  subject: string;
+  text: string;
+}
+
+const listed = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(" · ");
+
+function subjectOf(event: GatewayEvent): string {
+  const { name } = event.sallyport;
+  if (event.tool_call?.tool) return event.tool_call.tool;
+  if (name && event.dest_port === 53) return name;
+  return endpoint(name ?? event.dest_ip, event.dest_port);
+}
+
+function textOf(event: GatewayEvent): string {
+  const { alert, dns, http, flow, audit, incident, tool_call, sallyport } = event;
+  const request = http && `${http.http_method ?? ""} ${http.url ?? ""}`;
+  const action = words(sallyport.action ?? "");
+  const times = sallyport.count ?? 1;
+
+  if (tool_call) return listed("tool call", tool_call.detail);
+  if (alert) return listed(alert.signature, request, times > 1 && `${count(times)} times`);
+  if (dns?.type === "query") return `${dns.rrtype ?? ""} query`;
+  if (dns) {
+    const answers = dns.answers?.flatMap(({ rdata }) => rdata ?? []).join(", ");
+    return listed(`${dns.rrtype ?? ""} answer`, answers || dns.rcode);
+  }
+  if (flow) {
+    const volume = `${bytes(flow.bytes_toserver)} up, ${bytes(flow.bytes_toclient)} down`;
+    return listed(`${volume} in ${duration(flow.age)}`, flow.reason ?? "still open");
+  }
+  if (audit)
+    return listed(audit.action, audit.subject, audit.token && `by ${audit.token}`, audit.note);
+  if (incident) return listed(action, incident.summary);
+  return request ?? listed(action, sallyport.cause, event.tls?.version);
+}
+
+export function describe(event: GatewayEvent): Description {
+  const { verdict, severity = "", reason, action = "" } = event.sallyport;
+  const line = { subject: subjectOf(event), text: textOf(event) };
+  if (reason && verdict === "would_deny") return { kind: "would deny", tone: "warn", ...line };
+  if (reason && verdict === "deny") return { kind: "denied", tone: toneOf(severity), ...line };
+  return { kind: event.event_type, tone: action === "contained" ? "info" : "plain", ...line };
+}

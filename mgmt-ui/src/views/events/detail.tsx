@@ -1,0 +1,80 @@
+/** All of one event and, for a denial, why it was denied and what would allow it. */
+import type { GatewayEvent } from "../../api/shapes/events";
+import type { Remedy } from "../../api/shapes/policies";
+import { Badge } from "../../parts/badge";
+import { Facts, Listing } from "../../parts/layout";
+import { Loaded } from "../../parts/states";
+import { LabelList, PolicyLink, SandboxLink } from "../../parts/values";
+import { useResource } from "../../state/resource";
+import { link } from "../../state/route";
+import { endpoint, json, sentence } from "../../text/format";
+import { Capture } from "../sandboxes/capture";
+
+function Advice({ event }: { event: GatewayEvent }) {
+  const remedy = useResource<Remedy>("remedy", { body: { event } });
+  return (
+    <Loaded from={remedy}>
+      {({ why, advice, rule }) => (
+        <>
+          <h2>Why</h2>
+          <p>{sentence(why)}</p>
+          <h2>What would allow it</h2>
+          <p>{sentence(advice)}</p>
+          {rule && <Listing text={`- ${rule}`} />}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+function Particulars({ event }: { event: GatewayEvent }) {
+  const { sandbox, policy, rule, reason, severity, name, labels } = event.sallyport;
+  const code = (text?: string) => text && <code>{text}</code>;
+  const linked = (section: string, id?: string) => id && <a href={link(section, id)}>{id}</a>;
+  return (
+    <Facts
+      of={{
+        Sandbox: sandbox && <SandboxLink id={sandbox} />,
+        Policy: policy && <PolicyLink name={policy} />,
+        Incident: linked("incidents", event.incident?.id),
+        Approval: linked("approvals", event.approval?.id),
+        Reason: reason && (
+          <>
+            <code>{reason}</code> {severity && <Badge state={severity} />}
+          </>
+        ),
+        Rule: code(rule),
+        Name: code(name),
+        Path: code(event.http?.url),
+        From: code(endpoint(event.src_ip, event.src_port)),
+        To: code(endpoint(event.dest_ip, event.dest_port)),
+        Protocol: [event.proto, event.ndpi?.proto].filter(Boolean).join(", "),
+        Labels: labels && <LabelList of={labels} />,
+      }}
+    />
+  );
+}
+
+export function EventDetail({ event }: { event: GatewayEvent }) {
+  const { reason, sandbox, generation } = event.sallyport;
+  const flow = event.flow_id;
+  return (
+    <div class="event-detail">
+      {reason && (
+        <div class="stack tight">
+          <Advice event={event} />
+        </div>
+      )}
+      <Particulars event={event} />
+      <div class="whole row">
+        <details>
+          <summary>The event as JSON</summary>
+          <Listing text={json(event)} />
+        </details>
+        {flow !== undefined && sandbox && (
+          <Capture of={{ sandbox, generation, flow }} name={`${sandbox}-flow-${flow}`} />
+        )}
+      </div>
+    </div>
+  );
+}

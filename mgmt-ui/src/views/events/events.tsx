@@ -1,0 +1,121 @@
+/** All events, filtered, and followed live or paged into the past. */
+import { useState } from "preact/hooks";
+import { EVENT_TYPES, SEVERITIES } from "../../api/shapes/events";
+import type { ReasonList } from "../../api/shapes/gateway";
+import { ChoiceFilter, Filters, TextFilter, TimeFilter } from "../../parts/filters";
+import { Icon } from "../../parts/icon";
+import { Page } from "../../parts/layout";
+import { Callout, Empty, Loaded } from "../../parts/states";
+import { useEvents, type Recent } from "../../state/following";
+import { useResource } from "../../state/resource";
+import { linkHere, useRoute } from "../../state/route";
+import { counted, instant } from "../../text/format";
+import { EventList, useOpened } from "./list";
+
+const SIZE = 200;
+const FILTERS = "sandbox name label policy type reason min_severity verdict since until".split(" ");
+
+function EventFilters() {
+  const reasons = useResource<ReasonList>("reasons").data?.reasons ?? [];
+  return (
+    <Filters>
+      <TextFilter name="sandbox" label="Sandbox" hint="Its whole id" />
+      <TextFilter name="name" label="Host name" hint="The whole name" />
+      <TextFilter name="label" label="Label" hint="key=value" />
+      <TimeFilter name="until" label="Before (UTC)" />
+      <ChoiceFilter
+        name="type"
+        label="Type"
+        among={EVENT_TYPES}
+        spell={(type) => (type === "alert" ? "alert (denials)" : type)}
+      />
+      <ChoiceFilter name="reason" label="Reason" among={reasons.map(({ name }) => name)} />
+      <ChoiceFilter name="min_severity" label="At least" among={SEVERITIES} />
+      <ChoiceFilter name="verdict" label="Verdict" among={["allow", "deny", "would_deny"]} />
+    </Filters>
+  );
+}
+
+/** A list that has moved on has no cursor, so the past goes on from its oldest millisecond. */
+function olderThan({ events, next_cursor, hasMoved }: Recent): string | null {
+  const oldest = events.at(-1);
+  if (!hasMoved || !oldest) return next_cursor && linkHere({ cursor: next_cursor });
+  return linkHere({ until: new Date(instant(oldest.timestamp) + 1).toISOString() });
+}
+
+function Foot({ recent }: { recent: Recent }) {
+  const older = olderThan(recent);
+  if (!older && recent.events.length === 0) return null;
+  return (
+    <div class="panel-foot">
+      {counted(recent.events.length, "event")}, newest first. Times are in UTC.
+      <div class="row end">
+        {older && (
+          <a class="button" href={older} onClick={() => scrollTo(0, 0)}>
+            Older
+          </a>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function Events() {
+  const { query } = useRoute();
+  const filter = Object.fromEntries(FILTERS.map((name) => [name, query[name]]));
+  const [isPaused, setPaused] = useState(false);
+  const [opened, setOpened] = useOpened();
+  const isPast = query.cursor !== undefined || query.until !== undefined;
+  const isLive = !isPast && !isPaused && opened === undefined;
+  const recent = useEvents(filter, SIZE, isLive, query.cursor);
+
+  function toggle() {
+    setPaused(isLive);
+    setOpened(undefined);
+  }
+  const state = isPast ? "Looking at the past" : isLive ? "Following live" : "Paused";
+  const actions = (
+    <>
+      <span class={`key ${isLive && !recent.failure ? "good" : "plain"}`}>
+        {recent.failure ? "Not following" : state}
+      </span>
+      {isPast ? (
+        <a class="button" href={linkHere({ cursor: "", until: "" })}>
+          Back to now
+        </a>
+      ) : (
+        <button onClick={toggle}>
+          <Icon name={isLive ? "pause" : "play"} />
+          {isLive ? "Pause" : "Follow"}
+        </button>
+      )}
+    </>
+  );
+  return (
+    <Page title="Events" actions={actions}>
+      <EventFilters />
+      {isLive && recent.data?.isFlooded && (
+        <Callout tone="warn">
+          Events come faster than they can be shown, so some are skipped here. The journal has them
+          all: narrow the filters, or pause.
+        </Callout>
+      )}
+      <div class="panel" aria-busy={recent.isStale}>
+        <Loaded from={recent}>
+          {(data) => (
+            <>
+              {data.events.length > 0 ? (
+                <EventList events={data.events} opened={opened} onOpen={setOpened} />
+              ) : (
+                <Empty title={data.next_cursor ? "No recent event fits" : "No event fits"}>
+                  {isLive && "New ones appear here as they happen."}
+                </Empty>
+              )}
+              <Foot recent={data} />
+            </>
+          )}
+        </Loaded>
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,64 @@
+/** Events as lines, one of which may be unfolded. */
+import { Component } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { idOf, type GatewayEvent } from "../../api/shapes/events";
+import { Badge } from "../../parts/badge";
+import { Icon } from "../../parts/icon";
+import { Time } from "../../parts/values";
+import { useRoute } from "../../state/route";
+import { describe } from "./describe";
+import { EventDetail } from "./detail";
+
+interface Shared {
+  onOpen: (id: string | undefined) => void;
+  isOfOneSandbox?: boolean;
+}
+
+type LineProps = Shared & { event: GatewayEvent; isOpen: boolean };
+
+class Line extends Component<LineProps> {
+  /** An event never changes, so a long list costs little to draw again. */
+  override shouldComponentUpdate(next: LineProps): boolean {
+    return next.isOpen !== this.props.isOpen;
+  }
+
+  render({ event, isOpen, onOpen, isOfOneSandbox }: LineProps) {
+    const { kind, tone, subject, text } = describe(event);
+    return (
+      <li>
+        <button aria-expanded={isOpen} onClick={() => onOpen(isOpen ? undefined : idOf(event))}>
+          <Icon name="unfold" />
+          <Time at={event.timestamp} />
+          <span class="kind">
+            <Badge state={kind} tone={tone} />
+          </span>
+          {!isOfOneSandbox && <span class="whose clipped">{event.sallyport.sandbox ?? "–"}</span>}
+          <span class="what clipped">
+            {subject && <code>{subject}</code>} <span class={subject && "muted"}>{text}</span>
+          </span>
+        </button>
+        {isOpen && <EventDetail event={event} />}
+      </li>
+    );
+  }
+}
+
+type ListProps = Shared & { events: GatewayEvent[]; opened: string | undefined };
+
+export function EventList({ events, opened, ...shared }: ListProps) {
+  return (
+    <ul class="events" aria-label="Events">
+      {events.map((event) => (
+        <Line key={idOf(event)} event={event} isOpen={idOf(event) === opened} {...shared} />
+      ))}
+    </ul>
+  );
+}
+
+/** Which event is unfolded. The list stands still meanwhile, so other filters fold it again. */
+export function useOpened() {
+  const [opened, setOpened] = useState<string>();
+  const route = useRoute();
+  useEffect(() => setOpened(undefined), [route]);
+  return [opened, setOpened] as const;
+}

@@ -1,0 +1,38 @@
+import type { HookResult, Incident } from "../../api/shapes/incidents";
+import { Badge } from "../../parts/badge";
+import { Listing } from "../../parts/layout";
+import { Empty } from "../../parts/states";
+import { count, counted, instant, sentence } from "../../text/format";
+
+function Hook({ of }: { of: HookResult }) {
+  const { started_at, finished_at } = of;
+  const facts = [
+    of.code !== null && `code ${of.code}`,
+    of.attempts > 1 && counted(of.attempts, "attempt"),
+    started_at && finished_at && `${count(instant(finished_at) - instant(started_at))} ms`,
+    of.truncated && "output cut short",
+  ];
+  return (
+    <li class="padded stack tight">
+      <div class="row">
+        <strong>{of.name}</strong>
+        <Badge state={of.status} />
+        <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
+      </div>
+      {of.error && <p>{sentence(of.error)}</p>}
+      {of.output && <Listing text={of.output} />}
+    </li>
+  );
+}
+
+export function Hooks({ of: { hooks, hooks_finished } }: { of: Incident }) {
+  if (hooks.length === 0)
+    return <Empty title={hooks_finished ? "No hook ran" : "Hooks are about to run"} />;
+  return (
+    <ul class="ruled">
+      {hooks.map((hook) => (
+        <Hook key={hook.name} of={hook} />
+      ))}
+    </ul>
+  );
+}

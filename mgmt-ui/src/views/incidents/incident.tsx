@@ -1,0 +1,145 @@
+/** One incident: what happened, what was done about it, and its evidence. */
+import { path } from "../../api/client";
+import type { Incident } from "../../api/shapes/incidents";
+import { Badge, type Tone } from "../../parts/badge";
+import { Facts, Listing, Page, Panel } from "../../parts/layout";
+import { Callout, Loaded } from "../../parts/states";
+import { LabelList, PolicyLink, SandboxLink, Time } from "../../parts/values";
+import { useResource } from "../../state/resource";
+import { link } from "../../state/route";
+import { capital, endpoint, json, words } from "../../text/format";
+import { Capture } from "../sandboxes/capture";
+import { Bundle, Close } from "./actions";
+import { Hooks } from "./hooks";
+
+const TONES: Record<string, Tone> = {
+  violation: "bad",
+  detection: "bad",
+  containment: "info",
+  release: "good",
+  review: "good",
+};
+
+function Steps({ of }: { of: Incident["timeline"] }) {
+  return (
+    <ol class="steps">
+      {of.map(({ at, kind, text, by }, index) => (
+        <li key={index} class={TONES[kind] ?? "plain"}>
+          <Time at={at} />
+          <div>
+            <strong>{capital(kind)}</strong> {by && <span class="muted">by {by}</span>}
+            <p>{text}</p>
+          </div>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Violations({ of: { violations, sandbox } }: { of: Incident }) {
+  return (
+    <ul class="tasks">
+      {violations.map(({ reason, name, address, port }, index) => (
+        <li key={index}>
+          <Badge state={words(reason)} tone="bad" />
+          <code>{name ?? endpoint(address, port)}</code>
+          <a href={link("events", "", { sandbox, reason })}>Why?</a>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Details({ of }: { of: Incident }) {
+  const related = of.related.map(({ gateway = of.gateway, sandbox }, index) => (
+    <div key={index}>
+      {gateway === of.gateway ? <SandboxLink id={sandbox} /> : `${sandbox} on ${gateway}`}
+    </div>
+  ));
+  return (
+    <Facts
+      of={{
+        Sandbox: <SandboxLink id={of.sandbox} />,
+        Generation: of.generation,
+        Policy: of.policy && <PolicyLink name={of.policy} />,
+        Cause: capital(of.cause),
+        Detector: of.detector,
+        Contained: of.contained ? "Yes, when this opened" : "Not by this incident",
+        Opened: <Time at={of.opened_at} />,
+        Addresses: of.addresses.length > 0 && <code>{of.addresses.join(" ")}</code>,
+        Labels: <LabelList of={of.labels} />,
+        Note: of.note,
+        Related: related.length > 0 && related,
+      }}
+    />
+  );
+}
+
+function Account({ of }: { of: Incident }) {
+  return (
+    <>
+      <p class="lede">{of.summary}</p>
+      {of.review && (
+        <Callout tone="good">
+          <div class="stack tight">
+            <strong>
+              Reviewed by {of.review.by} at <Time at={of.review.at} />
+            </strong>
+            <pre class="prose">{of.review.note}</pre>
+          </div>
+        </Callout>
+      )}
+      <div class="main-and-side">
+        <div class="stack">
+          <Panel title="Timeline">
+            <Steps of={of.timeline} />
+          </Panel>
+          <Panel title="Hooks">
+            <Hooks of={of} />
+          </Panel>
+          {Object.keys(of.evidence).length > 0 && (
+            <Panel title="Evidence">
+              <div class="padded">
+                <Listing text={json(of.evidence)} />
+              </div>
+            </Panel>
+          )}
+        </div>
+        <div class="stack">
+          <Panel title="Details">
+            <div class="padded">
+              <Details of={of} />
+            </div>
+          </Panel>
+          {of.violations.length > 0 && (
+            <Panel title="Violations">
+              <Violations of={of} />
+            </Panel>
+          )}
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function OneIncident({ id }: { id: string }) {
+  const incident = useResource<Incident>(path`incidents/${id}`, { every: 2000 });
+  const { data } = incident;
+  const actions = data && (
+    <>
+      <Capture of={{ incident: id }} name={`incident-${id}`} />
+      <Bundle id={id} />
+      {data.status === "open" && <Close incident={data} />}
+    </>
+  );
+  return (
+    <Page
+      title={id}
+      within="incidents"
+      badges={data && <Badge state={data.status} />}
+      actions={actions}
+    >
+      <Loaded from={incident}>{(known) => <Account of={known} />}</Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,65 @@
+/** The gateway's own state. */
+import type { Status } from "../../api/shapes/gateway";
+import type { Tone } from "../../parts/badge";
+import { Gauge } from "../../parts/gauge";
+import { Panel } from "../../parts/layout";
+import { useGateway } from "../../state/gateway";
+import { bytes, capital, count, counted, duration, instant, words } from "../../text/format";
+
+type Check = [name: string, tone: Tone, text: string];
+
+function feedCheck({ feed }: Status): Check {
+  if (!feed) return ["Feed", "plain", "not configured"];
+  const lag = `${counted(feed.lag, "event")} behind`;
+  if (feed.connected) return ["Feed", "good", `connected, ${lag}`];
+  return ["Feed", "bad", `${feed.error ?? "not connected"}; ${lag}`];
+}
+
+function checksOf(status: Status): Check[] {
+  const ports = Object.entries(status.ports).map(([name, { link, received, dropped }]): Check => [
+    `${capital(name)} port`,
+    link ? "good" : "bad",
+    `${link ? "up" : "down"}, ${counted(received, "frame")} in, ${count(dropped)} dropped`,
+  ]);
+  const { writable, seq } = status.journal;
+  return [
+    ...ports,
+    ["Journal", writable ? "good" : "bad", writable ? counted(seq, "event") : "cannot be written"],
+    ["State", status.stored ? "good" : "bad", status.stored ? "on disk" : "not yet on disk"],
+    feedCheck(status),
+  ];
+}
+
+export function Health() {
+  const { status, disk, now } = useGateway().overview;
+  const uptime = duration((instant(now) - instant(status.started_at)) / 1000);
+  const about = `Version ${status.version} · ${counted(status.workers, "worker")} · up ${uptime}`;
+  return (
+    <Panel title="Gateway health" aside={<span class="muted">{about}</span>}>
+      <div class="padded health">
+        <dl class="facts">
+          {checksOf(status).map(([name, tone, text]) => (
+            <div key={name}>
+              <dt class={`key ${tone}`}>{name}</dt>
+              <dd>{text}</dd>
+            </div>
+          ))}
+        </dl>
+        <div class="gauges">
+          {Object.entries(status.pools).map(([name, { used, size }]) => (
+            <Gauge
+              key={name}
+              label={capital(words(name))}
+              used={used}
+              limit={size}
+              spell={name.endsWith("bytes") ? bytes : count}
+            />
+          ))}
+          {disk && (
+            <Gauge label="Disk" used={disk.size - disk.free} limit={disk.size} spell={bytes} />
+          )}
+        </div>
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,55 @@
+/** Throughput and denials over time. */
+import type { Overview, Point } from "../../api/shapes/gateway";
+import { Chart, type Line } from "../../parts/chart";
+import { Tabs } from "../../parts/filters";
+import { Panel } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/states";
+import { useResource } from "../../state/resource";
+import { link, useRoute } from "../../state/route";
+import { bitRate, count, instant } from "../../text/format";
+
+const SPANS = { "5": "5 min", "": "15 min", "60": "1 hour" };
+
+type Measure = Omit<Line, "values"> & { of: (point: Point) => number };
+
+const THROUGHPUT: Measure[] = [
+  { label: "Download", tone: "info", of: (point) => point.download_bps },
+  { label: "Upload", tone: "good", of: (point) => point.upload_bps },
+];
+
+const aMinute = (amount: (point: Point) => number) => (point: Point) =>
+  point.seconds > 0 ? Math.round((60 * amount(point)) / point.seconds) : 0;
+
+const DENIALS: Measure[] = [
+  { label: "Critical or high", tone: "bad", of: aMinute(({ denials: d }) => d.critical + d.high) },
+  { label: "Lesser", tone: "plain", of: aMinute(({ denials: d }) => d.medium + d.low) },
+  { label: "Monitored", tone: "warn", of: aMinute((point) => point.would_deny) },
+];
+
+export const TrendSpan = () => <Tabs name="minutes" label="Time shown" among={SPANS} />;
+
+export function Trends() {
+  const minutes = Number(useRoute().query.minutes) || 15;
+  const overview = useResource<Overview>("overview", { every: 2500 });
+
+  const draw = (label: string, measures: Measure[], spell: (value: number) => string) => (
+    <Loaded from={overview}>
+      {({ series, now }) => {
+        const points = series.filter(({ at }) => instant(at) > instant(now) - minutes * 60_000);
+        if (points.length < 2) return <Empty title="The first figures are on their way" />;
+        const times = points.map(({ at }) => instant(at) / 1000);
+        const lines = measures.map((measure) => ({ ...measure, values: points.map(measure.of) }));
+        return <Chart label={label} times={times} lines={lines} spell={spell} />;
+      }}
+    </Loaded>
+  );
+  const denials = <a href={link("events", "", { type: "alert" })}>See the denials</a>;
+  return (
+    <div class="halves">
+      <Panel title="Throughput">{draw("Throughput over time", THROUGHPUT, bitRate)}</Panel>
+      <Panel title="Denials a minute" aside={denials}>
+        {draw("Denials over time", DENIALS, count)}
+      </Panel>
+    </div>
+  );
+}

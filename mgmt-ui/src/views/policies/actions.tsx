@@ -1,0 +1,52 @@
+import { ask, Failure, path } from "../../api/client";
+import type { PolicyBrief, PolicyList } from "../../api/shapes/policies";
+import { Action } from "../../parts/action";
+import { Dialog, textOf } from "../../parts/dialog";
+import { link } from "../../state/route";
+import { keepDraft } from "./drafts";
+
+/** Starts a draft under a new name. */
+export function Create({ label, text }: { label: string; text: string }) {
+  async function act(form: FormData) {
+    const name = textOf(form, "name") ?? "";
+    if (!/^\w[\w.:-]{0,63}$/.test(name))
+      throw new Failure(
+        "a name has up to 64 letters, digits and _.:-, and begins with none of .:-",
+      );
+    const { policies } = await ask<PolicyList>("GET", "policies");
+    if (policies.some((policy) => policy.name === name)) throw new Failure("that name is taken");
+    keepDraft(name, { text, base: null });
+    location.assign(link("policies", name));
+    return `${name} is a draft until you save it.`;
+  }
+  return (
+    <Action label={label} needs="admin">
+      {(close) => (
+        <Dialog title="A new policy" verb="Open the editor" act={act} onClose={close}>
+          <label class="field">
+            <span>Name</span>
+            <input name="name" required spellcheck={false} autocomplete="off" />
+          </label>
+        </Dialog>
+      )}
+    </Action>
+  );
+}
+
+export function Remove({ policy: { name, sandboxes } }: { policy: PolicyBrief }) {
+  async function act() {
+    await ask("DELETE", path`policies/${name}`);
+    keepDraft(name, null);
+    location.assign(link("policies"));
+    return `The policy ${name} is removed.`;
+  }
+  return (
+    <Action label="Remove" look="wary" needs="admin" obstacle={sandboxes > 0 && "Sandboxes use it"}>
+      {(close) => (
+        <Dialog title={`Remove ${name}?`} verb="Remove" isGrave act={act} onClose={close}>
+          <p>Runners can no longer register sandboxes under it. This cannot be undone.</p>
+        </Dialog>
+      )}
+    </Action>
+  );
+}

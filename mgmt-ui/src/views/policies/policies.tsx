@@ -1,0 +1,47 @@
+import type { PolicyBrief, PolicyList } from "../../api/shapes/policies";
+import { Badge } from "../../parts/badge";
+import { Page } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/states";
+import { Table, type Column } from "../../parts/table";
+import { PolicyLink } from "../../parts/values";
+import { useResource } from "../../state/resource";
+import { link } from "../../state/route";
+import { count } from "../../text/format";
+import { Create } from "./actions";
+
+const BLANK = "mode: enforce\nallow: []\n";
+
+const COLUMNS: Column<PolicyBrief>[] = [
+  { title: "Policy", kind: "name", cell: ({ name }) => <PolicyLink name={name} /> },
+  { title: "Mode", cell: ({ mode }) => <Badge state={mode} /> },
+  { title: "Defined by", cell: ({ source }) => (source === "api" ? "The API" : "The file") },
+  {
+    title: "Sandboxes",
+    kind: "number",
+    cell: ({ name, sandboxes }) => (
+      <a href={link("sandboxes", "", { policy: name })}>{count(sandboxes)}</a>
+    ),
+  },
+];
+
+export function Policies() {
+  const list = useResource<PolicyList>("policies", { every: 5000 });
+  const empty = <Empty title="No policies">A sandbox needs one before it can be registered.</Empty>;
+  return (
+    <Page title="Policies" actions={<Create label="New policy" text={BLANK} />}>
+      <div class="panel">
+        <Loaded from={list}>
+          {({ policies }) => (
+            <Table
+              label="Policies"
+              columns={COLUMNS}
+              rows={policies}
+              keyOf={({ name }) => name}
+              empty={empty}
+            />
+          )}
+        </Loaded>
+      </div>
+    </Page>
+  );
+}

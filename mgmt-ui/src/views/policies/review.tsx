@@ -1,0 +1,96 @@
+/** What a draft would change, shown before it can be saved. */
+import { path, send } from "../../api/client";
+import type { PolicyBrief, PolicyText, Preview } from "../../api/shapes/policies";
+import { Action } from "../../parts/action";
+import { Dialog } from "../../parts/dialog";
+import { Callout, Loaded } from "../../parts/states";
+import { useMay } from "../../state/gateway";
+import { useResource } from "../../state/resource";
+import { counted } from "../../text/format";
+import type { Draft } from "./drafts";
+import { Effects } from "./effects";
+
+interface ReviewProps<D> {
+  name: string;
+  draft: D;
+  brief: PolicyBrief | undefined;
+  onSaved: () => void;
+}
+
+function Outlook({ preview, brief }: { preview: Preview; brief: PolicyBrief | undefined }) {
+  const { errors, warnings, changes, definition } = preview;
+  const mode = definition?.mode?.toLowerCase() ?? "enforce";
+  if (!preview.valid)
+    return (
+      <Callout tone="bad">Mend {counted(errors.length, "error")} in the editor first.</Callout>
+    );
+  return (
+    <>
+      <p>
+        {brief?.sandboxes
+          ? `It takes effect at once for ${counted(brief.sandboxes, "sandbox", "sandboxes")}. Open connections that it does not allow are reset.`
+          : "No sandbox uses this policy now."}
+      </p>
+      {mode === "monitor" && (
+        <Callout tone="warn">In monitor mode, what the rules deny still crosses.</Callout>
+      )}
+      {mode === "enforce" && brief?.mode === "monitor" && (
+        <Callout tone="info">From now on it is enforced, and no longer only monitored.</Callout>
+      )}
+      {warnings.map(({ message, field }, index) => (
+        <Callout key={index} tone="warn">
+          {field ? `${field}: ${message}` : message}
+        </Callout>
+      ))}
+      {changes && <Effects of={changes} />}
+    </>
+  );
+}
+
+function Saving({
+  name,
+  draft,
+  brief,
+  onSaved,
+  onClose,
+}: ReviewProps<Draft> & { onClose: () => void }) {
+  const preview = useResource<Preview>(path`policies/${name}/preview`, {
+    body: { text: draft.text },
+  });
+  const saved = useResource<PolicyText>(path`policies/${name}/text`).data;
+  const isAdmin = useMay("admin");
+  const isFiled = saved?.source === "file";
+
+  async function act() {
+    await send("PUT", path`policies/${name}`, preview.data?.definition);
+    onSaved();
+    return `The policy ${name} is saved, and in force.`;
+  }
+  return (
+    <Dialog
+      title={`What saving ${name} would do`}
+      verb="Save"
+      isWide
+      isBlocked={!preview.data?.valid || !isAdmin || isFiled}
+      act={act}
+      onClose={onClose}
+    >
+      {saved && saved.text !== draft.base && (
+        <Callout tone="bad">
+          Someone has changed this policy since you began. Saving replaces their version.
+        </Callout>
+      )}
+      <Loaded from={preview}>{(data) => <Outlook preview={data} brief={brief} />}</Loaded>
+      {isFiled && <p class="muted">Only the gateway's file can change this policy.</p>}
+      {!isFiled && !isAdmin && <p class="muted">Only an admin may save it.</p>}
+    </Dialog>
+  );
+}
+
+export function Review({ draft, ...rest }: ReviewProps<Draft | null>) {
+  return (
+    <Action label="Review changes" look="primary" obstacle={!draft && "Nothing has changed"}>
+      {(close) => draft && <Saving {...rest} draft={draft} onClose={close} />}
+    </Action>
+  );
+}

@@ -1,0 +1,68 @@
+/** The policy that the gateway would write for what was recorded. */
+import { path } from "../../api/client";
+import type { Suggestion } from "../../api/shapes/policies";
+import { Action } from "../../parts/action";
+import { Dialog } from "../../parts/dialog";
+import { Listing, Panel } from "../../parts/layout";
+import { Callout, Empty, Loaded } from "../../parts/states";
+import { useResource } from "../../state/resource";
+import { counted } from "../../text/format";
+
+interface SuggestProps {
+  name: string;
+  onUse: (text: string) => void;
+}
+
+function Proposal({ name, onUse, onClose }: SuggestProps & { onClose: () => void }) {
+  const suggestion = useResource<Suggestion>(path`policies/${name}/suggestion`);
+  const proposed = suggestion.data?.text;
+  function act() {
+    if (proposed) onUse(proposed);
+    return Promise.resolve("The suggestion is in the editor. It is not saved.");
+  }
+  return (
+    <Dialog
+      title={`Suggested for ${name}`}
+      verb="Replace the editor's text"
+      isWide
+      isBlocked={!proposed}
+      act={act}
+      onClose={onClose}
+    >
+      <Loaded from={suggestion}>
+        {({ text, events, sandboxes, complete }) =>
+          text === null ? (
+            <Empty title="No traffic is recorded">Run a sandbox under this policy first.</Empty>
+          ) : (
+            <>
+              <p>
+                From {counted(events, "event")} of {counted(sandboxes, "sandbox", "sandboxes")}.
+                Read every rule: sandboxes chose these destinations.
+              </p>
+              {!complete && <Callout tone="warn">There was too much to read all of it.</Callout>}
+              <Listing text={text} />
+            </>
+          )
+        }
+      </Loaded>
+    </Dialog>
+  );
+}
+
+export function Suggest(props: SuggestProps) {
+  return (
+    <Panel title="Suggested policy">
+      <div class="padded stack">
+        <p class="muted">
+          The smallest sensible policy for what its sandboxes did. It is best after a run in{" "}
+          <code>monitor</code> mode.
+        </p>
+        <div class="row">
+          <Action label="Suggest a policy">
+            {(close) => <Proposal {...props} onClose={close} />}
+          </Action>
+        </div>
+      </div>
+    </Panel>
+  );
+}

@@ -1,0 +1,68 @@
+/** "Would this be allowed?", by the text in the editor. Nothing is sent to the destination. */
+import { path } from "../../api/client";
+import type { Explanation } from "../../api/shapes/policies";
+import { ChoiceFilter, TextFilter } from "../../parts/filters";
+import { Listing, Panel } from "../../parts/layout";
+import { Callout, Problem } from "../../parts/states";
+import { useResource } from "../../state/resource";
+import { useRoute } from "../../state/route";
+import { sentence } from "../../text/format";
+
+const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+
+function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: Explanation }) {
+  const refused = mode === "monitor" ? "Would be denied, but is only monitored." : "Denied.";
+  return (
+    <>
+      <Callout tone={allowed ? "good" : mode === "monitor" ? "warn" : "bad"}>
+        <span>
+          <strong>{allowed ? "Allowed." : refused}</strong> {sentence(summary)}
+        </span>
+      </Callout>
+      {rule && (
+        <p>
+          {rule.kind === "closest" ? "The closest rule" : "Decided by"}
+          {rule.line !== null && `, on line ${rule.line}`}: <code>{rule.text}</code>
+        </p>
+      )}
+      {missing && (
+        <p>
+          This rule under <code>allow</code> would admit it:
+        </p>
+      )}
+      {missing && <Listing text={`- ${missing}`} />}
+      {notes.map((note) => (
+        <p key={note} class="muted">
+          {sentence(note)}
+        </p>
+      ))}
+    </>
+  );
+}
+
+export function Trial({ name, text }: { name: string; text: string }) {
+  const { url, method } = useRoute().query;
+  const target = url ? path`policies/${name}/explain` : null;
+  const { data, failure } = useResource<Explanation>(target, { body: { url, method, text } });
+  return (
+    <Panel title="Would this be allowed?">
+      <div class="padded stack">
+        <div class="filters">
+          <TextFilter name="url" label="URL or host:port" hint="https://pypi.org/simple/" />
+          <ChoiceFilter
+            name="method"
+            label="Method"
+            among={METHODS}
+            spell={String}
+            unset="Default"
+          />
+        </div>
+        <div class="stack tight" aria-live="polite">
+          {data && <Answer of={data} />}
+          {!url && <p class="muted">It is judged by the text in the editor, saved or not.</p>}
+        </div>
+        <Problem failure={failure} />
+      </div>
+    </Panel>
+  );
+}

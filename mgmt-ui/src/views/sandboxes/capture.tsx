@@ -1,0 +1,56 @@
+/** Downloading captured packets. */
+import { withQuery, type Query } from "../../api/client";
+import { Action } from "../../parts/action";
+import { textOf } from "../../parts/dialog";
+import { DownloadDialog } from "../../parts/download";
+import { useGateway } from "../../state/gateway";
+import { instant } from "../../text/format";
+
+function losses(headers: Headers): string {
+  const lost = headers.get("Sallyport-Losses");
+  return lost ? `It is not complete: ${lost}.` : "";
+}
+
+export function Capture({ of, name }: { of: Query; name: string }) {
+  const { now } = useGateway().overview;
+
+  function choose(form: FormData) {
+    const format = textOf(form, "format") ?? "pcapng";
+    const minutes = Number(textOf(form, "minutes"));
+    const since = minutes ? Math.floor(instant(now) / 1000 - minutes * 60) : null;
+    const query = { ...of, format, since, filter: textOf(form, "filter") };
+    return { target: withQuery("captures", query), name: `${name}.${format}` };
+  }
+  return (
+    <Action label="Packets" icon="download">
+      {(close) => (
+        <DownloadDialog
+          title={`Packets of ${name}`}
+          choose={choose}
+          caveat={losses}
+          onClose={close}
+        >
+          <label class="field">
+            <span>Format</span>
+            <select name="format">
+              <option value="pcapng">pcapng, with each packet's verdict</option>
+              <option value="pcap">pcap</option>
+            </select>
+          </label>
+          <label class="field">
+            <span>Time</span>
+            <select name="minutes">
+              <option value="">All that is kept</option>
+              <option value="60">The last hour</option>
+              <option value="5">The last 5 minutes</option>
+            </select>
+          </label>
+          <label class="field">
+            <span>BPF filter (optional)</span>
+            <input name="filter" placeholder="udp port 53" spellcheck={false} />
+          </label>
+        </DownloadDialog>
+      )}
+    </Action>
+  );
+}

@@ -1,0 +1,76 @@
+/** A sandbox's open flows, busiest first. */
+import { useMemo, useRef } from "preact/hooks";
+import { withQuery } from "../../api/client";
+import type { Flow, FlowPage } from "../../api/shapes/events";
+import { Panel } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/states";
+import { Table, type Column } from "../../parts/table";
+import { useResource } from "../../state/resource";
+import { bitRate, bytes, count, duration, endpoint, instant } from "../../text/format";
+
+const ASKED = 500;
+const SHOWN = 15;
+
+type Rated = Flow & { up: number; down: number };
+
+const COLUMNS: Column<Rated>[] = [
+  {
+    title: "Destination",
+    cell: (flow) => <code>{endpoint(flow.sallyport.name ?? flow.dest_ip, flow.dest_port)}</code>,
+  },
+  { title: "Protocol", kind: "fit extra", cell: (flow) => flow.ndpi?.proto ?? flow.proto },
+  { title: "Age", kind: "number extra", cell: ({ flow }) => duration(flow.age) },
+  { title: "Up", kind: "number", cell: ({ up }) => bitRate(up) },
+  { title: "Down", kind: "number", cell: ({ down }) => bitRate(down) },
+  {
+    title: "Total",
+    kind: "number extra",
+    cell: ({ flow }) => bytes(flow.bytes_toserver + flow.bytes_toclient),
+  },
+];
+
+/** The gateway's rates span up to a minute. Those since the last look are fresher. */
+function rated(now: Flow, before: Flow | undefined): Rated {
+  const seconds = before ? (instant(now.timestamp) - instant(before.timestamp)) / 1000 : 0;
+  if (!before || seconds <= 0)
+    return { ...now, up: now.flow.bps_toserver ?? 0, down: now.flow.bps_toclient ?? 0 };
+  const up = (8 * (now.flow.bytes_toserver - before.flow.bytes_toserver)) / seconds;
+  const down = (8 * (now.flow.bytes_toclient - before.flow.bytes_toclient)) / seconds;
+  return { ...now, up, down };
+}
+
+function FlowTable({ page: { flows, next_cursor } }: { page: FlowPage }) {
+  const earlier = useRef(new Map<number | undefined, Flow>());
+  const rows = useMemo(() => {
+    const all = flows.map((flow) => rated(flow, earlier.current.get(flow.flow_id)));
+    earlier.current = new Map(flows.map((flow) => [flow.flow_id, flow]));
+    return all.sort((a, b) => b.up + b.down - a.up - a.down).slice(0, SHOWN);
+  }, [flows]);
+  return (
+    <>
+      <Table
+        label="Live flows"
+        columns={COLUMNS}
+        rows={rows}
+        keyOf={(flow) => flow.flow_id}
+        empty={<Empty title="No flow is open" />}
+      />
+      {flows.length > SHOWN && (
+        <div class="panel-foot">
+          The {SHOWN} busiest of {next_cursor && "the first"} {count(flows.length)} flows
+        </div>
+      )}
+    </>
+  );
+}
+
+export function Flows({ sandbox }: { sandbox: string }) {
+  const page = useResource<FlowPage>(withQuery("flows", { sandbox, limit: ASKED }), {
+    every: 2000,
+  });
+  return (
+    <Panel title="Live flows">
+      <Loaded from={page}>{(data) => <FlowTable page={data} />}</Loaded>
+    </Panel>
+  );
+}

@@ -1,0 +1,113 @@
+/** One sandbox, alive or removed. */
+import { path } from "../../api/client";
+import type { Report, Sandbox, Standing } from "../../api/shapes/sandboxes";
+import { Badge, StandingBadges } from "../../parts/badge";
+import { Facts, Page, Panel } from "../../parts/layout";
+import { Callout, Loaded } from "../../parts/states";
+import { LabelList, PolicyLink, Time } from "../../parts/values";
+import { useResource } from "../../state/resource";
+import { link } from "../../state/route";
+import { words } from "../../text/format";
+import { Budgets } from "./budgets";
+import { Capture } from "./capture";
+import { Contain, Release } from "./containment";
+import { Flows } from "./flows";
+import { Journey } from "./journey";
+import { Timeline } from "./timeline";
+
+const CAUSES: Record<string, string> = {
+  violation: "after too many violations",
+  tool: "after too many refused tool calls",
+  budget: "because a budget is spent",
+  runtime: "because its time is up",
+  detector: "by a detector",
+  operator: "by an operator",
+};
+
+function Containment({ of: { id, containment } }: { of: Standing }) {
+  if (!containment) return null;
+  const { cause, reason, at, note } = containment;
+  return (
+    <Callout tone="info">
+      <span>
+        <strong>Contained</strong> at <Time at={at} /> {CAUSES[cause] ?? cause}
+        {reason && ` (${words(reason)})`}. None of its traffic crosses. {note && <q>{note}</q>}
+      </span>
+      <a href={link("incidents", "", { sandbox: id, status: "all" })}>Its incidents</a>
+    </Callout>
+  );
+}
+
+function Details({ of, alive }: { of: Standing; alive?: Sandbox }) {
+  return (
+    <Panel title="Details">
+      <div class="padded">
+        <Facts
+          of={{
+            Policy: <PolicyLink name={of.policy} />,
+            Addresses: alive?.addresses.map((each) => <code key={each}>{each} </code>),
+            VLAN: alive?.vlan,
+            MAC: alive?.mac,
+            "Own rules": alive?.allow !== undefined && <code>{JSON.stringify(alive.allow)}</code>,
+            Labels: <LabelList of={of.labels} />,
+            Violations: alive?.usage.violations,
+            Registered: <Time at={of.registered_at} />,
+            "Defined by": alive && (alive.source === "api" ? "the API" : `the ${alive.source}`),
+            Generation: of.generation,
+          }}
+        />
+      </div>
+    </Panel>
+  );
+}
+
+export function OneSandbox({ id }: { id: string }) {
+  const sandbox = useResource<Sandbox>(path`sandboxes/${id}`, { every: 2000 });
+  const report = useResource<Report>(path`sandboxes/${id}/report`, { every: 3000 });
+  const alive = sandbox.data;
+  const standing: Standing | undefined = alive ?? report.data;
+  const removedAt = alive ? null : report.data?.removed_at;
+
+  const badges =
+    standing && (removedAt ? <Badge state="removed" /> : <StandingBadges of={standing} />);
+  const actions = standing && (
+    <>
+      <Capture of={{ sandbox: id, generation: standing.generation }} name={id} />
+      {alive && (alive.contained ? <Release sandbox={alive} /> : <Contain sandbox={alive} />)}
+    </>
+  );
+  return (
+    <Page title={id} within="sandboxes" badges={badges} actions={actions}>
+      <Loaded from={{ data: standing, failure: alive ? sandbox.failure : report.failure }}>
+        {(known) => (
+          <>
+            {removedAt ? (
+              <Callout tone="plain">
+                <span>
+                  It was removed at <Time at={removedAt} />. This is its record.
+                </span>
+              </Callout>
+            ) : (
+              <Containment of={known} />
+            )}
+            <div class="main-and-side">
+              <div class="stack">
+                <Panel title="Where it went">
+                  <Loaded from={report}>{(data) => <Journey report={data} />}</Loaded>
+                </Panel>
+                {alive && <Flows sandbox={id} />}
+              </div>
+              <div class="stack">
+                <Panel title="Budgets">
+                  <Loaded from={report}>{({ budgets }) => <Budgets of={budgets} />}</Loaded>
+                </Panel>
+                <Details of={known} alive={alive} />
+              </div>
+            </div>
+            <Timeline of={known} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,35 @@
+import type { Standing } from "../../api/shapes/sandboxes";
+import { Tabs } from "../../parts/filters";
+import { Panel } from "../../parts/layout";
+import { Empty, Loaded } from "../../parts/states";
+import { useEvents } from "../../state/following";
+import { link, useRoute } from "../../state/route";
+import { EventList, useOpened } from "../events/list";
+
+const SIZE = 30;
+const NOTABLE = "alert,sandbox,audit,tool_call,approval,incident";
+
+export function Timeline({ of: { id, generation } }: { of: Standing }) {
+  const [opened, setOpened] = useOpened();
+  const type = useRoute().query.timeline === "all" ? undefined : NOTABLE;
+  const recent = useEvents({ sandbox: id, generation, type }, SIZE, opened === undefined);
+  const aside = (
+    <>
+      <a href={link("events", "", { sandbox: id })}>Search its events</a>
+      <Tabs name="timeline" label="Events shown" among={{ "": "Notable", all: "All" }} />
+    </>
+  );
+  return (
+    <Panel title="Timeline" aside={aside}>
+      <Loaded from={recent}>
+        {({ events }) =>
+          events.length === 0 ? (
+            <Empty title="Nothing is recorded" />
+          ) : (
+            <EventList events={events} opened={opened} onOpen={setOpened} isOfOneSandbox />
+          )
+        }
+      </Loaded>
+    </Panel>
+  );
+}

@@ -1,0 +1,72 @@
+/** A report's destinations and denials, as the lines of its picture. */
+import type { Query } from "../../api/client";
+import { SEVERITIES, type Verdict } from "../../api/shapes/events";
+import type { Denial, Destination, Place, Report } from "../../api/shapes/sandboxes";
+import type { Tone } from "../../parts/badge";
+import { bytes, count, counted, endpoint, words } from "../../text/format";
+
+export interface Trip {
+  place: string;
+  verdict: Verdict;
+  tone: Tone;
+  detail: string;
+  /** Bytes, both ways. */
+  volume: number;
+  /** Finds the events that say why it was denied. */
+  why?: Query;
+}
+
+const placeOf = ({ name, address, port }: Place) => endpoint(name ?? address, port) || "elsewhere";
+
+function total<T>(items: T[], amount: (item: T) => number): number {
+  return items.reduce((sum, item) => sum + amount(item), 0);
+}
+
+function grouped<T>(items: T[], keyOf: (item: T) => string): [T, ...T[]][] {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return [...groups.values()];
+}
+
+function crossing(group: [Destination, ...Destination[]]): Trip {
+  const [{ app_proto, proto }] = group;
+  const up = total(group, (each) => each.bytes_toserver);
+  const down = total(group, (each) => each.bytes_toclient);
+  const flows = total(group, (each) => each.connections);
+  const protocol = (app_proto && app_proto !== "failed" ? app_proto : proto).toUpperCase();
+  const detail = `${protocol} · ${counted(flows, "flow")} · ${bytes(up)} up · ${bytes(down)} down`;
+  return { place: placeOf(group[0]), verdict: "allow", tone: "good", detail, volume: up + down };
+}
+
+/** A lookup is refused for its name, whichever resolver it went to. */
+const deniedPlace = (denial: Denial) =>
+  denial.name && denial.port === 53 ? denial.name : placeOf(denial);
+
+function refusal(group: [Denial, ...Denial[]]): Trip {
+  const [{ verdict, severity, reason, name }] = group;
+  const isMonitored = verdict === "would_deny";
+  const times = count(total(group, (each) => each.count));
+  return {
+    place: deniedPlace(group[0]),
+    verdict,
+    tone: isMonitored ? "warn" : severity === "low" ? "plain" : "bad",
+    detail: `${isMonitored ? "Would be refused" : "Refused"} ${times}× · ${words(reason)}`,
+    volume: 0,
+    why: { reason, name },
+  };
+}
+
+/** What crossed, largest first, and what was denied, gravest first. */
+export function tripsOf({ destinations, denials }: Report): [Trip[], Trip[]] {
+  const rank = (denial: Denial) => SEVERITIES.indexOf(denial.severity);
+  const ranked = [...denials].sort((a, b) => rank(a) - rank(b) || b.count - a.count);
+  const crossed = grouped(destinations, placeOf).map(crossing);
+  return [
+    crossed.sort((a, b) => b.volume - a.volume),
+    grouped(ranked, (each) => `${each.verdict} ${each.reason} ${deniedPlace(each)}`).map(refusal),
+  ];
+}
