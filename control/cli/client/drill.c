@@ -1,9 +1,182 @@
+/* `sallyport drill`: its options, and the account of its steps. */
+#include "cli/client/drill.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/client/incidents.h"
 #include "cli/commands.h"
-#include "cli/usage.h"
+#include "config/quantity.h"
+#include "io/clock.h"
+
+#define PATIENCE (2 * MINUTE)
+
+struct order {
+	struct drill drill;
+	const char *cause;
+	const char *timeout;
+	const char *labels[USAGE_REPEATS_MAX + 1];
+};
+
+static bool
+read_labels(struct order *order)
+{
+	struct errand *errand = &order->drill.errand;
+	json_t *labels = order->drill.labels = errand_keep(errand, json_pack("{ss}", "drill", "true"));
+
+	for (const char **label = order->labels; *label != NULL; label++) {
+		char *value = arena_text(&errand->arena, *label);
+		const char *key = strsep(&value, "=");
+
+		if (value == NULL || key[0] == '\0')
+			return errand_fail(errand, "--label takes KEY=VALUE, not '%s'", *label);
+		if (strcmp(key, "drill") == 0 && strcmp(value, "true") != 0)
+			return errand_fail(errand, "the label `drill` is always true");
+		if (!errand_set(errand, labels, key, value))
+			return false;
+	}
+	return true;
+}
+
+static bool
+read_options(struct order *order)
+{
+	struct drill *drill = &order->drill;
+	struct errand *errand = &drill->errand;
+	struct reader reader = {.arena = &errand->arena};
+
+	drill->patience = order->timeout == NULL
+				  ? PATIENCE
+				  : quantity_duration(&reader, &(struct node){NODE_TEXT, .text = order->timeout}, NEVER);
+	reader_finish(&reader);
+	if (drill->patience == NEVER)
+		return errand_fail(errand, "--timeout takes a duration, such as 30s");
+	drill->cause = drill_causes;
+	while (order->cause && drill->cause->name && strcasecmp(drill->cause->name, order->cause) != 0)
+		drill->cause++;
+	if (drill->cause->name == NULL)
+		return errand_fail(errand,
+				   "--cause takes violation, tool, budget, runtime, detector or operator");
+	if (drill->policy != NULL && drill->cause->policy != NULL)
+		return errand_fail(errand, "--cause %s makes its own policy, so give no --policy",
+				   drill->cause->name);
+	return read_labels(order) && errand_set(errand, errand_keep(errand, json_object()), "policy", drill->policy);
+}
+
+static bool
+check_role(struct drill *drill)
+{
+	struct errand *errand = &drill->errand;
+	const json_t *session = errand_keep(
+		errand, connection_call(errand->connection, &(struct call){.path = "/v1/session"}));
+	const char *role = display_field(&errand->arena, session, "role") ?: "";
+
+	drill->may_close = strcmp(role, "admin") == 0;
+	if (session == NULL || drill->may_close)
+		return session != NULL;
+	if (drill->cause->policy != NULL)
+		return errand_fail(errand, "--cause %s takes an admin's token", drill->cause->name);
+	return strcmp(role, "runner") == 0 ||
+	       errand_fail(errand, "it takes a runner's or an admin's token");
+}
+
+/* No machine has an address in 100::/64, which RFC 6666 sets aside for discarding. */
+static void
+choose_names(struct drill *drill)
+{
+	uint16_t parts[6];
+
+	arc4random_buf(parts, sizeof(parts));
+	drill->id = arena_format(&drill->errand.arena, "drill-%04x%04x", parts[0], parts[1]);
+	drill->address = arena_format(&drill->errand.arena, "100::%x:%x:%x:%x", parts[2], parts[3],
+				      parts[4], parts[5]);
+}
+
+static void
+interrupt(int signal)
+{
+	(void)signal;
+	drill_is_interrupted = true;
+}
+
+/* Returns its account, for --json. */
+static json_t *
+take_step(struct drill *drill, const struct drill_step *step, bool *must_skip)
+{
+	bool is_skipped = (*must_skip || drill_is_interrupted) && !step->cleans_up;
+	uint64_t began = clock_now();
+	bool is_good = !is_skipped && step->take(drill);
+	double seconds = (double)(clock_now() - began) / SECOND;
+	const char *status = is_good ? "ok" : is_skipped ? "skipped" : "failed";
+
+	drill->has_failed |= !is_good;
+	*must_skip |= !is_good && step->is_vital;
+	if (drill->errand.json == NULL && is_skipped)
+		printf("%-10s%s\n", step->name, status);
+	else if (drill->errand.json == NULL)
+		printf("%-10s%-8s%8.1f ms\n", step->name, status, 1000 * seconds);
+	fflush(stdout);
+	return json_pack("{ss ss so?}", "name", step->name, "status", status, "seconds",
+			 is_skipped ? NULL : json_real(seconds));
+}
+
+static void
+conclude(struct drill *drill, json_t *steps)
+{
+	struct errand *errand = &drill->errand;
+	const char *incident = display_field(&errand->arena, drill->incident, "id");
+	json_t *hooks = json_incref(json_object_get(drill->incident, "hooks")) ?: json_array();
+	const json_t *account = errand_keep(
+		errand, json_pack("{sb ss ss? so so}", "passed", !drill->has_failed, "sandbox",
+				  drill->id, "incident", incident, "steps", steps, "hooks", hooks));
+
+	if (errand->json != NULL) {
+		errand_print_json(account);
+		return;
+	}
+	incidents_print_hooks(account);
+	printf("\nThe drill %s.%s%s\n", drill->has_failed ? "failed" : "passed",
+	       incident ? " Its incident: " : "", display_harmless(&errand->arena, incident ?: ""));
+}
+
+static bool
+run(struct errand *errand)
+{
+	struct order *order = CONTAINER_OF(errand, struct order, drill.errand);
+	struct drill *drill = &order->drill;
+	bool must_skip = false;
+
+	if (!read_options(order) || !check_role(drill))
+		return false;
+	json_t *steps = json_array();
+
+	choose_names(drill);
+	signal(SIGINT, interrupt);
+	signal(SIGTERM, interrupt);
+	signal(SIGHUP, interrupt);
+	signal(SIGPIPE, SIG_IGN);
+	for (const struct drill_step *step = drill_steps; step->name != NULL; step++)
+		json_array_append_new(steps, take_step(drill, step, &must_skip));
+	conclude(drill, steps);
+	return true;
+}
 
 int
 command_drill(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	struct order order = {0};
+	const struct usage usage = {
+		.synopsis = "[OPTION...]",
+		.about = "Contains a throwaway sandbox, waits for the real hooks, checks the incident\n"
+			 "and the events, and cleans up. Exits 1 if a step or a hook fails.\n\n"
+			 "  sallyport drill --label pod=drill-target",
+		.options = {{"label", "KEY=VALUE", "for the hooks to act on; repeats", order.labels,
+			     .repeats = true},
+			    {"cause", "CAUSE", "of the containment; by default, operator", &order.cause},
+			    {"policy", "NAME", "the sandbox's; by default, the first", &order.drill.policy},
+			    {"timeout", "DURATION", "for all the hooks; by default, 2m", &order.timeout}},
+	};
+	int status = errand_run(&order.drill.errand, &usage, argc, argv, run);
+
+	return status == EXIT_SUCCESS && order.drill.has_failed ? EXIT_FAILURE : status;
 }

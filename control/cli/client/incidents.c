@@ -1,9 +1,246 @@
+#include "cli/client/incidents.h"
+
+#include <string.h>
+
+#include "cli/client/errand.h"
 #include "cli/commands.h"
-#include "cli/usage.h"
+#include "cli/menu.h"
+#include "config/quantity.h"
+
+struct listing {
+	struct errand errand;
+	const char *status;
+	const char *sandbox;
+	const char *cause;
+};
+
+struct opening {
+	struct errand errand;
+	const char *summary;
+	const char *generation;
+	const char *key;
+	const char *detector;
+	const char *contain;
+};
+
+static const char *
+format_hooks(struct arena *arena, const json_t *incident)
+{
+	const json_t *hooks = json_object_get(incident, "hooks"), *hook;
+	size_t good = 0, i;
+
+	if (!json_is_true(json_object_get(incident, "hooks_finished")))
+		return "running";
+	json_array_foreach(hooks, i, hook)
+		good += strcmp(display_field(arena, hook, "status") ?: "", "ok") == 0;
+	return i > 0 ? arena_format(arena, "%zu/%zu ok", good, i) : NULL;
+}
+
+static bool
+list(struct errand *errand)
+{
+	static const struct column columns[] = {
+		{"ID", "id"},
+		{"OPENED", "opened_at", display_time},
+		{"STATUS", "status"},
+		{"CAUSE", "cause"},
+		{"SANDBOX", "sandbox"},
+		{"HOOKS", "", format_hooks},
+		{"SUMMARY", "summary"},
+		{0},
+	};
+	const struct listing *listing = CONTAINER_OF(errand, struct listing, errand);
+	const char *path = "/v1/incidents?limit=" ERRAND_PAGE;
+
+	path = connection_query(errand->connection, path, "status", listing->status);
+	path = connection_query(errand->connection, path, "sandbox", listing->sandbox);
+	path = connection_query(errand->connection, path, "cause", listing->cause);
+	return errand_list(errand, path, "incidents", columns);
+}
+
+static int
+run_list(int argc, char **argv)
+{
+	struct listing listing = {0};
+	const struct usage usage = {
+		.synopsis = "[OPTION...]",
+		.about = "Lists incidents, newest first.\n\n  sallyport incidents list --status open",
+		.options = {{"status", "STATUS", "open or closed", &listing.status},
+			    {"sandbox", "ID", "only this sandbox's", &listing.sandbox},
+			    {"cause", "CAUSE", "violation, tool, budget, runtime, detector or operator",
+			     &listing.cause}},
+	};
+
+	return errand_run(&listing.errand, &usage, argc, argv, list);
+}
+
+static void
+print_section(const char *title, const struct column *columns, const json_t *rows)
+{
+	if (json_array_size(rows) == 0)
+		return;
+	printf("\n%s:\n", title);
+	sheet_print(columns, rows);
+}
+
+void
+incidents_print_hooks(const json_t *incident)
+{
+	static const struct column columns[] = {
+		{"HOOK", "name"},   {"STATUS", "status"}, {"ATTEMPTS", "attempts"},
+		{"CODE", "code"},   {"ERROR", "error"},   {"OUTPUT", "output"},
+		{0},
+	};
+
+	print_section("Hooks", columns, json_object_get(incident, "hooks"));
+}
+
+static void
+print_incident(const json_t *incident)
+{
+	static const struct column lines[] = {
+		{"Incident", "id"},
+		{"Summary", "summary"},
+		{"Status", "status"},
+		{"Cause", "cause"},
+		{"Detector", "detector"},
+		{"Key", "key"},
+		{"Gateway", "gateway"},
+		{"Sandbox", "sandbox"},
+		{"Generation", "generation"},
+		{"Policy", "policy"},
+		{"Addresses", "addresses"},
+		{"Labels", "labels"},
+		{"Note", "note"},
+		{"Evidence", "evidence"},
+		{"Opened", "opened_at", display_time},
+		{"Closed", "closed_at", display_time},
+		{"Reviewer", "review.by"},
+		{"Review", "review.note"},
+		{0},
+	};
+	static const struct column violations[] = {
+		{"REASON", "reason"}, {"ADDRESS", "address"}, {"PORT", "port"}, {"NAME", "name"}, {0},
+	};
+	static const struct column related[] = {
+		{"GATEWAY", "gateway"}, {"GENERATION", "generation"}, {"SANDBOX", "sandbox"}, {0},
+	};
+	static const struct column timeline[] = {
+		{"TIME", "at", display_time}, {"KIND", "kind"}, {"BY", "by"}, {"WHAT", "text"}, {0},
+	};
+
+	sheet_print_record(lines, incident);
+	print_section("Violations", violations, json_object_get(incident, "violations"));
+	print_section("Related", related, json_object_get(incident, "related"));
+	incidents_print_hooks(incident);
+	print_section("Timeline", timeline, json_object_get(incident, "timeline"));
+}
+
+static bool
+show(struct errand *errand)
+{
+	return errand_ask_about(errand, NULL, "incidents", "", print_incident);
+}
+
+static int
+run_show(int argc, char **argv)
+{
+	return errand_run_on("ID",
+			     "Shows an incident, with its violations, hooks and timeline.\n\n"
+			     "  sallyport incidents show 20260101-3fa9c1d2e4",
+			     argc, argv, show);
+}
+
+static void
+print_opened(const json_t *answer)
+{
+	errand_print_deed("incident", answer, "id");
+}
+
+static bool
+open_incident(struct errand *errand)
+{
+	const struct opening *opening = CONTAINER_OF(errand, struct opening, errand);
+	json_t *body = errand_keep(errand, json_pack("{sb}", "contain", opening->contain != NULL));
+	uint64_t generation;
+
+	if (opening->generation != NULL) {
+		if (!quantity_parse_count(opening->generation, strlen(opening->generation), &generation))
+			return errand_fail(errand, "--generation takes a number");
+		json_object_set_new(body, "generation", json_integer((json_int_t)generation));
+	}
+	return errand_set(errand, body, "sandbox", errand->name) &&
+	       errand_set(errand, body, "summary", opening->summary) &&
+	       errand_set(errand, body, "key", opening->key) &&
+	       errand_set(errand, body, "detector", opening->detector) &&
+	       errand_ask(errand, &(struct call){"POST", "/v1/incidents", body}, print_opened);
+}
+
+static int
+run_open(int argc, char **argv)
+{
+	struct opening opening = {0};
+	const struct usage usage = {
+		.synopsis = "SANDBOX --summary TEXT [OPTION...]",
+		.about = "Opens an incident about a sandbox, which may have been removed.\n\n"
+			 "  sallyport incidents open eval-17 --summary 'It read the answers.'",
+		.options = {{"summary", "TEXT", "why, in one sentence", &opening.summary, true},
+			    {"contain", NULL, "cut it off too, and run the hooks", &opening.contain},
+			    {"generation", "N", "by default, its latest", &opening.generation},
+			    {"key", "KEY", "a repeat gives the same incident", &opening.key},
+			    {"detector", "NAME", "what noticed it", &opening.detector}},
+		.operand = {.argument = "SANDBOX", .value = &opening.errand.name, .required = true},
+	};
+
+	return errand_run(&opening.errand, &usage, argc, argv, open_incident);
+}
+
+static void
+print_closed(const json_t *answer)
+{
+	errand_print_deed("closed", answer, "id");
+}
+
+static bool
+close_incident(struct errand *errand)
+{
+	return errand_order(errand, "POST",
+			    connection_path(errand->connection, "incidents", errand->name, "/close"),
+			    print_closed);
+}
+
+static int
+run_close(int argc, char **argv)
+{
+	struct errand errand = {0};
+	const struct usage usage = {
+		.synopsis = "ID --note TEXT [OPTION...]",
+		.about = "Closes an incident, which ends the keeping of its events and packets.\n"
+			 "It takes an approver's or an admin's token, and releases no sandbox.\n\n"
+			 "  sallyport incidents close 20260101-3fa9c1d2e4 --note 'A typo.'",
+		.options = {{"note", "TEXT", "what the review found", &errand.note, true}},
+		.operand = {.argument = "ID", .value = &errand.name, .required = true},
+	};
+
+	return errand_run(&errand, &usage, argc, argv, close_incident);
+}
 
 int
 command_incidents(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	static const struct menu_entry entries[] = {
+		{"list", run_list, "list incidents", {"ls"}},
+		{"show", run_show, "show one in full", {"get"}},
+		{"open", run_open, "open one, and perhaps contain its sandbox", {"create"}},
+		{"close", run_close, "close one with a review"},
+		{0},
+	};
+	const struct menu menu = {
+		.about = "Each containment or detection opens an incident, until it is reviewed.",
+		.footer = "Example:\n  sallyport incidents list --status open",
+		.entries = entries,
+		.first_is_default = true,
+	};
+
+	return menu_run(&menu, argc, argv);
 }

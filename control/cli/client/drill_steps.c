@@ -1,0 +1,253 @@
+#include <string.h>
+
+#include "cli/client/drill.h"
+#include "io/clock.h"
+
+#define POLL_TIME (5 * MILLISECOND)
+#define POLL_TIME_MAX (200 * MILLISECOND)
+/* For what takes a healthy gateway no time at all. */
+#define BRIEF_PATIENCE (10 * SECOND)
+/* It ends a sandbox whose drill was killed before the containment. */
+#define TTL "10m"
+#define NOTE "A drill: this sandbox never ran anything."
+
+const struct drill_cause drill_causes[] = {
+	{"operator", NULL, "/contain", "{\"note\": \"" NOTE "\"}"},
+	{"detector", NULL, NULL,
+	 "{\"summary\": \"" NOTE "\", \"detector\": \"drill\", \"contain\": true}"},
+	{"violation", "{\"contain\": {\"violations\": 1}}", "/check",
+	 "{\"url\": \"https://drill.invalid/\"}"},
+	{"tool", "{\"contain\": {\"tool_violations\": 1}}", "/tool-calls", "{\"tool\": \"drill\"}"},
+	{"budget", "{\"allow\": [\"drill.invalid\"], \"limits\": {\"total_upload\": 1}}", "/check",
+	 "{\"url\": \"https://drill.invalid/\", \"size\": 2}"},
+	{"runtime", "{\"limits\": {\"runtime\": \"1ms\"}}"},
+	{0},
+};
+
+volatile sig_atomic_t drill_is_interrupted;
+
+/* Takes `body`. The answer lasts as long as the drill. */
+static json_t *
+ask(struct drill *drill, const char *method, const char *path, json_t *body)
+{
+	struct errand *errand = &drill->errand;
+	const struct call call = {method, path, errand_keep(errand, body)};
+
+	return errand_keep(errand, connection_call(errand->connection, &call));
+}
+
+static const char *
+field(struct drill *drill, const json_t *json, const char *path)
+{
+	return display_field(&drill->errand.arena, json, path) ?: "";
+}
+
+static const char *
+path_of(struct drill *drill, const char *collection, const char *suffix)
+{
+	const char *name =
+		strcmp(collection, "incidents") ? drill->id : field(drill, drill->incident, "id");
+
+	return connection_path(drill->errand.connection, collection, name, suffix);
+}
+
+/* Asks until `is_there` likes the answer. NULL after saying why. */
+static json_t *
+await(struct drill *drill, const char *path, bool (*is_there)(const json_t *answer),
+      uint64_t patience, const char *what)
+{
+	for (uint64_t began = clock_now(), waited = 0; waited <= patience && !drill_is_interrupted;
+	     waited = clock_now() - began) {
+		json_t *answer = connection_call(drill->errand.connection, &(struct call){.path = path});
+		struct timespec pause = clock_timespec(least(POLL_TIME + waited / 8, POLL_TIME_MAX));
+
+		if (answer == NULL || is_there(answer))
+			return errand_keep(&drill->errand, answer);
+		json_decref(answer);
+		nanosleep(&pause, NULL);
+	}
+	errand_fail(&drill->errand, "%s waiting for %s",
+		    drill_is_interrupted ? "interrupted while" : "gave up", what);
+	return NULL;
+}
+
+static bool
+find_policy(struct drill *drill)
+{
+	if (drill->policy == NULL && drill->cause->policy == NULL) {
+		const json_t *answer = ask(drill, NULL, "/v1/policies", NULL);
+		const json_t *first = json_array_get(json_object_get(answer, "policies"), 0);
+
+		if (answer == NULL)
+			return false;
+		drill->policy = json_string_value(json_object_get(first, "name"));
+	}
+	if (drill->policy != NULL)
+		return true;
+	drill->policy = drill->id;
+	drill->has_policy = ask(drill, "PUT", path_of(drill, "policies", ""),
+				json_loads(drill->cause->policy ?: "{}", 0, NULL)) != NULL;
+	return drill->has_policy;
+}
+
+static bool
+register_sandbox(struct drill *drill)
+{
+	if (!find_policy(drill))
+		return false;
+	const json_t *sandbox = ask(drill, "PUT", path_of(drill, "sandboxes", ""),
+				    json_pack("{s[s] ss sO ss}", "addresses", drill->address, "policy",
+					      drill->policy, "labels", drill->labels, "ttl", TTL));
+
+	drill->generation = sandbox ? field(drill, sandbox, "generation") : NULL;
+	return sandbox != NULL;
+}
+
+static bool
+is_contained(const json_t *sandbox)
+{
+	return json_is_true(json_object_get(sandbox, "contained"));
+}
+
+static bool
+contain(struct drill *drill)
+{
+	const struct drill_cause *cause = drill->cause;
+	json_t *body = cause->body ? json_loads(cause->body, 0, NULL) : NULL;
+	const char *path = cause->route ? path_of(drill, "sandboxes", cause->route) : "/v1/incidents";
+
+	if (cause->route == NULL)
+		json_object_set_new(body, "sandbox", json_string(drill->id));
+	return (body == NULL || ask(drill, "POST", path, body) != NULL) &&
+	       await(drill, path_of(drill, "sandboxes", ""), is_contained, BRIEF_PATIENCE,
+		     "the containment") != NULL;
+}
+
+static const json_t *
+list_incidents(struct drill *drill)
+{
+	const char *path =
+		connection_query(drill->errand.connection, "/v1/incidents", "sandbox", drill->id);
+	const json_t *list = json_object_get(ask(drill, NULL, path, NULL), "incidents");
+
+	drill->incident = json_array_get(list, json_array_size(list) - 1);
+	return list;
+}
+
+static bool
+find_incident(struct drill *drill)
+{
+	const json_t *list = list_incidents(drill);
+
+	return list != NULL &&
+	       (is_contained(drill->incident) ||
+		errand_fail(&drill->errand, "the containment opened no incident"));
+}
+
+static bool
+has_run_hooks(const json_t *incident)
+{
+	return json_is_true(json_object_get(incident, "hooks_finished"));
+}
+
+static bool
+await_hooks(struct drill *drill)
+{
+	const char *path = path_of(drill, "incidents", "");
+	json_t *incident = await(drill, path, has_run_hooks, drill->patience, "the hooks");
+	bool good = incident != NULL;
+	const json_t *hook;
+	size_t i;
+
+	drill->incident = incident ?: ask(drill, NULL, path, NULL) ?: drill->incident;
+	json_array_foreach(json_object_get(incident, "hooks"), i, hook) {
+		if (strcmp(field(drill, hook, "status"), "ok") != 0)
+			good = errand_fail(&drill->errand, "the hook %s failed: %s",
+					   field(drill, hook, "name"), field(drill, hook, "error"));
+	}
+	if (good && i == 0)
+		usage_say("warning: the gateway has no hook for the cause %s",
+			  field(drill, incident, "cause"));
+	return good;
+}
+
+static bool
+has_action(const json_t *page, const char *action)
+{
+	const json_t *event;
+	size_t i;
+
+	json_array_foreach(json_object_get(page, "events"), i, event) {
+		if (strcmp(json_string_value(display_find(event, "sallyport.action")) ?: "", action) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+has_events(const json_t *page)
+{
+	return has_action(page, "contained") && has_action(page, "opened");
+}
+
+static bool
+find_events(struct drill *drill)
+{
+	const char *path = connection_query(drill->errand.connection,
+					    "/v1/events?type=sandbox,incident", "generation",
+					    drill->generation);
+
+	return await(drill, path, has_events, BRIEF_PATIENCE,
+		     "the events of the containment and the incident") != NULL;
+}
+
+/* A hook may have removed the sandbox, as it would a real one. */
+static bool
+remove_sandbox(struct drill *drill)
+{
+	if (drill->generation == NULL)
+		return true;
+	const json_t *report = ask(drill, NULL, path_of(drill, "sandboxes", "/report"), NULL);
+
+	return json_is_string(json_object_get(report, "removed_at")) ||
+	       ask(drill, "DELETE", path_of(drill, "sandboxes", ""), NULL) != NULL ||
+	       errand_fail(&drill->errand, "the sandbox %s is left behind", drill->id);
+}
+
+static bool
+close_incident(struct drill *drill)
+{
+	if (drill->incident == NULL && drill->generation != NULL && list_incidents(drill) == NULL)
+		return false;
+	if (drill->incident == NULL)
+		return true;
+	if (!drill->may_close) {
+		usage_say("the incident %s stays open, as this token may not close it",
+			  field(drill, drill->incident, "id"));
+		return true;
+	}
+	const char *note = drill->has_failed ? "A drill, which failed." : "A drill, which passed.";
+
+	return ask(drill, "POST", path_of(drill, "incidents", "/close"),
+		   json_pack("{ss}", "note", note)) != NULL;
+}
+
+static bool
+clean_up(struct drill *drill)
+{
+	bool good = remove_sandbox(drill);
+
+	if (drill->has_policy)
+		good &= ask(drill, "DELETE", path_of(drill, "policies", ""), NULL) != NULL;
+	return close_incident(drill) && good;
+}
+
+const struct drill_step drill_steps[] = {
+	{"register", register_sandbox, .is_vital = true},
+	{"contain", contain, .is_vital = true},
+	{"incident", find_incident, .is_vital = true},
+	{"hooks", await_hooks},
+	{"events", find_events},
+	{"clean up", clean_up, .cleans_up = true},
+	{0},
+};
