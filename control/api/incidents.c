@@ -13,7 +13,6 @@
 #define DETECTOR_MAX 64
 #define SANDBOX_MAX 128
 #define REVIEW_MAX 4096
-#define RELATED_MAX 64
 #define RELATED_NAME_MAX 256
 #define EVIDENCE_DEPTH_MAX 16
 
@@ -84,8 +83,8 @@ read_related(struct request *request)
 	json_t *related = read_value(request, "related"), *item;
 	size_t i;
 
-	if (related != NULL && (!json_is_array(related) || json_array_size(related) > RELATED_MAX))
-		request_fail(request, "related", "must be a list of at most %d", RELATED_MAX);
+	if (related != NULL && (!json_is_array(related) || json_array_size(related) > INCIDENTS_RELATED_MAX))
+		request_fail(request, "related", "must be a list of at most %d", INCIDENTS_RELATED_MAX);
 	json_array_foreach(related, i, item) {
 		if (!is_related(item))
 			request_fail(request, arena_format(&request->arena, "related[%zu]", i),

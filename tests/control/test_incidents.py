@@ -152,7 +152,10 @@ def test_a_detection_opens_once_for_its_key(gateway, start, box):
     has(finished(api, held), cause="detector", contained=True, key="grave")
     assert is_cut_off(box) and [each["id"] for each in hook.seen] == [held]
     api.call("POST", f"{BOX}/release")
+    more = [{"sandbox": "third"}, *report["related"]]
+    runner.call("POST", INCIDENTS, report | {"key": "seen", "related": more})
     restart(gateway)
+    has(api.get(f"{INCIDENTS}/{seen['id']}"), related=more[::-1])
     for key, incident in (("seen", seen["id"]), ("grave", held)):
         again = runner.ask("POST", INCIDENTS, grave | {"key": key})
         assert (again.status, again.json["id"]) == (200, incident)

@@ -114,7 +114,7 @@ components:
       required: [summary, sandbox]
       properties:
         summary: {type: string, minLength: 1, maxLength: 1024, description: "Why, in one sentence."}
-        key: {type: [string, "null"], minLength: 1, maxLength: 256, description: Makes a repeat harmless.}
+        key: {type: [string, "null"], minLength: 1, maxLength: 256, description: A repeat only adds to `related`.}
         sandbox: {$ref: "#/components/schemas/SandboxId"}
         generation: {type: [integer, "null"], minimum: 1, description: The default is the present one.}
         detector: {type: [string, "null"], minLength: 1, maxLength: 64}

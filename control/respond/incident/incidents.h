@@ -11,6 +11,7 @@
 #define INCIDENTS_DETECTIONS_MAX 10000
 /* Beyond this the oldest is forgotten, unless its containment is still in force. */
 #define INCIDENTS_CLOSED_MAX 20000
+#define INCIDENTS_RELATED_MAX 64
 #define INCIDENTS_CAUSE_COUNT (CAUSE_DETECTOR + 1)
 
 struct incidents_options {

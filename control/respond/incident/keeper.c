@@ -16,6 +16,7 @@
 #define GATHER_TIME (5 * MILLISECOND)
 
 struct batch {
+	struct incident *incidents[BATCH_MAX];
 	struct paper papers[BATCH_MAX];
 	unsigned int news[BATCH_MAX];
 	uint32_t count;
@@ -30,6 +31,7 @@ take_batch(struct incidents *incidents, struct batch *batch, uint32_t count)
 
 		STAILQ_REMOVE_HEAD(&incidents->unsaved, unsaved);
 		incident->is_unsaved = false;
+		batch->incidents[batch->count] = incident;
 		batch->papers[batch->count] = papers_copy(incident);
 		batch->news[batch->count] = incident->news;
 		incident->news = 0;
@@ -99,15 +101,15 @@ keep_batch(struct incidents *incidents, uint32_t count, bool may_write)
 	announce(incidents, &batch);
 	bool is_stored = may_write && write_batch(incidents, &batch);
 
-	for (struct paper *paper = batch.papers; paper < batch.papers + batch.count; paper++) {
+	for (uint32_t i = 0; i < batch.count; i++) {
 		pthread_mutex_lock(&incidents->lock);
 		incidents->counters.unstored--;
 		if (is_stored)
-			confirm(paper->incident);
+			confirm(batch.incidents[i]);
 		else
-			desk_touch(incidents, paper->incident);
+			desk_touch(incidents, batch.incidents[i]);
 		pthread_mutex_unlock(&incidents->lock);
-		papers_free(paper);
+		papers_free(&batch.papers[i]);
 	}
 	return is_stored;
 }
@@ -281,19 +283,18 @@ keeper_await(struct incidents *incidents)
 	pthread_mutex_unlock(&incidents->lock);
 }
 
-/* The keeper forgets none whose containment was in force so lately. */
 void
 keeper_rescue(struct incidents *incidents, uint64_t generation)
 {
-	struct paper paper = {0};
-
 	pthread_mutex_lock(&incidents->lock);
-	struct incident *holder = docket_find_holder(&incidents->docket, generation);
+	struct incident *incident = docket_find_generation(&incidents->docket, generation);
 
-	if (holder != NULL && !holder->is_stored)
-		paper = papers_copy(holder);
+	while (incident != NULL && !(incident->flags & INCIDENT_CONTAINMENT))
+		incident = LIST_NEXT(incident, sibling);
+	struct paper paper = papers_copy(incident != NULL && !incident->is_stored ? incident : NULL);
+
 	pthread_mutex_unlock(&incidents->lock);
-	if (paper.incident != NULL)
+	if (paper.is_new)
 		papers_insert(incidents->with.store, incidents->with.estate, &paper,
 			      &(struct papers_memo){0});
 	papers_free(&paper);

@@ -7,12 +7,14 @@
 #include "store/ledger.h"
 
 struct paper
-papers_copy(struct incident *incident)
+papers_copy(const struct incident *incident)
 {
+	if (incident == NULL)
+		return (struct paper){0};
 	if (incident->profile != NULL)
 		lease_take(incident->profile->lease);
 	return (struct paper){
-		.incident = incident,
+		.number = incident->number,
 		.generation = incident->affair->generation,
 		.flags = incident->flags,
 		.is_new = !incident->is_stored,
@@ -187,21 +189,27 @@ insert_policy(struct store *store, const struct policy *policy, struct papers_me
 	free(text);
 }
 
+static struct store_value
+text_of(const struct paper *paper, const char *key)
+{
+	return store_text(json_string_value(json_object_get(paper->document, key)));
+}
+
 void
 papers_insert(struct store *store, struct estate *estate, const struct paper *paper,
 	      struct papers_memo *memo)
 {
-	const struct incident *incident = paper->incident;
+	
 	char *document = write_json(json_incref(paper->document));
 	char *definition = paper->profile ? write_json(define_sandbox(estate, paper)) : NULL;
 
 	if (paper->profile != NULL)
 		insert_policy(store, paper->profile->policy, memo);
 	store_run(store, "INSERT OR IGNORE INTO incidents VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		  STORE_VALUES(store_number(incident->number), store_text(incident->id),
-			       store_number(paper->generation), store_text(incident->sandbox),
-			       store_text(encoding_cause(incident->cause)),
-			       store_text(incident->key), store_number(paper->flags),
+		  STORE_VALUES(store_number(paper->number), text_of(paper, "id"),
+			       store_number(paper->generation), text_of(paper, "sandbox"),
+			       text_of(paper, "cause"),
+			       text_of(paper, "key"), store_number(paper->flags),
 			       store_text(paper->sequel),
 			       paper->profile ? store_blob(memo->digest, sizeof(memo->digest))
 					      : store_text(NULL),
@@ -219,7 +227,7 @@ papers_update(struct store *store, const struct paper *paper)
 		  "UPDATE incidents SET flags = ?, sequel = ?, document = coalesce(?, document)"
 		  " WHERE number = ?",
 		  STORE_VALUES(store_number(paper->flags), store_text(paper->sequel),
-			       store_text(document), store_number(paper->incident->number)));
+			       store_text(document), store_number(paper->number)));
 	free(document);
 }
 

@@ -7,7 +7,7 @@
 
 /* A copy of an incident that needs no lock. */
 struct paper {
-	struct incident *incident; /* only its id, number, sandbox, key and cause may be read */
+	uint64_t number; /* 0 if there is no such incident */
 	uint64_t generation;
 	unsigned int flags;
 	bool is_new;
@@ -22,8 +22,8 @@ struct papers_memo {
 	uint8_t digest[PAPERS_DIGEST_SIZE];
 };
 
-/* With the desk's lock held. */
-struct paper papers_copy(struct incident *incident);
+/* With the desk's lock held. `incident` may be NULL. */
+struct paper papers_copy(const struct incident *incident);
 void papers_free(struct paper *paper);
 
 /* Makes the tables if they are missing, and fills the docket from them. */

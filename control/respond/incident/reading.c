@@ -11,27 +11,14 @@
 /* So many are passed over each time that the lock is held. */
 #define STRIDE 2048
 
-/* A paper whose incident may be forgotten meanwhile. Its number is 0 if there is none. */
-struct glimpse {
-	uint64_t number;
-	struct paper paper;
-};
-
-static struct glimpse
-glimpse_of(struct incident *incident)
-{
-	return incident ? (struct glimpse){incident->number, papers_copy(incident)}
-			: (struct glimpse){0};
-}
-
-static struct glimpse
+static struct paper
 look_up(struct incidents *incidents, const char *id)
 {
 	pthread_mutex_lock(&incidents->lock);
-	struct glimpse glimpse = glimpse_of(docket_find(&incidents->docket, id));
+	struct paper paper = papers_copy(docket_find(&incidents->docket, id));
 
 	pthread_mutex_unlock(&incidents->lock);
-	return glimpse;
+	return paper;
 }
 
 static struct outcome
@@ -50,32 +37,32 @@ finish_reading(struct store *store, json_t *json)
 	return outcome_refusal(503, NULL, "cannot read the incident: %s", store_error());
 }
 
-/* Frees the glimpse. */
+/* Frees the paper. */
 static struct outcome
-show(struct incidents *incidents, struct glimpse *glimpse, size_t *bytes)
+show(struct incidents *incidents, struct paper *paper, size_t *bytes)
 {
 	struct store *store = incidents->with.store;
-	struct outcome outcome = {200, json_incref(glimpse->paper.document)};
+	struct outcome outcome = {200, json_incref(paper->document)};
 
 	if (outcome.body != NULL) {
 		*bytes += json_dumpb(outcome.body, NULL, 0, JSON_COMPACT);
-	} else if (glimpse->number != 0) {
+	} else if (paper->number != 0) {
 		store_begin(store);
-		outcome = finish_reading(store, papers_document(store, glimpse->number, bytes));
+		outcome = finish_reading(store, papers_document(store, paper->number, bytes));
 	}
 	if (outcome_is_good(outcome) && outcome.body != NULL) {
-		*bytes += strlen(glimpse->paper.sequel);
-		story_tell(outcome.body, glimpse->paper.sequel);
+		*bytes += strlen(paper->sequel);
+		story_tell(outcome.body, paper->sequel);
 	}
-	papers_free(&glimpse->paper);
+	papers_free(paper);
 	return outcome;
 }
 
 struct outcome
 incidents_get(struct incidents *incidents, const char *id)
 {
-	struct glimpse glimpse = look_up(incidents, id);
-	struct outcome outcome = show(incidents, &glimpse, &(size_t){0});
+	struct paper paper = look_up(incidents, id);
+	struct outcome outcome = show(incidents, &paper, &(size_t){0});
 
 	return outcome.body != NULL ? outcome : refuse_unknown(id);
 }
@@ -90,24 +77,24 @@ fits(const struct incidents_filter *filter, const struct incident *incident)
 }
 
 /* The newest that fits, below that number. */
-static struct glimpse
+static struct paper
 find_next(struct incidents *incidents, const struct incidents_filter *filter, uint64_t below)
 {
-	struct glimpse glimpse = {0};
+	struct paper paper = {0};
 
-	for (size_t rank = 1; rank > 0 && glimpse.number == 0;) {
+	for (size_t rank = 1; rank > 0 && paper.number == 0;) {
 		pthread_mutex_lock(&incidents->lock);
 		rank = docket_rank(&incidents->docket, below);
-		for (int i = 0; i < STRIDE && rank > 0 && glimpse.number == 0; i++) {
+		for (int i = 0; i < STRIDE && rank > 0 && paper.number == 0; i++) {
 			struct incident *incident = incidents->docket.all[--rank];
 
 			below = incident->number;
 			if (fits(filter, incident))
-				glimpse = glimpse_of(incident);
+				paper = papers_copy(incident);
 		}
 		pthread_mutex_unlock(&incidents->lock);
 	}
-	return glimpse;
+	return paper;
 }
 
 struct outcome
@@ -115,40 +102,40 @@ incidents_list(struct incidents *incidents, const struct incidents_filter *filte
 {
 	json_t *list = json_array();
 	uint64_t reached = filter->cursor ?: NEVER;
-	struct glimpse glimpse;
+	struct paper paper;
 	size_t bytes = 0;
 
-	while ((glimpse = find_next(incidents, filter, reached)).number != 0 &&
+	while ((paper = find_next(incidents, filter, reached)).number != 0 &&
 	       json_array_size(list) < filter->limit && bytes < PAGE_BYTES_MAX) {
-		struct outcome outcome = show(incidents, &glimpse, &bytes);
+		struct outcome outcome = show(incidents, &paper, &bytes);
 
 		if (!outcome_is_good(outcome)) {
 			json_decref(list);
 			return outcome;
 		}
 		json_array_append_new(list, outcome.body);
-		reached = glimpse.number;
+		reached = paper.number;
 	}
-	papers_free(&glimpse.paper);
+	papers_free(&paper);
 	return (struct outcome){
 		200, json_pack("{so so?}", "incidents", list, "next_cursor",
-			       glimpse.number != 0 ? json_sprintf("%" PRIu64, reached) : NULL)};
+			       paper.number != 0 ? json_sprintf("%" PRIu64, reached) : NULL)};
 }
 
 struct outcome
 incidents_definitions(struct incidents *incidents, const char *id)
 {
 	struct store *store = incidents->with.store;
-	struct glimpse glimpse = look_up(incidents, id);
+	struct paper paper = look_up(incidents, id);
 	struct outcome outcome = {200, NULL};
 
-	if (glimpse.paper.is_new) {
-		outcome.body = papers_define(incidents->with.estate, &glimpse.paper);
-	} else if (glimpse.number != 0) {
+	if (paper.is_new) {
+		outcome.body = papers_define(incidents->with.estate, &paper);
+	} else if (paper.number != 0) {
 		store_begin(store);
-		outcome = finish_reading(store, papers_definitions(store, glimpse.number));
+		outcome = finish_reading(store, papers_definitions(store, paper.number));
 	}
-	papers_free(&glimpse.paper);
+	papers_free(&paper);
 	return outcome.body != NULL ? outcome : refuse_unknown(id);
 }
 
@@ -156,15 +143,14 @@ struct outcome
 incidents_events(struct incidents *incidents, const char *id, const struct history_search *search,
 		 struct place *next)
 {
-	struct glimpse glimpse = look_up(incidents, id);
-	uint64_t generation = glimpse.paper.generation;
+	struct paper paper = look_up(incidents, id);
 
-	papers_free(&glimpse.paper);
-	if (glimpse.number == 0)
+	papers_free(&paper);
+	if (paper.number == 0)
 		return refuse_unknown(id);
 	keeper_await(incidents);
 	estate_catch_up(incidents->with.estate);
-	if (!reserve_search(incidents->reserve, generation, search, next))
+	if (!reserve_search(incidents->reserve, paper.generation, search, next))
 		return outcome_refusal(503, NULL, "cannot read the events: %s", strerror(errno));
 	return (struct outcome){200, NULL};
 }

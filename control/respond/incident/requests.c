@@ -121,6 +121,27 @@ open_detection(struct report *report)
 	return find(report) ? outcome : open_uncontained(report);
 }
 
+/* A pattern that gains members is reported again under its key. */
+static void
+add_related(struct report *report, json_t *whole)
+{
+	struct incidents *incidents = report->incidents;
+	json_t *related = json_object_get(whole, "related");
+
+	if (!json_is_null(json_object_get(whole, "review")) ||
+	    !story_merge_related(related, report->detection->related))
+		return;
+	pthread_mutex_lock(&incidents->lock);
+	struct incident *incident = docket_find(&incidents->docket, report->found);
+
+	if (incident != NULL) {
+		story_relate(&incident->sequel, related);
+		desk_touch(incidents, incident);
+	}
+	pthread_mutex_unlock(&incidents->lock);
+	keeper_await(incidents);
+}
+
 static struct outcome
 answer(struct report *report)
 {
@@ -128,8 +149,12 @@ answer(struct report *report)
 	struct outcome outcome = incidents_get(report->incidents, report->found);
 	struct audit audit = {report->actor, "incident.open", .note = report->detection->summary};
 
-	if (!outcome_is_good(outcome) || strcmp(report->found, report->id) != 0)
+	if (!outcome_is_good(outcome))
 		return outcome;
+	if (strcmp(report->found, report->id) != 0) {
+		add_related(report, outcome.body);
+		return outcome;
+	}
 	herald_audit(journal, outcome.body, audit);
 	audit.action = "sandbox.contain";
 	if (json_is_true(json_object_get(outcome.body, "contained")))

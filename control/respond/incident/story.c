@@ -240,6 +240,33 @@ story_review(char **sequel, const char *note, const char *by)
 	write_sequel(sequel, json);
 }
 
+bool
+story_merge_related(json_t *list, const json_t *more)
+{
+	size_t before = json_array_size(list), i;
+	json_t *item;
+
+	json_array_foreach(more, i, item) {
+		size_t place = 0;
+
+		while (place < json_array_size(list) && !json_equal(json_array_get(list, place), item))
+			place++;
+		if (place == json_array_size(list) && place < INCIDENTS_RELATED_MAX)
+			json_array_append(list, item);
+	}
+	return json_array_size(list) > before;
+}
+
+void
+story_relate(char **sequel, const json_t *related)
+{
+	json_t *json = read_sequel(*sequel);
+
+	json_object_update_missing_new(json, json_pack("{s[]}", "related"));
+	story_merge_related(json_object_get(json, "related"), related);
+	write_sequel(sequel, json);
+}
+
 static void
 tell_review(json_t *document, json_t *review)
 {
@@ -268,6 +295,7 @@ story_tell(json_t *document, const char *sequel)
 	json_array_foreach(json_object_get(later, "timeline"), i, item)
 		enter(timeline, json_incref(json_object_get(item, "at")), text_of(item, "kind"),
 		      json_incref(json_object_get(item, "text")), text_of(item, "by"));
+	story_merge_related(json_object_get(document, "related"), json_object_get(later, "related"));
 	if ((item = json_object_get(later, "review")) != NULL)
 		tell_review(document, item);
 	json_decref(later);

@@ -29,6 +29,9 @@ const char **story_finished_hooks(const json_t *document);
 /* These replace `*sequel`. `text` is taken, and `by` may be NULL. */
 void story_continue(char **sequel, const char *kind, json_t *text, const char *by);
 void story_review(char **sequel, const char *note, const char *by);
+void story_relate(char **sequel, const json_t *related);
+/* Adds to a list of related sandboxes those that it lacks, within the limit. True if it grew. */
+bool story_merge_related(json_t *list, const json_t *more);
 
 /* Takes `document`. */
 json_t *story_tell(json_t *document, const char *sequel);
