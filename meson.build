@@ -21,6 +21,8 @@ flags = [
   '-Wstrict-prototypes',
   '-Wvla',
   '-Wno-missing-field-initializers',
+  # Joining two 8-byte accesses into one of 16 stalls wherever the halves were just stored.
+  '-fno-tree-slp-vectorize',
   '-fstack-protector-strong',
   '-fstack-clash-protection',
 ]

@@ -2,8 +2,10 @@
 
 #include <net/ethernet.h>
 #include <netinet/icmp6.h>
+#include <netinet/ip.h>
 #include <netinet/ip6.h>
 
+#include "base/bytes.h"
 #include "proto/link.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -13,10 +15,7 @@
 static uint64_t *
 station_of(struct compass *compass, const uint8_t *mac)
 {
-	uint64_t key = 0;
-
-	memcpy(&key, mac, MAC_SIZE);
-	key = le64toh(key) << SIDE_COUNT;
+	uint64_t key = ((uint64_t)bytes_u16(mac) << 32 | bytes_u32(mac + 2)) << SIDE_COUNT;
 	uint64_t *station = &compass->stations[key * GOLDEN_RATIO >> (64 - COMPASS_STATION_BITS)];
 
 	if ((*station ^ key) > SIDE_BITS)
@@ -99,6 +98,33 @@ is_from_sandbox_by_kind(const struct compass *compass, const struct framing *fra
 
 	cursor_take(&cursor, (framing->packet.data[0] & 0xf) * sizeof(uint32_t));
 	return cursor_u16(&cursor) == DHCP_CLIENT_PORT;
+}
+
+/* Spares most packets of a capture the search of the atlas. */
+static enum side
+side_of_v4(struct compass *compass, const uint8_t *bytes)
+{
+	uint64_t key = (uint64_t)bytes_u32(bytes) << SIDE_COUNT;
+	struct addr source = addr_from_v4(bytes);
+	uint64_t *known = &compass->sources[key * GOLDEN_RATIO >> (64 - COMPASS_SOURCE_BITS)];
+
+	if ((*known ^ key) > SIDE_BITS)
+		*known = key |
+			 1U << (atlas_find(compass->atlas, &source) ? SIDE_SANDBOX : SIDE_WORLD);
+	return __builtin_ctzll(*known);
+}
+
+bool
+compass_side_quickly(struct compass *compass, struct span frame, enum side *side)
+{
+	const size_t source_at = ETHER_HDR_LEN + offsetof(struct ip, ip_src);
+
+	if (frame.length < ETHER_HDR_LEN + sizeof(struct ip) ||
+	    bytes_u16(frame.data + offsetof(struct ether_header, ether_type)) != ETHERTYPE_IP ||
+	    bytes_u32(frame.data + source_at) == INADDR_ANY)
+		return false;
+	*side = learn(compass, frame.data + MAC_SIZE, side_of_v4(compass, frame.data + source_at));
+	return true;
 }
 
 enum side

@@ -106,7 +106,8 @@ make_frame(struct playback *playback, struct stock *stock, enum side *side)
 	struct span body = track->next.bytes;
 	struct framing framing;
 
-	if (is_ethernet && !playback->is_mixed)
+	if (is_ethernet &&
+	    (!playback->is_mixed || compass_side_quickly(&playback->compass, body, side)))
 		return assemble(stock, header, body, track->next.missing);
 	/* A broken link header must not pass for a whole Ethernet one. */
 	if (!framing_read(track->link_type, body, &framing) && !is_ethernet)

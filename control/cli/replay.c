@@ -159,6 +159,7 @@ play(struct replay *replay)
 	bool more = playback_fill(replay->playback, &replay->stock, &burst);
 	uint64_t now = more ? burst.times[0] : 0;
 
+	engine_warm(replay->engine, false);
 	settle(replay, courier_send_config(replay->courier, replay->config, replay->commons), now);
 	for (; more; more = playback_fill(replay->playback, &replay->stock, &burst)) {
 		for (uint32_t i = 0; i < burst.count; i++)

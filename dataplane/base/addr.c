@@ -1,7 +1,5 @@
 #include "base/addr.h"
 
-#include <endian.h>
-
 #define V4(a, b, c, d, bits)                                                        \
 	{                                                                           \
 		{.bytes = {[10] = 0xff, 0xff, a, b, c, d}}, ADDR_V4_OFFSET + (bits) \
@@ -40,51 +38,22 @@ static const struct range v6_ranges[] = {
 	{V6(32, 0x20, 0x01), ADDR_UNPINNABLE},
 };
 
-struct addr
-addr_unwrap(const struct addr *addr)
+/* Unrolled, each range is a compare with constants. */
+static ALWAYS_INLINE enum addr_kind
+kind_among(const struct range *ranges, size_t count, const struct addr *addr)
 {
-	if (addr->words[0] == htonl(0x0064ff9b) && addr->words[1] == 0 && addr->words[2] == 0)
-		return addr_from_v4(&addr->words[3]);
-	return *addr;
-}
-
-static uint64_t
-mask_of(int bits)
-{
-	if (bits <= 0)
-		return 0;
-	return bits >= 64 ? UINT64_MAX : htobe64(UINT64_MAX << (64 - bits));
-}
-
-struct prefix
-prefix_of(const struct addr *addr, uint8_t length)
-{
-	struct prefix prefix = {.length = length};
-
-	prefix.addr.halves[0] = addr->halves[0] & mask_of(length);
-	prefix.addr.halves[1] = addr->halves[1] & mask_of(length - 64);
-	return prefix;
-}
-
-bool
-prefix_contains(const struct prefix *prefix, const struct addr *addr)
-{
-	struct prefix masked = prefix_of(addr, prefix->length);
-
-	return addr_equal(&masked.addr, &prefix->addr) &&
-	       addr_is_v4(addr) == addr_is_v4(&prefix->addr);
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++)
+		if (prefix_contains(&ranges[i].prefix, addr))
+			return ranges[i].kind;
+	return ADDR_PUBLIC;
 }
 
 enum addr_kind
 addr_kind(const struct addr *addr)
 {
-	const struct range *ranges = addr_is_v4(addr) ? v4_ranges : v6_ranges;
-	size_t count = addr_is_v4(addr) ? COUNT_OF(v4_ranges) : COUNT_OF(v6_ranges);
-
-	for (size_t i = 0; i < count; i++)
-		if (prefix_contains(&ranges[i].prefix, addr))
-			return ranges[i].kind;
-	return ADDR_PUBLIC;
+	return addr_is_v4(addr) ? kind_among(v4_ranges, COUNT_OF(v4_ranges), addr)
+				: kind_among(v6_ranges, COUNT_OF(v6_ranges), addr);
 }
 
 bool

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <arpa/inet.h>
+#include <endian.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -10,7 +11,10 @@
 #define ADDR_BITS 128
 #define ADDR_V4_OFFSET 96
 
-/* IPv4 is held as ::ffff:a.b.c.d. */
+/*
+ * IPv4 is held as ::ffff:a.b.c.d. What runs for every packet writes and reads whole halves, as a
+ * load that spans two recent stores stalls.
+ */
 struct addr {
 	union {
 		uint8_t bytes[16];
@@ -35,16 +39,16 @@ enum addr_kind {
 static inline struct addr
 addr_from_v4(const void *bytes)
 {
-	struct addr addr = {.words = {0, 0, htonl(0xffff), 0}};
+	uint32_t word;
 
-	memcpy(&addr.words[3], bytes, sizeof(addr.words[3]));
-	return addr;
+	memcpy(&word, bytes, sizeof(word));
+	return (struct addr){.halves = {0, htobe64(UINT64_C(0xffff) << 32 | ntohl(word))}};
 }
 
 static inline bool
 addr_is_v4(const struct addr *addr)
 {
-	return addr->halves[0] == 0 && addr->words[2] == htonl(0xffff);
+	return (addr->halves[0] | (addr->words[2] ^ htonl(0xffff))) == 0;
 }
 
 /* An IPv4-mapped address becomes ::ffff:0:a.b.c.d, so that it cannot pass for IPv4. */
@@ -80,10 +84,40 @@ addr_is_link_local(const struct addr *addr)
 }
 
 /* The IPv4 address inside a NAT64 one (RFC 6052), or else `addr` itself. */
-struct addr addr_unwrap(const struct addr *addr);
+static inline struct addr
+addr_unwrap(const struct addr *addr)
+{
+	if (addr->halves[0] == htobe64(UINT64_C(0x0064ff9b) << 32) && addr->words[2] == 0)
+		return addr_from_v4(&addr->words[3]);
+	return (struct addr){.halves = {addr->halves[0], addr->halves[1]}};
+}
+
 enum addr_kind addr_kind(const struct addr *addr);
 bool addr_in(const struct addr *addr, const struct addr *list, size_t count);
 
-struct prefix prefix_of(const struct addr *addr, uint8_t length);
+/* For one half of an address. `bits` may be negative, or more than it has. */
+static inline uint64_t
+prefix_mask(int bits)
+{
+	if (bits <= 0)
+		return 0;
+	return bits >= 64 ? UINT64_MAX : htobe64(UINT64_MAX << (64 - bits));
+}
+
+static inline struct prefix
+prefix_of(const struct addr *addr, uint8_t length)
+{
+	return (struct prefix){{.halves = {addr->halves[0] & prefix_mask(length),
+					   addr->halves[1] & prefix_mask(length - 64)}},
+			       length};
+}
+
 /* No IPv6 prefix holds an IPv4 address, not even ::/0. */
-bool prefix_contains(const struct prefix *prefix, const struct addr *addr);
+static inline bool
+prefix_contains(const struct prefix *prefix, const struct addr *addr)
+{
+	struct prefix masked = prefix_of(addr, prefix->length);
+
+	return addr_equal(&masked.addr, &prefix->addr) &&
+	       addr_is_v4(addr) == addr_is_v4(&prefix->addr);
+}

@@ -1,7 +1,8 @@
 /*
- * A multimap from keyed 64-bit hashes to nodes that the caller embeds. It never grows or fails, so
- * the caller's pool is its only limit. It stands in for rte_hash, which needs the EAL and holds one
- * value for each key. One thread at a time may change it.
+ * A multimap from keyed 64-bit hashes to nodes that the caller embeds. It never fails, so the
+ * caller's pool is its only limit. It spreads over its room a chain at a time (linear hashing), and
+ * so stays in the cache while it holds little. It stands in for rte_hash, which needs the EAL and
+ * holds one value for each key. One thread at a time may change it.
  */
 #pragma once
 
@@ -18,17 +19,22 @@ LIST_HEAD(map_chain, map_node);
 
 struct map {
 	struct map_chain *chains;
-	uint64_t mask;
+	uint64_t count; /* of the chains in use */
+	uint64_t mask; /* the least that covers them */
+	uint64_t room;
 };
 
 bool map_init(struct map *map, size_t expected);
 void map_free(struct map *map);
 
-static inline void
-map_insert(struct map *map, struct map_node *node, uint64_t hash)
+void map_insert(struct map *map, struct map_node *node, uint64_t hash);
+
+static inline struct map_chain *
+map_chain(const struct map *map, uint64_t hash)
 {
-	node->hash = hash;
-	LIST_INSERT_HEAD(&map->chains[hash & map->mask], node, link);
+	uint64_t at = hash & map->mask;
+
+	return &map->chains[at & map->mask >> (at >= map->count)];
 }
 
 static inline void
@@ -49,7 +55,7 @@ map_seek(struct map_node *node, uint64_t hash)
 static inline struct map_node *
 map_first(const struct map *map, uint64_t hash)
 {
-	return map_seek(LIST_FIRST(&map->chains[hash & map->mask]), hash);
+	return map_seek(LIST_FIRST(map_chain(map, hash)), hash);
 }
 
 static inline struct map_node *

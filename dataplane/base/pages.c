@@ -32,3 +32,10 @@ pages_release(void *pages, size_t size)
 	else if (pages)
 		munmap(pages, size);
 }
+
+void
+pages_back(void *pages, size_t size)
+{
+	if (size >= MAPPED_FROM)
+		madvise(pages, size, MADV_POPULATE_WRITE);
+}

@@ -1,6 +1,7 @@
 #include "classify/heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* nDPI reads bytes that it never wrote, and a few past the end. They are zeros. */
 #define SLACK 32
@@ -27,10 +28,12 @@ heap_allocate(size_t size)
 	if (size > selected->block_max)
 		return NULL;
 	size += sizeof(struct heap_block) + SLACK;
-	struct heap_block *block = calloc(1, size);
+	struct heap_block *block = malloc(size);
 
 	if (!block)
 		return NULL;
+	/* Not calloc, which passes by the thread's cache of blocks. */
+	memset(block->bytes, 0, size - sizeof(*block));
 	block->size = size;
 	selected->held += size;
 	LIST_INSERT_HEAD(&selected->blocks, block, link);

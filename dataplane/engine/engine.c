@@ -81,6 +81,16 @@ engine_create(const struct engine_options *options)
 }
 
 void
+engine_warm(struct engine *engine, bool flows_too)
+{
+	const struct table *table = &engine->shard.table;
+
+	pages_back(table->buckets, (table->mask + 1) * sizeof(*table->buckets));
+	if (flows_too)
+		pages_back(table->flows, table->size * sizeof(*table->flows));
+}
+
+void
 engine_destroy(struct engine *engine)
 {
 	if (!engine)
@@ -117,8 +127,7 @@ engine_memory(const struct engine *engine)
 	return pools[POOL_FLOWS].used * (sizeof(struct flow) + sizeof(struct timer_entry)) +
 	       part_of(&pools[POOL_FLOWS], (shard->table.mask + 1) * sizeof(struct table_bucket)) +
 	       pools[POOL_PINS].used * (sizeof(struct pin) + BLOCK_OVERHEAD) +
-	       part_of(&pools[POOL_PINS],
-		       (shard->pins.map.mask + shard->hosts.map.mask + 2) * chain) +
+	       part_of(&pools[POOL_PINS], (shard->pins.map.room + shard->hosts.map.room) * chain) +
 	       pools[POOL_TALLIES].used * (sizeof(struct tally) + BLOCK_OVERHEAD + chain) +
 	       pools[POOL_PROBES].used * CLASSIFIER_PROBE_BYTES + pools[POOL_HELD].used +
 	       shard->hosts.bytes;

@@ -83,9 +83,9 @@ static ALWAYS_INLINE void
 key_of_ports(struct key_search *search, const struct packet *packet)
 {
 	uint32_t ports = packet->src_port | (uint32_t)packet->dst_port << 16;
+	unsigned int turn = 16 * packet->side;
 
-	key_with_ports(search, packet,
-		       packet->side == SIDE_SANDBOX ? ports : ports >> 16 | ports << 16);
+	key_with_ports(search, packet, ports << turn | ports >> (-turn & 31));
 }
 
 /* False for a packet that can be of no flow. An echo's "ports" are its ID, and the side that asks.

@@ -158,6 +158,7 @@ worker_main(void *context)
 
 	/* For a mempool cache. Without one it is slower, and no less correct. */
 	rte_thread_register();
+	engine_warm(worker->engine, worker->is_pinned);
 	while ((order = atomic_load(&worker->order)) != WORKER_QUIT) {
 		bool worked = order == WORKER_POLL && poll_all(worker);
 		uint64_t now = clock_now();

@@ -3,25 +3,36 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/name.h"
 #include "base/prefix_map.h"
 #include "policy/pattern.h"
 
-/* Seeds that keep whole names apart from the suffixes of patterns. */
+#define HEAD_MAX 63
+
+/* Seeds that keep whole names apart from the tails of patterns. */
 enum {
 	WHOLE_NAME,
-	SUFFIX
+	TAIL
 };
 
-/* A rule has one entry for its target, and one for each address that it pins. */
+/*
+ * A rule has one entry for its target, and one for each address that it pins. A pattern is found by
+ * its tail, which follows its last '*', and then by its head, which comes before its first.
+ */
 struct entry {
 	struct prefix_node key;
-	const struct rule *rule;
+	union {
+		const struct rule *rule;
+		uint64_t head_lengths; /* of a tail: a bit for each that some pattern has */
+	};
 };
 
 struct rule_set {
 	struct map by_name;
 	struct prefix_map by_addr;
 	bool has_patterns;
+	/* Whether any tail has this length: among those that start within a label, or at a dot. */
+	bool tail_lengths[2][NAME_SIZE];
 	struct entry entries[];
 };
 
@@ -33,16 +44,35 @@ index_prefix(struct rule_set *set, struct entry *entry, const struct rule *rule,
 	prefix_map_insert(&set->by_addr, &entry->key);
 }
 
-static void
+static struct entry *
+entry_of(struct map_node *node)
+{
+	return node ? CONTAINER_OF(node, struct entry, key.node) : NULL;
+}
+
+/* Returns the next free entry. */
+static struct entry *
 index_host(struct rule_set *set, struct entry *entry, const struct rule *rule)
 {
-	const char *suffix = pattern_suffix(rule->host);
-	bool is_pattern = suffix != rule->host;
+	const char *star = strrchr(rule->host, '*');
 
 	entry->rule = rule;
-	set->has_patterns |= is_pattern;
-	map_insert(&set->by_name, &entry->key.node,
-		   hash_text(is_pattern ? SUFFIX : WHOLE_NAME, suffix));
+	if (!star) {
+		map_insert(&set->by_name, &entry->key.node, hash_text(WHOLE_NAME, rule->host));
+		return entry + 1;
+	}
+	size_t head_length = least(strcspn(rule->host, "*"), HEAD_MAX);
+	uint64_t hash = hash_text(TAIL, star + 1);
+	struct entry *tail = entry_of(map_first(&set->by_name, hash));
+
+	map_insert(&set->by_name, &entry->key.node, hash_bytes(hash, rule->host, head_length));
+	if (!tail) {
+		tail = ++entry;
+		map_insert(&set->by_name, &tail->key.node, hash);
+	}
+	tail->head_lengths |= UINT64_C(1) << head_length;
+	set->tail_lengths[star[1] == '.'][strlen(star + 1)] = set->has_patterns = true;
+	return entry + 1;
 }
 
 struct rule_set *
@@ -51,7 +81,7 @@ rule_set_create(const struct rule *rules, uint32_t count)
 	size_t entries = count;
 
 	for (uint32_t i = 0; i < count; i++)
-		entries += rules[i].address_count;
+		entries += rules[i].address_count + (rules[i].host && strchr(rules[i].host, '*'));
 	struct rule_set *set = calloc(1, sizeof(*set) + entries * sizeof(set->entries[0]));
 
 	if (!set || !map_init(&set->by_name, count) || !map_init(&set->by_addr.map, entries)) {
@@ -64,7 +94,7 @@ rule_set_create(const struct rule *rules, uint32_t count)
 		const struct rule *rule = &rules[i];
 
 		if (rule->host)
-			index_host(set, entry++, rule);
+			entry = index_host(set, entry, rule);
 		else
 			index_prefix(set, entry++, rule, rule->cidr);
 		for (uint32_t j = 0; j < rule->address_count; j++)
@@ -88,11 +118,24 @@ visit_chain(const struct rule_set *set, uint64_t hash, const char *name, rule_vi
 	    void *context)
 {
 	for (struct map_node *node = map_first(&set->by_name, hash); node; node = map_next(node)) {
-		const struct rule *rule = CONTAINER_OF(node, struct entry, key.node)->rule;
+		const struct rule *rule = entry_of(node)->rule;
 
 		if (strcmp(rule->host, name) == 0 || pattern_matches(rule->host, rule->depth, name))
 			visit(rule, context);
 	}
+}
+
+static void
+visit_patterns(const struct rule_set *set, const char *name, size_t tail_at, rule_visitor *visit,
+	       void *context)
+{
+	uint64_t hash = hash_text(TAIL, name + tail_at);
+	const struct entry *tail = entry_of(map_first(&set->by_name, hash));
+
+	for (uint64_t lengths = tail ? tail->head_lengths : 0;
+	     lengths && (size_t)__builtin_ctzll(lengths) <= tail_at; lengths &= lengths - 1)
+		visit_chain(set, hash_bytes(hash, name, __builtin_ctzll(lengths)), name, visit,
+			    context);
 }
 
 void
@@ -102,11 +145,11 @@ rule_set_visit_name(const struct rule_set *set, const char *name, rule_visitor *
 	if (!set)
 		return;
 	visit_chain(set, hash_text(WHOLE_NAME, name), name, visit, context);
-	for (const char *suffix = name; set->has_patterns && *suffix;) {
-		suffix = strchrnul(suffix, '.');
-		suffix += *suffix == '.';
-		visit_chain(set, hash_text(SUFFIX, suffix), name, visit, context);
-	}
+	size_t length = set->has_patterns ? strlen(name) : 0;
+
+	for (size_t at = length - least(length, NAME_SIZE - 1); length && at <= length; at++)
+		if (set->tail_lengths[name[at] == '.'][length - at])
+			visit_patterns(set, name, at, visit, context);
 }
 
 void

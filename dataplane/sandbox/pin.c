@@ -103,6 +103,8 @@ size_t
 pins_find(struct pins *pins, struct sandbox *sandbox, const struct host *alias,
 	  const struct addr *addr, struct host *names[PINS_MAX])
 {
+	if (sandbox->pin_counts[alias ? PIN_ALIAS : PIN_ADDRESS] == 0)
+		return 0;
 	struct map_node *node = map_first(&pins->map, hash_of(sandbox, alias, addr));
 	size_t count = 0;
 

@@ -53,6 +53,10 @@ format_detail(struct arena *arena, const json_t *event)
 		{"down ", "flow.bytes_toclient", display_size},
 		{"cause ", "sallyport.cause"},
 		{"", "audit.subject"},
+		{"", "tool_call.tool"},
+		{"", "approval.id"},
+		{"", "incident.id"},
+		{"", "incident.summary"},
 		{"by ", "audit.token"},
 		{"note: ", "audit.note"},
 	};
@@ -74,7 +78,7 @@ format_detail(struct arena *arena, const json_t *event)
 
 static const struct column columns[] = {
 	{"TIME", "timestamp", display_time, 20}, {"SANDBOX", "sallyport.sandbox", NULL, 12},
-	{"TYPE", "event_type", NULL, 7},         {"OUTCOME", "", format_outcome, 10},
+	{"TYPE", "event_type", NULL, 9},         {"OUTCOME", "", format_outcome, 10},
 	{"SEVERITY", "sallyport.severity"},      {"DESTINATION", "", display_destination, 19},
 	{"DETAIL", "", format_detail},           {0},
 };
