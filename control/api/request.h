@@ -9,6 +9,7 @@
 #include "feed/feed.h"
 #include "io/crew.h"
 #include "registry/estate.h"
+#include "respond/advice/pulse.h"
 #include "respond/check/checks.h"
 #include "respond/incident/incidents.h"
 #include "store/tokens.h"
@@ -31,6 +32,7 @@ struct services {
 	struct vault *vault;
 	struct incidents *incidents;
 	struct checks *checks;
+	struct pulse *pulse;
 	struct feed *feed; /* may be NULL */
 };
 

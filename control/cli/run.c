@@ -37,6 +37,7 @@ struct gateway {
 	struct incidents *incidents;
 	struct checks *checks;
 	struct feed *feed;
+	struct pulse *pulse;
 	struct server *server;
 };
 
@@ -183,6 +184,14 @@ start_feed(struct gateway *gateway)
 }
 
 static bool
+start_pulse(struct gateway *gateway)
+{
+	gateway->pulse =
+		pulse_start(gateway->estate, gateway->config->workers, gateway->config->state_dir);
+	return gateway->pulse != NULL || fault_no_memory(&gateway->fault);
+}
+
+static bool
 start_server(struct gateway *gateway)
 {
 	const struct services services = {
@@ -198,6 +207,7 @@ start_server(struct gateway *gateway)
 		.vault = gateway->vault,
 		.incidents = gateway->incidents,
 		.checks = gateway->checks,
+		.pulse = gateway->pulse,
 		.feed = gateway->feed,
 	};
 
@@ -216,7 +226,7 @@ start(struct gateway *gateway)
 		return false;
 	/* The ports wait until here, or the sandboxes' frames would be strangers'. */
 	crew_open(gateway->crew);
-	return start_feed(gateway) && start_server(gateway);
+	return start_feed(gateway) && start_pulse(gateway) && start_server(gateway);
 }
 
 static struct outcome
@@ -286,6 +296,8 @@ stop(struct gateway *gateway)
 	if (gateway->server != NULL)
 		server_stop(gateway->server);
 	listener_close(gateway->listener);
+	if (gateway->pulse != NULL)
+		pulse_stop(gateway->pulse);
 	if (gateway->checks != NULL)
 		checks_close(gateway->checks);
 	if (gateway->incidents != NULL)

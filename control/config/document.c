@@ -20,15 +20,29 @@ struct builder {
 	yaml_event_t event;
 	size_t nodes;
 	size_t bytes;
+	size_t nodes_max;
+	size_t bytes_max;
 };
+
+/* Of the syntax error or else the current event, if that is on this line. */
+static uint32_t
+column_on(const struct builder *builder, size_t line)
+{
+	const yaml_mark_t *mark = builder->parser.error == YAML_NO_ERROR
+					  ? &builder->event.start_mark
+					  : &builder->parser.problem_mark;
+
+	return mark->line + 1 == line ? (uint32_t)mark->column + 1 : 0;
+}
 
 __attribute__((format(printf, 3, 4))) static bool
 fail(struct builder *builder, size_t line, const char *format, ...)
 {
+	const struct node place = {.line = (uint32_t)line, .column = column_on(builder, line)};
 	va_list arguments;
 
 	va_start(arguments, format);
-	findings_vadd(builder->errors, &(struct node){.line = (uint32_t)line}, format, arguments);
+	findings_vadd(builder->errors, &place, format, arguments);
 	va_end(arguments);
 	return false;
 }
@@ -105,10 +119,10 @@ admit(struct builder *builder, const struct node *node)
 	if (depth > NODE_DEPTH_MAX)
 		return fail(builder, current_line(builder), "nested more than %d deep",
 			    NODE_DEPTH_MAX);
-	if (++builder->nodes > DOCUMENT_NODES_MAX || builder->bytes > DOCUMENT_SIZE_MAX)
+	if (++builder->nodes > builder->nodes_max || builder->bytes > builder->bytes_max)
 		return fail(builder, current_line(builder),
-			    "more than %d values or %d MiB, with aliases expanded",
-			    DOCUMENT_NODES_MAX, (int)(DOCUMENT_SIZE_MAX / MIB));
+			    "more than %zu values or %zu MiB, with aliases expanded",
+			    builder->nodes_max, builder->bytes_max / MIB);
 	return true;
 }
 
@@ -117,6 +131,7 @@ static bool
 copy(struct builder *builder, struct node *to, const struct node *from)
 {
 	to->kind = from->kind;
+	to->column = to->column ? to->column : from->column;
 	to->text = from->text;
 	if (!admit(builder, to))
 		return false;
@@ -221,6 +236,7 @@ build_entry(struct builder *builder, struct node *map, struct dictionary *keys)
 	if (builder->event.type != YAML_SCALAR_EVENT)
 		return fail(builder, line,
 			    "a key must be text; put a value that begins with a sign in quotes");
+	uint32_t column = column_on(builder, line);
 	const char *key = scalar_text(builder);
 
 	if (key == NULL)
@@ -230,6 +246,7 @@ build_entry(struct builder *builder, struct node *map, struct dictionary *keys)
 	struct node *node = node_add(builder->arena, listed ? map : NULL, key, line);
 
 	node->parent = map;
+	node->column = column;
 	if (*slot != NULL)
 		findings_add(builder->errors, node, "duplicate key; it is also on line %u",
 			     ((const struct node *)*slot)->line);
@@ -272,6 +289,8 @@ build(struct builder *builder, struct node *node)
 {
 	const yaml_event_t *event = &builder->event;
 
+	if (node->key == NULL)
+		node->column = column_on(builder, node->line);
 	if (event->type == YAML_ALIAS_EVENT)
 		return build_alias(builder, node);
 	/* The events of scalars, sequences and mappings all begin with these two members. */
@@ -321,13 +340,16 @@ build_stream(struct builder *builder)
 }
 
 const struct node *
-document_parse(struct arena *arena, struct findings *errors, struct span text)
+document_parse_within(struct arena *arena, struct findings *errors, struct span text, size_t nodes,
+		      size_t size)
 {
 	struct builder builder = {
 		.arena = arena,
 		.errors = errors,
 		.source = text,
 		.anchors = dictionary_create(arena),
+		.nodes_max = nodes,
+		.bytes_max = size,
 	};
 
 	arena_require(yaml_parser_initialize(&builder.parser) ? &builder : NULL);
@@ -337,6 +359,12 @@ document_parse(struct arena *arena, struct findings *errors, struct span text)
 	yaml_event_delete(&builder.event);
 	yaml_parser_delete(&builder.parser);
 	return root;
+}
+
+const struct node *
+document_parse(struct arena *arena, struct findings *errors, struct span text)
+{
+	return document_parse_within(arena, errors, text, DOCUMENT_NODES_MAX, DOCUMENT_SIZE_MAX);
 }
 
 const struct node *

@@ -10,4 +10,7 @@
 
 /* NULL after an error that leaves nothing to read. A duplicate key is an error, and is left out. */
 const struct node *document_parse(struct arena *arena, struct findings *errors, struct span text);
+/* The same under lower limits, of which `size` is whole MiB. */
+const struct node *document_parse_within(struct arena *arena, struct findings *errors,
+					 struct span text, size_t nodes, size_t size);
 const struct node *document_load(struct arena *arena, struct findings *errors, const char *path);

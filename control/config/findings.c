@@ -13,6 +13,7 @@ findings_vadd(struct findings *findings, const struct node *node, const char *fo
 			arena_array(&findings->arena, FINDINGS_MAX, sizeof(*findings->items));
 	findings->items[findings->kept++] = (struct finding){
 		.line = node ? node->line : 0,
+		.column = node ? node->column : 0,
 		.order = findings->count,
 		.path = node_path(&findings->arena, node),
 		.message = arena_vformat(&findings->arena, format, arguments),

@@ -9,6 +9,7 @@
 
 struct finding {
 	uint32_t line; /* 0 if it has none */
+	uint32_t column; /* likewise */
 	uint32_t order;
 	const char *path; /* of the field; may be "" */
 	const char *key; /* the unknown or missing one in the mapping at `path`, or NULL */

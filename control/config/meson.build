@@ -11,7 +11,8 @@ sources += custom_target(
   command: [find_program('embed_presets.py'), '@OUTPUT@', '@INPUT@'],
 )
 needs = [policy_dep, classify_dep, nettle, dependency('yaml-0.1'), dependency('libidn2'),
-         dependency('libpsl'), dependency('libcurl', include_type: 'system'), jansson,
+         dependency('libpsl'), dependency('libpcre2-8'),
+         dependency('libcurl', include_type: 'system'), jansson,
          cc.find_library('unistring')]
 
 config_dep = declare_dependency(

@@ -16,6 +16,7 @@ enum node_kind {
 struct node {
 	enum node_kind kind;
 	uint32_t line; /* 0 if the syntax keeps none */
+	uint32_t column; /* likewise; of its key, if it has one */
 	uint32_t index; /* among its parent's children */
 	const char *key; /* in a map */
 	const char *text;

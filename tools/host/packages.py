@@ -15,7 +15,7 @@ BUILD = """
     gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libndpi-dev libpcap-dev libyaml-dev
     nettle-dev libidn2-dev libpsl-dev libnftables-dev libbpf-dev libjansson-dev libnl-route-3-dev
     libunistring-dev libsqlite3-dev zlib1g-dev libmicrohttpd-dev libgnutls28-dev libhiredis-dev
-    libcurl4-gnutls-dev python3-yaml
+    libcurl4-gnutls-dev libpcre2-dev python3-yaml nodejs npm
 """.split()
 LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
 LINT = "git clang-format clang-tidy black flake8 mypy shellcheck".split()
@@ -26,7 +26,7 @@ LIVE_TESTS = """
     nftables bind9-dnsutils iputils-ping wget openssh-client dropbear-bin ngtcp2-client
     redis-tools python3-jsonschema
 """.split()
-SLOW_LIVE_TESTS = "python3-pip nodejs npm default-jdk-headless chromium".split()
+SLOW_LIVE_TESTS = "python3-pip default-jdk-headless chromium".split()
 BENCH = ["dpdk-dev"]
 
 # These are often installed from elsewhere, in builds that conflict with Debian's.
