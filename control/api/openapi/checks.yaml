@@ -1,1 +1,253 @@
-paths: {}
+paths:
+  /v1/sandboxes/{id}/check:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: checkRequest
+      summary: Judges a request that the sandbox proposes
+      description: Unless it is a dry run, a refusal counts as the same denial on the wire would, and may contain.
+      x-role: runner
+      parameters: [{$ref: "#/components/parameters/ifMatch"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ProposedRequest"}}}
+      responses:
+        <<: &check_errors
+          <<: *lookup_errors
+          "403": {$ref: "#/components/responses/Forbidden"}
+          "412": {$ref: "#/components/responses/OtherGeneration"}
+        "200": &ruling
+          description: Whether it is allowed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ruling"}}}
+
+  /v1/sandboxes/{id}/tool-calls:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: checkToolCall
+      summary: Judges a tool call that the sandbox proposes
+      description: >-
+        Unless it is a dry run, a refusal counts toward `contain.tool_violations`. The call of a tool with
+        `approval: true` asks for an approval; once that is given, the same call is allowed once. The body has at most
+        1 MiB.
+      x-role: runner
+      parameters: [{$ref: "#/components/parameters/ifMatch"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ProposedToolCall"}}}
+      responses:
+        <<: [*check_errors, *change_errors]
+        "200": *ruling
+
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: Approvals, newest first
+      x-role: viewer
+      parameters:
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/ApprovalStatus"}}
+        - {name: sandbox, in: query, schema: {$ref: "#/components/schemas/SandboxId"}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        <<: *read_errors
+        "200":
+          description: One page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalPage"}}}
+    post:
+      operationId: askForApproval
+      summary: Asks that one destination be opened to one sandbox for a time
+      x-role: runner
+      parameters: [{$ref: "#/components/parameters/ifMatch"}]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalRequest"}}}
+      responses:
+        <<: [*check_errors, *change_errors]
+        "201": &approval
+          description: The approval.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
+        "200": {<<: *approval, description: The same request is pending already.}
+
+  /v1/approvals/{id}:
+    parameters: &approval_id [{name: id, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getApproval
+      summary: One approval
+      x-role: viewer
+      responses:
+        <<: *lookup_errors
+        "200": *approval
+
+  /v1/approvals/{id}/approve:
+    parameters: *approval_id
+    post:
+      operationId: approve
+      summary: Grants a pending request
+      description: No token that asked for it may, even an admin's.
+      x-role: approver
+      requestBody: &approval_decision
+        required: false
+        content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalDecision"}}}
+      responses: &approval_decided
+        <<: [*lookup_errors, *change_errors]
+        "200": *approval
+
+  /v1/approvals/{id}/refuse:
+    parameters: *approval_id
+    post:
+      operationId: refuse
+      summary: Refuses a pending request, or takes back an approval that is still in force
+      x-role: approver
+      requestBody: *approval_decision
+      responses: *approval_decided
+
+components:
+  schemas:
+    ToolBounds:
+      <<: *closed
+      type: [object, "null"]
+      properties:
+        free_text: {type: boolean, default: false, description: "It may hold ../, ..\\ and ;&|`$."}
+        under: {<<: *terms, description: Folders. The value is a path in one of them.}
+        one_of:
+          type: [array, string, number, boolean]
+          maxItems: 256
+          items: {type: [string, number, boolean]}
+        pattern: {type: string, maxLength: 1024, description: PCRE2. It must match the whole value.}
+    Tools:
+      description: A string stands for a list of one.
+      type: [array, string]
+      maxItems: 1024
+      items:
+        oneOf:
+          - &tool_name {type: string, minLength: 1, maxLength: 100}
+          - <<: *closed
+            required: [name]
+            properties:
+              name: *tool_name
+              approval: {type: boolean, default: false, description: Each call waits for an approver.}
+              why: {type: string, maxLength: 1024}
+              parameters:
+                description: All that it takes, as names or with their bounds.
+                type: [object, array, string]
+                items: *tool_name
+                additionalProperties: {$ref: "#/components/schemas/ToolBounds"}
+
+    ProposedRequest:
+      <<: *closed
+      required: [url]
+      properties:
+        url: {type: string, maxLength: 8192, description: "http://..., https://... or HOST:PORT."}
+        method: {type: [string, "null"], default: GET, description: The gateway sees it in plain HTTP alone.}
+        size: {anyOf: [{$ref: "#/components/schemas/Size"}, {type: "null"}], description: What it would upload.}
+        dry_run: &dry_run {type: [boolean, "null"], default: false, description: Nothing is counted or recorded.}
+    ProposedToolCall:
+      <<: *closed
+      required: [tool]
+      properties:
+        tool: *text
+        parameters: {type: [object, "null"]}
+        source_file: {type: [string, "null"], maxLength: 1024, description: "Where the call came from. It is only recorded."}
+        dry_run: *dry_run
+    Ruling:
+      <<: *closed
+      required: [allowed, verdict, reason, detail, rule, approval, contained]
+      properties:
+        allowed: {type: boolean, description: "In monitor mode, also true of what would be denied."}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        reason: {anyOf: [{$ref: "#/components/schemas/Reason"}, {enum: [approval_required, null]}]}
+        detail: {<<: *text_or_null, description: The reason in words.}
+        rule: {<<: *text_or_null, description: The rule or tool that decided.}
+        approval: {<<: *text_or_null, description: "The id of the approval that allows it, or that it waits for."}
+        contained: {type: boolean, description: "Whether the sandbox is contained, after this check."}
+
+    ApprovalStatus: {enum: [pending, approved, refused, expired, used]}
+    ApprovalRequest:
+      <<: *closed
+      required: [sandbox, destination]
+      properties:
+        sandbox: {$ref: "#/components/schemas/SandboxId"}
+        destination:
+          type: string
+          description: One name or address, with no wildcard or range.
+          examples: [files.example, "https://files.example", "http://files.example/data/", "203.0.113.7:5432"]
+        duration:
+          anyOf: [{$ref: "#/components/schemas/Duration"}, {type: "null"}]
+          description: How long it stays open once approved, from 1s to 24h. The default is 15m.
+        why: {type: [string, "null"], maxLength: 1024}
+    ApprovalDecision:
+      <<: *closed
+      properties:
+        note: {type: [string, "null"], maxLength: 1024}
+        hash: {<<: *text_or_null, description: "The approval's, as the approver saw it. Any other is a conflict."}
+    Approval:
+      <<: *closed
+      required:
+        [id, status, kind, sandbox, generation, policy, labels, request, hash, duration, why, requested_by,
+         requested_at, expires_at, decided_by, decided_at, note]
+      properties:
+        id: {type: string, pattern: "^[a-z0-9-]+$"}
+        status: {$ref: "#/components/schemas/ApprovalStatus"}
+        kind: {enum: [destination, tool]}
+        sandbox: {$ref: "#/components/schemas/SandboxId"}
+        generation: {$ref: "#/components/schemas/Generation"}
+        policy: {$ref: "#/components/schemas/Name"}
+        labels: {$ref: "#/components/schemas/Labels"}
+        request:
+          description: All that it allows. A destination is in the long form of a rule.
+          oneOf:
+            - <<: *closed
+              required: [ports, protocols]
+              properties:
+                host: *text
+                cidr: {type: string, description: One address.}
+                ports: {type: array, items: *port}
+                protocols: *texts
+                paths: *texts
+            - <<: *closed
+              required: [tool, parameters, source_file]
+              properties: {tool: *text, parameters: {type: object}, source_file: *text_or_null}
+        hash: {type: string, pattern: "^[0-9a-f]{64}$"}
+        duration: {type: [number, "null"], description: "In seconds. Null for a tool call, which is allowed once."}
+        why: *text_or_null
+        requested_by: {$ref: "#/components/schemas/Name"}
+        requested_at: {$ref: "#/components/schemas/Time"}
+        expires_at:
+          $ref: "#/components/schemas/Time"
+          description: While pending, when it lapses unanswered; once approved, when it closes or lapses unused.
+        decided_by: *text_or_null
+        decided_at: {$ref: "#/components/schemas/TimeOrNull"}
+        note: *text_or_null
+    ApprovalPage:
+      <<: *closed
+      required: [approvals, next_cursor]
+      properties:
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        next_cursor: *next_cursor
+    ToolCallEvent:
+      <<: *closed
+      required: [tool, hash, token]
+      properties:
+        tool: *text
+        parameters: {type: object, description: Left out if they are over 2 KiB.}
+        excerpt: {type: string, description: "In their place: the start of their JSON."}
+        source_file: *text
+        hash: *text
+        token: {$ref: "#/components/schemas/Name"}
+        detail: *text
+        approval: *text
+    ApprovalEvent:
+      <<: *closed
+      required: [id, status, kind, hash, requested_by, expires_at]
+      properties:
+        id: *text
+        status: {$ref: "#/components/schemas/ApprovalStatus"}
+        kind: {enum: [destination, tool]}
+        request: {type: object, description: Left out if it is over 2 KiB.}
+        excerpt: {type: string, description: "In its place: the start of its JSON."}
+        hash: *text
+        duration: {type: number}
+        why: *text
+        requested_by: *text
+        expires_at: {$ref: "#/components/schemas/Time"}
+        decided_by: *text
+        note: *text
