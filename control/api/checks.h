@@ -1,5 +1,15 @@
+/* The routes of checks and approvals. For the request's thread. */
 #pragma once
 
 #include "api/exposition.h"
+
+struct outcome checks_post_request(struct request *request);
+struct outcome checks_post_call(struct request *request);
+
+struct outcome checks_list_approvals(struct request *request);
+struct outcome checks_ask_approval(struct request *request);
+struct outcome checks_get_approval(struct request *request);
+struct outcome checks_approve(struct request *request);
+struct outcome checks_refuse(struct request *request);
 
 void checks_write_metrics(struct exposition *sheet);

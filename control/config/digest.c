@@ -67,9 +67,29 @@ digest_rules(const struct rule *rules, uint32_t count)
 	return finish(&hash);
 }
 
-uint64_t
-digest_policy(const struct policy *policy, const uint64_t *lists, size_t list_count)
+static void
+add_tool(struct sha256_ctx *hash, const struct tool *tool)
 {
+	add_text(hash, tool->name);
+	add_number(hash, tool->approval);
+	add_number(hash, tool->lists_parameters);
+	add_number(hash, tool->parameter_count);
+	for (uint32_t i = 0; i < tool->parameter_count; i++) {
+		const struct tool_parameter *parameter = &tool->parameters[i];
+
+		add_text(hash, parameter->name);
+		add_number(hash, parameter->free_text);
+		add_texts(hash, parameter->under, parameter->under_count);
+		add_texts(hash, parameter->one_of, parameter->one_of_count);
+		add_text(hash, parameter->pattern);
+	}
+}
+
+uint64_t
+digest_policy(const struct policy *policy, const struct tools *tools, const uint64_t *lists,
+	      size_t list_count)
+{
+	const uint64_t optional[] = {policy->tool_violations, policy->capture, tools->count};
 	const uint64_t numbers[] = {policy->monitor, policy->reveal, policy->violations};
 	struct sha256_ctx hash;
 
@@ -78,6 +98,10 @@ digest_policy(const struct policy *policy, const uint64_t *lists, size_t list_co
 	add_array(&hash, numbers, COUNT_OF(numbers), sizeof(*numbers));
 	add_array(&hash, &policy->limits, 1, sizeof(policy->limits));
 	add_array(&hash, lists, list_count, sizeof(*lists));
+	if (policy->tool_violations > 0 || policy->capture != CAPTURE_UNSET || tools->count > 0)
+		add_array(&hash, optional, COUNT_OF(optional), sizeof(*optional));
+	for (uint32_t i = 0; i < tools->count; i++)
+		add_tool(&hash, &tools->all[i]);
 	return finish(&hash);
 }
 

@@ -1,9 +1,11 @@
 /* Fingerprints of what definitions mean, which comments, layout and `why` do not change. Pure. */
 #pragma once
 
+#include "config/tools.h"
 #include "policy/profile.h"
 
 uint64_t digest_rules(const struct rule *rules, uint32_t count);
 /* `lists` are the digests of its rule lists. */
-uint64_t digest_policy(const struct policy *policy, const uint64_t *lists, size_t list_count);
+uint64_t digest_policy(const struct policy *policy, const struct tools *tools,
+		       const uint64_t *lists, size_t list_count);
 uint64_t digest_profile(const struct profile *profile, uint64_t policy, uint64_t allow);

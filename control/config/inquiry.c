@@ -2,7 +2,7 @@
 
 #include "config/address.h"
 #include "config/profiles.h"
-#include "config/terms.h"
+#include "policy/prospect.h"
 #include "proto/dns.h"
 
 /* The sandbox that has the address, or else the network in which it could become one. */
@@ -52,42 +52,15 @@ is_own(const struct inquiry *inquiry, const struct profile *owner, const struct 
 }
 
 static struct answer
-judge_as(const struct inquiry *inquiry, const struct destination *to, enum protocol protocol)
-{
-	struct opening opening = {.protocol = protocol, .name = inquiry->url.host};
-
-	/* RFC 6066, 3: a hello cannot name an address. */
-	if (inquiry->url.is_address && protocol != PROTOCOL_HTTP)
-		opening.name = "";
-	if (!(protocol & TERMS_NAMED))
-		opening.name = "";
-	if (protocol == PROTOCOL_HTTP) {
-		opening.method = inquiry->method;
-		opening.path = inquiry->path;
-	}
-	if (span_equal(opening.method, span_of_text("CONNECT")))
-		return (struct answer){
-			{.reason = REASON_PROTOCOL_DENIED}, INQUIRY_OPENING, protocol};
-	return (struct answer){judge_opening(inquiry->profile, to, &opening), INQUIRY_OPENING,
-			       protocol};
-}
-
-static struct answer
 judge_traffic(const struct inquiry *inquiry, const struct destination *to)
 {
-	struct answer answer = {.ruling = judge_connection(inquiry->profile, to),
-				.stage = INQUIRY_CONNECTION};
+	const struct prospect prospect = {inquiry->url.host, inquiry->url.is_address,
+					  inquiry->protocol, inquiry->method, inquiry->path};
+	struct forecast forecast = prospect_judge(inquiry->profile, &prospect, to);
 
-	if (!answer.ruling.allowed || answer.ruling.opaque)
-		return answer;
-	if (inquiry->protocol != PROTOCOL_NONE)
-		return judge_as(inquiry, to, inquiry->protocol);
-	/* A rule pins this address to its name, which the client is yet to give. */
-	if (inquiry->url.is_address)
-		return answer;
-	bool tls = answer.ruling.rule->protocols & PROTOCOL_TLS;
-
-	return judge_as(inquiry, to, tls ? PROTOCOL_TLS : PROTOCOL_HTTP);
+	return (struct answer){forecast.ruling,
+			       forecast.opening ? INQUIRY_OPENING : INQUIRY_CONNECTION,
+			       forecast.opening};
 }
 
 static struct answer

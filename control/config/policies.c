@@ -9,16 +9,16 @@
 /* A suggestion looks at every policy, so their number bounds how many errors get one. */
 #define COMPARISONS_MAX 200000
 
-static uint32_t
-read_contain(struct reader *reader, const struct node *node)
+static void
+read_contain(struct reader *reader, const struct node *node, struct policy *policy)
 {
-	const struct shape shape = {
-		.optional = WORDS("violations"),
-		.unsupported = WORDS("tool_violations"),
-	};
+	const struct shape shape = {.optional = WORDS("violations", "tool_violations")};
 
 	reader_map(reader, node, &shape);
-	return quantity_count(reader, node_get(node, "violations"), 1, POLICY_VIOLATIONS_MAX, 0);
+	policy->violations =
+		quantity_count(reader, node_get(node, "violations"), 1, POLICY_VIOLATIONS_MAX, 0);
+	policy->tool_violations = quantity_count(reader, node_get(node, "tool_violations"), 1,
+						 POLICY_VIOLATIONS_MAX, 0);
 }
 
 void
@@ -27,8 +27,7 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 {
 	const struct shape shape = {
 		.optional = WORDS("mode", "reveal", "allow", "deny", "ignore", "inbound", "limits",
-				  "contain", "capture", "private_data"),
-		.unsupported = WORDS("tools"),
+				  "contain", "capture", "private_data", "tools"),
 	};
 	uint64_t digests[LIST_KIND_COUNT];
 
@@ -43,7 +42,6 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 		.monitor = reader_choice(reader, node_get(node, "mode"), "mode",
 					 WORDS("enforce", "monitor"), 0),
 		.reveal = reader_bool(reader, node_get(node, "reveal"), true),
-		.violations = read_contain(reader, node_get(node, "contain")),
 		.capture = capture_read_policy(reader, node_get(node, "capture")),
 		.limits = limit_read_policy(reader, node_get(node, "limits")),
 		.allow = source->lists[LIST_ALLOW].set,
@@ -51,8 +49,10 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 		.ignore = source->lists[LIST_IGNORE].set,
 		.inbound = source->lists[LIST_INBOUND].set,
 	};
+	read_contain(reader, node_get(node, "contain"), &source->policy);
+	source->tools = tools_read(reader, node_get(node, "tools"));
 	source->private_data = reader_bool(reader, node_get(node, "private_data"), false);
-	source->digest = digest_policy(&source->policy, digests, LIST_KIND_COUNT);
+	source->digest = digest_policy(&source->policy, &source->tools, digests, LIST_KIND_COUNT);
 	source->definition = transcript_write(reader, node);
 }
 

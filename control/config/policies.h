@@ -3,6 +3,7 @@
 
 #include "config/dictionary.h"
 #include "config/rule_list.h"
+#include "config/tools.h"
 #include "policy/profile.h"
 
 #define POLICIES_MAX 100000
@@ -11,6 +12,7 @@
 struct policy_source {
 	struct policy policy;
 	struct rule_list lists[LIST_KIND_COUNT];
+	struct tools tools;
 	bool private_data;
 	uint64_t digest;
 	const char *definition; /* as JSON */

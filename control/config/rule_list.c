@@ -15,9 +15,11 @@ size_of(const struct draft *draft)
 	return draft->origin.preset ? draft->origin.preset->rule_count : 1;
 }
 
-static const char *
-read_why(struct reader *reader, const struct node *node)
+const char *
+rule_list_read_why(struct reader *reader, const struct node *map)
 {
+	const struct node *node = node_get(map, "why");
+
 	if (node == NULL || node->kind == NODE_NULL || (node->text && node->text[0] == '\0'))
 		return NULL;
 	return reader_string(reader, node, RULE_LIST_WHY_MAX, NULL);
@@ -30,7 +32,7 @@ read_draft(struct reader *reader, const struct node *node, enum list_kind kind, 
 	draft->origin = (struct origin){
 		.line = node->line,
 		.entry = node->index,
-		.why = read_why(reader, node_get(node, "why")),
+		.why = rule_list_read_why(reader, node),
 	};
 	if (!entry_is_preset(node, kind))
 		return;

@@ -27,5 +27,7 @@ struct rule_list {
 
 /* Reads the list of this kind in `map`. It is empty once the reader has met an error. */
 struct rule_list rule_list_read(struct reader *reader, const struct node *map, enum list_kind kind);
+/* The `why` in `map`, or NULL if it is missing or empty. */
+const char *rule_list_read_why(struct reader *reader, const struct node *map);
 /* NULL if the rule is not in this list. */
 const struct origin *rule_list_origin(const struct rule_list *list, const struct rule *rule);

@@ -74,11 +74,12 @@ number_of(struct reader *reader, const char *text)
 static json_t *
 scalar_of(struct reader *reader, const struct node *node)
 {
-	const char *const *numbers =
-		WORDS("vlan", "ttl", "depth", "ports", "dns_types", "violations");
+	const char *const *numbers = WORDS("vlan", "ttl", "depth", "ports", "dns_types",
+					   "violations", "tool_violations");
 	const struct node *field = node->key != NULL ? node : node->parent;
 
-	if (reader_is_among(field->key, WORDS("reveal", "private")))
+	if (reader_is_among(field->key,
+			    WORDS("reveal", "private", "private_data", "approval", "free_text")))
 		return json_boolean(reader_bool(reader, node, false));
 	if (reader_is_among(field->key, numbers) || lies_in(field, "limits"))
 		return number_of(reader, node->text);
@@ -91,7 +92,8 @@ stands_for_list(const struct node *node)
 	return node->key != NULL &&
 	       reader_is_among(node->key,
 			       WORDS("allow", "deny", "ignore", "inbound", "addresses", "ports",
-				     "protocols", "methods", "paths", "apps", "dns_types"));
+				     "protocols", "methods", "paths", "apps", "dns_types", "tools",
+				     "parameters", "under", "one_of"));
 }
 
 static json_t *
@@ -101,10 +103,13 @@ json_of(struct reader *reader, const struct node *node, bool is_root)
 		return stands_for_list(node) ? json_pack("[o]", scalar_of(reader, node))
 					     : scalar_of(reader, node);
 	json_t *json = node->kind == NODE_LIST ? json_array() : json_object();
-	bool holds_labels = !is_root && node->key != NULL && strcmp(node->key, "labels") == 0;
+	const char *key = !is_root && node->key != NULL ? node->key : "";
+	bool holds_labels = strcmp(key, "labels") == 0 && !lies_in(node, "parameters");
+	/* A parameter without bounds is still one that its tool takes. */
+	bool holds_parameters = strcmp(key, "parameters") == 0 && node->kind == NODE_MAP;
 
 	for (const struct node *child = node->first; child != NULL; child = child->next) {
-		if (child->kind == NODE_NULL)
+		if (child->kind == NODE_NULL && !holds_parameters)
 			continue;
 		json_t *value =
 			holds_labels ? json_string(child->text) : json_of(reader, child, false);

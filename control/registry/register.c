@@ -100,7 +100,8 @@ moved_key(const struct profile *old, const struct profile *new)
 	return NULL;
 }
 
-/* A move would give an admin's rules to another machine, or let a contained one go. */
+/* A move would give an admin's or approver's rules to another machine, or let a contained one go.
+ */
 static struct outcome
 check_runner(const struct tenant *tenant, const struct deed *deed, const char *prefix)
 {
@@ -113,6 +114,11 @@ check_runner(const struct tenant *tenant, const struct deed *deed, const char *p
 			prefix, "allow");
 	const char *key = tenant != NULL ? moved_key(tenant->profile, deed->profile) : NULL;
 
+	if (key != NULL && tenant->permitted_until > clock_now())
+		return outcome_refusal(403, key,
+				       "only an admin changes the '%s' of a sandbox that has an "
+				       "approved destination",
+				       key);
 	if (key == NULL || (!has_allow && tenant->standing.contained_cause == CAUSE_NONE))
 		return STATE_GOOD;
 	return outcome_refusal(403, key, "only an admin changes the '%s' of a sandbox that %s", key,

@@ -25,6 +25,7 @@ struct tenant {
 	char *definition; /* NULL while a network's profile stands for it */
 	struct claims *claims;
 	char *note; /* of its containment */
+	_Atomic uint64_t permitted_until; /* when its last approved destination closes, or 0 */
 
 	/* The latest, with the generation. Of lists that are stored, it keeps the accounts alone.
 	 */

@@ -124,13 +124,14 @@ write_containment(const struct standing *standing, int64_t clock_offset)
 static json_t *
 write_core(const struct standing *standing, int64_t clock_offset)
 {
-	return json_pack(
-		"{sI sI ss so so so so}", "start", (json_int_t)standing->start + clock_offset,
-		"last_seen", (json_int_t)standing->last_seen + clock_offset, "status",
-		statuses[standing->status], "containment",
-		write_containment(standing, clock_offset), "upload",
-		write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
-		write_budget(&standing->budgets[SIDE_WORLD]), "network", write_network(standing));
+	return json_pack("{sI sI ss so so so so si}", "start",
+			 (json_int_t)standing->start + clock_offset, "last_seen",
+			 (json_int_t)standing->last_seen + clock_offset, "status",
+			 statuses[standing->status], "containment",
+			 write_containment(standing, clock_offset), "upload",
+			 write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
+			 write_budget(&standing->budgets[SIDE_WORLD]), "network",
+			 write_network(standing), "tool_violations", standing->tool_violations);
 }
 
 static json_t *
@@ -316,9 +317,13 @@ static bool
 read_core(const json_t *json, struct standing *standing, int64_t clock_offset)
 {
 	int status = read_word(json, "status", statuses);
+	/* State from before tools were judged has none. */
+	json_int_t tool_violations = json_integer_value(json_object_get(json, "tool_violations"));
 
 	standing->status = status;
-	return status >= 0 && read_time(json, "start", clock_offset, &standing->start) &&
+	standing->tool_violations = least(tool_violations, INT32_MAX);
+	return status >= 0 && tool_violations >= 0 &&
+	       read_time(json, "start", clock_offset, &standing->start) &&
 	       read_time(json, "last_seen", clock_offset, &standing->last_seen) &&
 	       read_containment(json_object_get(json, "containment"), standing, clock_offset) &&
 	       read_budgets(json, standing->budgets) &&

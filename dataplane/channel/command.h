@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include "channel/permit.h"
 #include "channel/survey.h"
+#include "channel/trial.h"
 
 enum command_type {
 	/* Replaces the site, and moves the sandboxes of networks to their new definitions. */
@@ -16,11 +18,13 @@ enum command_type {
 	 * sandbox `profile` is the network, and `owner` is not used.
 	 */
 	COMMAND_RESTORE,
-	/* These four do nothing if that generation has been removed meanwhile. */
+	/* These six do nothing if that generation has been removed meanwhile. */
 	COMMAND_UPDATE,
 	COMMAND_REMOVE,
 	COMMAND_CONTAIN,
 	COMMAND_RELEASE, /* whether its budgets allow that is for the sender to check */
+	COMMAND_PERMIT, /* replaces the permit that it has, by none if that is NULL */
+	COMMAND_TRIAL,
 	/* Cuts off every sandbox, new ones too, and marks none as contained. */
 	COMMAND_LOCKDOWN,
 	COMMAND_LIFT_LOCKDOWN,
@@ -41,8 +45,8 @@ enum command_type {
 };
 
 /*
- * The sender takes the lease of `site` or `profile` once for each worker, which ends it. `standing`
- * and `surveys` stay the sender's, and must last until the command is done.
+ * The sender takes the lease of `site` or `profile` once for each worker, which ends it. All else
+ * stays the sender's, and must last until the command is done. A worker leases a permit itself.
  */
 struct command {
 	enum command_type type;
@@ -51,6 +55,8 @@ struct command {
 	union {
 		const struct site *site;
 		const struct profile *profile;
+		const struct permit *permit;
+		struct trial *trial;
 		struct survey *surveys; /* indexed by worker */
 	};
 	const struct standing *standing;

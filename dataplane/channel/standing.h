@@ -62,6 +62,7 @@ struct standing {
 	/* Not CAUSE_NONE once it has been removed, and its last event is queued. */
 	enum sandbox_cause removed_cause;
 	struct standing_budget budgets[SIDE_COUNT]; /* by the side that sends */
+	uint32_t tool_violations;
 	/* These four are not restored, but follow from the rest. */
 	uint32_t open_connections;
 	uint32_t pinned;

@@ -6,6 +6,7 @@
 #include "gate/former.h"
 #include "gate/identity.h"
 #include "gate/tenancy.h"
+#include "gate/tribunal.h"
 
 static void
 move_to_new_network(struct shard *shard, struct sandbox *sandbox)
@@ -111,6 +112,10 @@ change_sandbox(struct shard *shard, const struct command *command)
 		tenancy_contain(shard, sandbox, command->cause ?: CAUSE_OPERATOR, REASON_NONE);
 	else if (command->type == COMMAND_RELEASE && is_mine && sandbox->contained)
 		tenancy_release(shard, sandbox);
+	else if (command->type == COMMAND_PERMIT && is_mine)
+		tenancy_permit(shard, sandbox, command->permit);
+	else if (command->type == COMMAND_TRIAL && is_mine)
+		tribunal_hear(shard, sandbox, command->trial);
 }
 
 static void
@@ -197,6 +202,8 @@ orders_carry_out(struct shard *shard, const struct command *command)
 	case COMMAND_REMOVE:
 	case COMMAND_CONTAIN:
 	case COMMAND_RELEASE:
+	case COMMAND_PERMIT:
+	case COMMAND_TRIAL:
 		change_sandbox(shard, command);
 		break;
 	case COMMAND_LOCKDOWN:

@@ -85,6 +85,7 @@ portrait_take(struct sandbox *sandbox, unsigned int parts, struct standing *stan
 		.last_seen = sandbox->last_seen,
 		.status = sandbox->status,
 		.removed_cause = sandbox->removed_cause,
+		.tool_violations = sandbox->tool_violations,
 		.open_connections = sandbox->open_connections,
 		.pinned = sandbox->pin_counts[PIN_ADDRESS],
 		.violated = sandbox->violation_count,
@@ -140,6 +141,7 @@ portrait_restore(struct shard *shard, struct sandbox *sandbox, const struct stan
 {
 	sandbox->start = least(standing->start, shard->now);
 	sandbox->status = standing->status;
+	sandbox->tool_violations = standing->tool_violations;
 	sandbox->contained = standing->contained_cause != CAUSE_NONE;
 	sandbox->contained_at = standing->contained_at;
 	sandbox->contained_cause = standing->contained_cause;

@@ -34,14 +34,16 @@ cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const str
 		return CAUSE_BUDGET;
 	if (reason == REASON_LIMIT_RUNTIME)
 		return CAUSE_RUNTIME;
+	if (reason == REASON_TOOL_DENIED)
+		return violation_add_tool_call(sandbox) ? CAUSE_TOOL : CAUSE_NONE;
 	if (reason_severity(reason) != SEVERITY_CRITICAL || !sandbox_policy(sandbox)->violations)
 		return CAUSE_NONE;
 	/* What someone in the world sends to an open port is not held against the sandbox. */
 	if (denial->flow && denial->flow->inbound)
 		return CAUSE_NONE;
-	struct standing_violation violation = {
-		reason, is_about_a_name(reason) ? (char *)denial->name : NULL,
-		addr_unwrap(&ends->dst), ends->dst_port};
+	bool by_name = is_about_a_name(reason) || !ends->has_addresses;
+	struct standing_violation violation = {reason, by_name ? (char *)denial->name : NULL,
+					       addr_unwrap(&ends->dst), ends->dst_port};
 
 	return violation_add(sandbox, &violation) ? CAUSE_VIOLATION : CAUSE_NONE;
 }
@@ -74,6 +76,13 @@ describe(const struct shard *shard, const struct sandbox *sandbox, const struct 
 }
 
 bool
+deny_is_enforced(const struct sandbox *sandbox, const struct denial *denial)
+{
+	return !sandbox_monitors(sandbox) || denial->always ||
+	       holds_in_monitor_mode(denial->reason);
+}
+
+bool
 deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *denial)
 {
 	struct span texts[TEXT_COUNT] = {0};
@@ -81,8 +90,7 @@ deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *d
 	if (denial->texts)
 		memcpy(texts, denial->texts, sizeof(texts));
 	struct record record = describe(shard, sandbox, denial, texts);
-	bool enforced = !sandbox_monitors(sandbox) || denial->always ||
-			holds_in_monitor_mode(denial->reason);
+	bool enforced = deny_is_enforced(sandbox, denial);
 	bool is_its_own = !denial->packet || denial->packet->side == SIDE_SANDBOX;
 	enum sandbox_cause cause = cause_to_contain(sandbox, denial, &record.endpoints);
 

@@ -16,6 +16,8 @@ struct denial {
 	const struct endpoints *endpoints; /* of what was only proposed, and so has no packet */
 };
 
+bool deny_is_enforced(const struct sandbox *sandbox, const struct denial *denial);
+
 /* Each returns whether the denial is enforced. If not, the caller goes on as though it were
  * allowed. */
 bool deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *denial);

@@ -39,6 +39,12 @@ destination_of(struct shard *shard, struct sandbox *sandbox, struct addr addr,
 }
 
 struct destination
+review_destination(struct shard *shard, struct sandbox *sandbox, struct addr addr)
+{
+	return destination_of(shard, sandbox, addr, NULL);
+}
+
+struct destination
 review_packet_destination(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
 {
 	bool outbound = packet->side == SIDE_SANDBOX;

@@ -13,6 +13,8 @@
 #include "policy/judge.h"
 
 /* Each is good until the next call of either. */
+struct destination review_destination(struct shard *shard, struct sandbox *sandbox,
+				      struct addr addr);
 struct destination review_packet_destination(struct shard *shard, struct sandbox *sandbox,
 					     const struct packet *packet);
 struct destination review_flow_destination(struct shard *shard, struct flow *flow);

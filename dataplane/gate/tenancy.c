@@ -7,6 +7,7 @@
 #include "gate/former.h"
 #include "gate/meter.h"
 #include "gate/report.h"
+#include "sandbox/licence.h"
 #include "sandbox/violation.h"
 
 static bool
@@ -69,6 +70,16 @@ idle_ends(const struct sandbox *sandbox)
 					    : NEVER;
 }
 
+/* Containment stops the other clocks, but not this one. */
+static uint64_t
+permit_ends(const struct sandbox *sandbox)
+{
+	const struct permit *permit =
+		sandbox->profile && !sandbox->removed ? licence_permit(sandbox->profile) : NULL;
+
+	return permit ? permit->until : NEVER;
+}
+
 static bool
 is_ageing(const struct shard *shard, const struct sandbox *sandbox)
 {
@@ -81,6 +92,7 @@ set_timer(struct shard *shard, struct sandbox *sandbox)
 {
 	uint64_t due = least(sandbox->folds_due, former_next_due(sandbox, shard->now));
 
+	due = least(due, permit_ends(sandbox));
 	if (is_ageing(shard, sandbox))
 		due = least(least(due, runtime_ends(sandbox)),
 			    least(ttl_ends(sandbox), idle_ends(sandbox)));
@@ -92,6 +104,8 @@ tenancy_wake(struct shard *shard, struct sandbox *sandbox)
 {
 	if (sandbox->folds_due <= shard->now)
 		alert_flush(shard, sandbox, false);
+	if (permit_ends(sandbox) <= shard->now)
+		tenancy_permit(shard, sandbox, licence_permit(sandbox->profile));
 	if (is_ageing(shard, sandbox) && runtime_ends(sandbox) <= shard->now) {
 		sandbox->overtime = true;
 		deny_record(shard, sandbox, &(struct denial){.reason = REASON_LIMIT_RUNTIME});
@@ -271,13 +285,29 @@ tenancy_update(struct shard *shard, struct sandbox *sandbox, const struct profil
 
 	former_keep(shard, sandbox, old->lease, changed && is_mine(shard, sandbox) ? old : NULL);
 	alert_forget_rules(sandbox);
-	take_profile(shard, sandbox, profile);
+	take_profile(shard, sandbox, licence_create(profile, licence_permit(old)));
 	if (!profile->is_network)
 		bind_addresses(shard, sandbox);
 	if (changed) {
 		pins_apply_deny(&shard->pins, sandbox, profile->policy->deny);
 		tenancy_announce(shard, sandbox, ACTION_UPDATED);
 	}
+	chores_review_flows(shard, sandbox);
+}
+
+void
+tenancy_permit(struct shard *shard, struct sandbox *sandbox, const struct permit *permit)
+{
+	const struct profile *old = sandbox->profile;
+	const struct profile *base = licence_base(old);
+
+	while (permit && permit->until <= shard->now)
+		permit = permit->next;
+	lease_take(base->lease);
+	former_keep(shard, sandbox, old->lease, old->approved ? old : NULL);
+	alert_forget_rules(sandbox);
+	sandbox->profile = licence_create(base, permit);
+	set_timer(shard, sandbox);
 	chores_review_flows(shard, sandbox);
 }
 

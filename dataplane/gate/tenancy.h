@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "channel/permit.h"
 #include "gate/shard.h"
 
 /*
@@ -16,6 +17,8 @@ struct sandbox *tenancy_register(struct shard *shard, const struct profile *prof
 struct sandbox *tenancy_enrol(struct shard *shard, const struct profile *network,
 			      uint64_t generation, const struct addr *key, uint32_t limit);
 void tenancy_update(struct shard *shard, struct sandbox *sandbox, const struct profile *profile);
+/* Replaces the permit that it has. Updates keep it. `permit` may be NULL. */
+void tenancy_permit(struct shard *shard, struct sandbox *sandbox, const struct permit *permit);
 /* The sandbox of a network's new address, or NULL if there is no room for it. */
 struct sandbox *tenancy_discover(struct shard *shard, const struct profile *network,
 				 const struct addr *addr, const uint8_t mac[MAC_SIZE]);

@@ -63,6 +63,7 @@ struct profile {
 	const struct site *site;
 	const struct policy *policy;
 	const struct rule_set *allow; /* its own, which come before the policy's */
+	const struct rule_set *approved; /* these come last; see sandbox/licence.h */
 	const struct prefix *addresses; /* those of no two sandboxes overlap */
 	const struct tag *labels;
 	uint32_t address_count;

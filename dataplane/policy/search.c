@@ -16,17 +16,21 @@ search_by_name(struct search *search, const char *name)
 	if (!name_is_plain(name))
 		return;
 	search->name = name;
-	search->in_policy = false;
+	search->rank = RANK_OWN;
 	rule_set_visit_name(search->profile->allow, name, visit, search);
-	search->in_policy = true;
+	search->rank = RANK_POLICY;
 	rule_set_visit_name(search->profile->policy->allow, name, visit, search);
+	search->rank = RANK_APPROVED;
+	rule_set_visit_name(search->profile->approved, name, visit, search);
 }
 
 void
 search_set_by_addr(struct search *search, const struct rule_set *set, const struct addr *addr)
 {
 	search->name = NULL;
-	search->in_policy = set != search->profile->allow;
+	search->rank = set == search->profile->allow ? RANK_OWN : RANK_POLICY;
+	if (set == search->profile->approved)
+		search->rank = RANK_APPROVED;
 	if (addr)
 		rule_set_visit_addr(set, addr, visit, search);
 }
@@ -36,15 +40,16 @@ search_by_addr(struct search *search, const struct addr *addr)
 {
 	search_set_by_addr(search, search->profile->allow, addr);
 	search_set_by_addr(search, search->profile->policy->allow, addr);
+	search_set_by_addr(search, search->profile->approved, addr);
 }
 
 void
 search_choose(const struct search *search, struct choice *choice, const struct rule *rule)
 {
-	bool same_set = choice->in_policy == search->in_policy;
+	bool same_set = choice->rank == search->rank;
 
-	if (!choice->rule || (same_set ? rule < choice->rule : choice->in_policy))
-		*choice = (struct choice){rule, search->name, search->in_policy};
+	if (!choice->rule || (same_set ? rule < choice->rule : search->rank < choice->rank))
+		*choice = (struct choice){rule, search->name, search->rank};
 }
 
 bool

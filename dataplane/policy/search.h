@@ -3,19 +3,26 @@
 
 #include "policy/judge.h"
 
+/* Whose rules they are, in the order that they take precedence. */
+enum search_rank {
+	RANK_OWN,
+	RANK_POLICY,
+	RANK_APPROVED,
+};
+
 /* Embedded in a judge's own state, which `consider` reaches with CONTAINER_OF. */
 struct search {
 	const struct profile *profile;
 	void (*consider)(struct search *search, const struct rule *rule);
 	const char *name; /* being searched for; NULL in a search by address */
-	bool in_policy; /* as against the sandbox's own rules */
+	enum search_rank rank;
 };
 
 /* The earliest of the rules offered to it. Zeros are none. */
 struct choice {
 	const struct rule *rule;
 	const char *name;
-	bool in_policy;
+	enum search_rank rank;
 };
 
 /* The rules that allow something. */

@@ -110,6 +110,7 @@ struct sandbox {
 	uint32_t binding_count;
 	struct violation *violations;
 	uint32_t violation_count;
+	uint32_t tool_violations;
 	TAILQ_HEAD(, former) formers; /* the latest first */
 
 	TAILQ_HEAD(, fold) folds;

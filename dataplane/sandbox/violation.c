@@ -10,15 +10,16 @@ with_forms(const struct site *site, const struct standing_violation *what)
 {
 	struct violation violation = {*what, .form_count = 1};
 	uint64_t seed = (uint64_t)(what->port + 1) << 8 | what->reason;
+	uint64_t name_seed = what->reason == REASON_PORT_DENIED ? seed : what->reason;
 
-	violation.forms[0] = what->name ? hash_text(what->reason, what->name)
+	violation.forms[0] = what->name ? hash_text(name_seed, what->name)
 					: hash_bytes(seed, &what->addr, sizeof(what->addr));
 	for (uint32_t i = 0; what->name && i < site->search_domain_count; i++) {
 		size_t stem = pattern_stem(site->search_domains[i], what->name);
 
 		if (stem)
 			violation.forms[violation.form_count++] =
-				hash_bytes(what->reason, what->name, stem);
+				hash_bytes(name_seed, what->name, stem);
 	}
 	return violation;
 }
@@ -54,6 +55,16 @@ violation_add(struct sandbox *sandbox, const struct standing_violation *what)
 	return sandbox->violation_count >= allowed;
 }
 
+bool
+violation_add_tool_call(struct sandbox *sandbox)
+{
+	uint32_t allowed = sandbox_policy(sandbox)->tool_violations;
+
+	sandbox->tool_violations += sandbox->tool_violations < INT32_MAX;
+	sandbox_mark_unsaved(sandbox, 0);
+	return allowed > 0 && sandbox->tool_violations >= allowed;
+}
+
 void
 violation_clear(struct sandbox *sandbox)
 {
@@ -62,5 +73,6 @@ violation_clear(struct sandbox *sandbox)
 	free(sandbox->violations);
 	sandbox->violations = NULL;
 	sandbox->violation_count = 0;
+	sandbox->tool_violations = 0;
 	sandbox_mark_unsaved(sandbox, PART_VIOLATIONS);
 }

@@ -1,4 +1,4 @@
-/* A sandbox's distinct critical violations, for `contain.violations`. For its owner. */
+/* A sandbox's distinct critical violations, and its refused tool calls. For its owner. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -15,4 +15,6 @@ struct violation {
  * allows, or if there is no memory to tell.
  */
 bool violation_add(struct sandbox *sandbox, const struct standing_violation *what);
+/* The same for a refused tool call. Each counts, and toward a limit of their own. */
+bool violation_add_tool_call(struct sandbox *sandbox);
 void violation_clear(struct sandbox *sandbox);

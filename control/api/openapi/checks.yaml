@@ -173,6 +173,9 @@ components:
         duration:
           anyOf: [{$ref: "#/components/schemas/Duration"}, {type: "null"}]
           description: How long it stays open once approved, from 1s to 24h. The default is 15m.
+        timeout:
+          anyOf: [{$ref: "#/components/schemas/Duration"}, {type: "null"}]
+          description: How long it waits for an answer, likewise.
         why: {type: [string, "null"], maxLength: 1024}
     ApprovalDecision:
       <<: *closed

@@ -1,9 +1,226 @@
+#include <stdlib.h>
+
+#include "cli/client/errand.h"
 #include "cli/commands.h"
-#include "cli/usage.h"
+#include "cli/menu.h"
+
+struct petition {
+	struct errand errand;
+	const char *status;
+	const char *sandbox;
+	const char *destination;
+	const char *duration;
+	const char *timeout;
+	const char *why;
+	const char *hash;
+	const char *suffix;
+};
+
+static const char *
+format_subject(struct arena *arena, const json_t *request)
+{
+	const char *place =
+		display_field(arena, request, "host") ?: display_field(arena, request, "cidr");
+
+	if (place == NULL)
+		return display_field(arena, request, "tool");
+	return display_join(arena, place, " port ", display_field(arena, request, "ports"));
+}
+
+static bool
+list(struct errand *errand)
+{
+	static const struct column columns[] = {
+		{"ID", "id"},
+		{"STATUS", "status"},
+		{"SANDBOX", "sandbox"},
+		{"KIND", "kind"},
+		{"FOR", "request", format_subject},
+		{"ASKED BY", "requested_by"},
+		{"EXPIRES", "expires_at", display_time},
+		{0},
+	};
+	const struct petition *petition = CONTAINER_OF(errand, struct petition, errand);
+	const char *path = connection_query(errand->connection, "/v1/approvals?limit=" ERRAND_PAGE,
+					    "status", petition->status);
+
+	path = connection_query(errand->connection, path, "sandbox", petition->sandbox);
+	return errand_list(errand, path, "approvals", columns);
+}
+
+static int
+run_list(int argc, char **argv)
+{
+	struct petition it = {0};
+	const struct usage usage = {
+		.synopsis = "[FILTER...] [OPTION...]",
+		.about = "Lists the approvals, newest first.\n\n"
+			 "  sallyport approvals list --status pending",
+		.options = {{"status", "STATUS", "pending, approved, refused, expired or used",
+			     &it.status},
+			    {"sandbox", "ID", "of this sandbox", &it.sandbox}},
+	};
+
+	return errand_run(&it.errand, &usage, argc, argv, list);
+}
+
+/* The request is shown whole and as ASCII, so that nothing in it can hide or pass for something
+ * else. */
+static void
+print_approval(const json_t *approval)
+{
+	static const struct column columns[] = {
+		{"id", "id"},
+		{"status", "status"},
+		{"sandbox", "sandbox"},
+		{"generation", "generation"},
+		{"policy", "policy"},
+		{"labels", "labels"},
+		{"duration", "duration", display_seconds},
+		{"why", "why"},
+		{"asked by", "requested_by"},
+		{"asked", "requested_at", display_time},
+		{"expires", "expires_at", display_time},
+		{"decided by", "decided_by"},
+		{"decided", "decided_at", display_time},
+		{"note", "note"},
+		{"hash", "hash"},
+		{0},
+	};
+
+	sheet_print_record(columns, approval);
+	putchar('\n');
+	json_dumpf(json_object_get(approval, "request"), stdout,
+		   JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+	putchar('\n');
+}
+
+static bool
+show(struct errand *errand)
+{
+	return errand_ask_about(errand, NULL, "approvals", "", print_approval);
+}
+
+static int
+run_show(int argc, char **argv)
+{
+	return errand_run_on("ID",
+			     "Shows an approval, with all that it asks for.\n\n"
+			     "  sallyport approvals show a-5f0c2e91b7d4a683",
+			     argc, argv, show);
+}
+
+static void
+print_status(const json_t *approval)
+{
+	struct arena brief = {0};
+
+	errand_print_deed(
+		display_harmless(&brief, display_field(&brief, approval, "status") ?: "-"),
+		approval, "id");
+	arena_free(&brief);
+}
+
+static bool
+ask(struct errand *errand)
+{
+	const struct petition *petition = CONTAINER_OF(errand, struct petition, errand);
+	json_t *body = errand_keep(errand, json_object());
+
+	return errand_set(errand, body, "sandbox", errand->name) &&
+	       errand_set(errand, body, "destination", petition->destination) &&
+	       errand_set(errand, body, "duration", petition->duration) &&
+	       errand_set(errand, body, "timeout", petition->timeout) &&
+	       errand_set(errand, body, "why", petition->why) &&
+	       errand_ask(errand, &(struct call){"POST", "/v1/approvals", body, errand->generation},
+			  print_status);
+}
+
+static int
+run_ask(int argc, char **argv)
+{
+	struct petition it = {0};
+	const struct usage usage = {
+		.synopsis = "SANDBOX --destination PLACE [OPTION...]",
+		.about = "Asks that one destination be opened to a sandbox for a time.\n\n"
+			 "  sallyport approvals ask eval-7 --destination https://crates.io "
+			 "--duration 10m",
+		.options = {{"destination", "PLACE", "a name, a URL or HOST:PORT", &it.destination,
+			     true},
+			    {"duration", "DURATION", "how long it stays open; by default 15m",
+			     &it.duration},
+			    {"timeout", "DURATION",
+			     "how long it waits for an answer; by default 15m", &it.timeout},
+			    {"why", "TEXT", "for the approver", &it.why},
+			    ERRAND_IF_GENERATION(it.errand)},
+		.operand = {.argument = "SANDBOX", .value = &it.errand.name, .required = true},
+	};
+
+	return errand_run(&it.errand, &usage, argc, argv, ask);
+}
+
+static bool
+decide(struct errand *errand)
+{
+	const struct petition *petition = CONTAINER_OF(errand, struct petition, errand);
+	const char *path =
+		connection_path(errand->connection, "approvals", errand->name, petition->suffix);
+	json_t *body = errand_keep(errand, json_object());
+
+	return errand_set(errand, body, "note", errand->note) &&
+	       errand_set(errand, body, "hash", petition->hash) &&
+	       errand_ask(errand, &(struct call){"POST", path, body}, print_status);
+}
+
+static int
+run_decision(int argc, char **argv, const char *suffix, const char *about)
+{
+	struct petition it = {.suffix = suffix};
+	const struct usage usage = {
+		.synopsis = "ID [--note TEXT] [OPTION...]",
+		.about = about,
+		.options = {{"note", "TEXT", "why, for the record", &it.errand.note},
+			    {"hash", "HASH", "only if the request has this hash", &it.hash}},
+		.operand = {.argument = "ID", .value = &it.errand.name, .required = true},
+	};
+
+	return errand_run(&it.errand, &usage, argc, argv, decide);
+}
+
+static int
+run_approve(int argc, char **argv)
+{
+	return run_decision(
+		argc, argv, "/approve",
+		"Grants a pending request. It takes an approver's token that did not ask.\n\n"
+		"  sallyport approvals approve a-5f0c2e91b7d4a683 --note 'a known mirror'");
+}
+
+static int
+run_refuse(int argc, char **argv)
+{
+	return run_decision(
+		argc, argv, "/refuse",
+		"Refuses a pending request, or takes back an approval that is in force.\n\n"
+		"  sallyport approvals refuse a-5f0c2e91b7d4a683");
+}
 
 int
 command_approvals(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	static const struct menu_entry entries[] = {
+		{"list", run_list, "list the approvals", {"ls"}},
+		{"show", run_show, "show one", {"get"}},
+		{"ask", run_ask, "ask for a destination", {"request", "create"}},
+		{"approve", run_approve, "grant one", {"grant"}},
+		{"refuse", run_refuse, "refuse one, or take it back", {"deny", "reject", "revoke"}},
+		{0},
+	};
+	const struct menu menu = {
+		.about = "Asks for and decides exceptions to a sandbox's policy.",
+		.footer = "Example:\n  sallyport approvals list --status pending",
+		.entries = entries,
+	};
+
+	return menu_run(&menu, argc, argv);
 }

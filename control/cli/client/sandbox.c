@@ -1,3 +1,4 @@
+#include "cli/client/checks.h"
 #include "cli/client/dossier.h"
 #include "cli/client/enrolment.h"
 #include "cli/client/errand.h"
@@ -172,6 +173,8 @@ command_sandbox(int argc, char **argv)
 		{"contain", run_contain, "cut one off"},
 		{"release", run_release, "end its containment", {"lift"}},
 		{"report", run_report, "where it went, and what it was denied"},
+		{"check", checks_run_request, "ask whether it may make a request"},
+		{"tool-call", checks_run_call, "ask whether it may call a tool", {"tool-calls"}},
 		{0},
 	};
 	const struct menu menu = {

@@ -1,4 +1,7 @@
-/* Judges proposed requests and tool calls, and keeps the approvals that widen them. Any thread. */
+/*
+ * Judges proposed requests and tool calls, and keeps the approvals that widen them. Any thread.
+ * docs/checks.md has the bodies. `if_match` is as for the estate.
+ */
 #pragma once
 
 #include "registry/estate.h"
@@ -9,9 +12,45 @@ struct checks_options {
 	struct estate *estate;
 };
 
+/* Who asks about which sandbox. */
+struct checks_caller {
+	const struct actor *actor;
+	const char *sandbox;
+	uint64_t if_match;
+	bool dry_run;
+};
+
+struct checks_request {
+	const char *url;
+	const char *method; /* may be NULL */
+	uint64_t size;
+};
+
+struct checks_call {
+	const char *tool;
+	const json_t *parameters; /* an object, or NULL */
+	const char *source_file; /* may be NULL */
+};
+
+enum checks_kind {
+	CHECKS_REQUEST,
+	CHECKS_TOOL_CALL,
+	CHECKS_KIND_COUNT,
+};
+
 struct checks;
 
-/* NULL after saying why on standard error. */
+/* The approved destinations are open when it returns. NULL after saying why on standard error. */
 struct checks *checks_open(const struct checks_options *options);
 /* Before the estate is closed. */
 void checks_close(struct checks *checks);
+
+struct outcome checks_judge_request(struct checks *checks, const struct checks_caller *caller,
+				    const struct checks_request *request);
+struct outcome checks_judge_call(struct checks *checks, const struct checks_caller *caller,
+				 const struct checks_call *call);
+
+/* Since the start, without dry runs. */
+uint64_t checks_count_answers(struct checks *checks, enum checks_kind kind, enum verdict verdict);
+/* The approvals that wait for a decision. */
+uint32_t checks_count_pending(struct checks *checks);

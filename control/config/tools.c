@@ -1,0 +1,163 @@
+#include "config/tools.h"
+
+#include <stdlib.h>
+#include <unistr.h>
+
+#include "config/dictionary.h"
+#include "config/folder.h"
+#include "config/rule_list.h"
+
+/* For tools and parameters alike, which both begin with their name. */
+static int
+compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+bool
+tools_is_name_too_long(const char *name)
+{
+	return u8_mbsnlen((const uint8_t *)name, strlen(name)) > TOOLS_NAME_MAX;
+}
+
+/* "" after an error. `name` may be NULL, if it has had one. */
+static const char *
+keep_name(struct reader *reader, const struct node *node, const char *name, struct dictionary *seen)
+{
+	if (name == NULL)
+		return "";
+	if (name[0] == '\0' || tools_is_name_too_long(name))
+		reader_fail(reader, node, "a name has 1 to %d characters", TOOLS_NAME_MAX);
+	else if (dictionary_find(seen, name) != NULL)
+		reader_fail(reader, node, "'%s' is listed twice", name);
+	*dictionary_slot(seen, name) = name;
+	return arena_text(reader->arena, name);
+}
+
+static const char *
+read_folder(struct reader *reader, const struct node *node)
+{
+	char *folder = arena_text(reader->arena, reader_string(reader, node, NODE_TEXT_MAX, "."));
+	const char *problem = folder_normalise(folder);
+
+	if (problem != NULL)
+		reader_fail(reader, node, "'%.80s' %s", node->text, problem);
+	else if (strchr(folder, '*') != NULL)
+		reader_fail(reader, node,
+			    "'%.80s' holds a '*'; name the folder, which covers all below it",
+			    node->text);
+	return folder;
+}
+
+static const char *
+read_value(struct reader *reader, const struct node *node)
+{
+	return arena_text(reader->arena, reader_text(reader, node) ?: "");
+}
+
+static const char *const *
+read_texts(struct reader *reader, const struct node *node,
+	   const char *(*read_one)(struct reader *reader, const struct node *node), uint32_t *count)
+{
+	struct items items = reader_filled_list(reader, node, TOOLS_LIST_MAX);
+	const char **texts = arena_array(reader->arena, items.count, sizeof(*texts));
+
+	for (uint32_t i = 0; i < items.count; i++)
+		texts[i] = read_one(reader, items.at[i]);
+	*count = items.count;
+	return texts;
+}
+
+static void
+read_bounds(struct reader *reader, const struct node *node, struct tool_parameter *parameter)
+{
+	const struct shape shape = {.optional = WORDS("free_text", "under", "one_of", "pattern")};
+	const struct node *pattern = node_get(node, "pattern");
+
+	reader_map(reader, node, &shape);
+	parameter->free_text = reader_bool(reader, node_get(node, "free_text"), false);
+	parameter->under =
+		read_texts(reader, node_get(node, "under"), read_folder, &parameter->under_count);
+	parameter->one_of =
+		read_texts(reader, node_get(node, "one_of"), read_value, &parameter->one_of_count);
+	parameter->pattern = reader_string(reader, pattern, EXPRESSION_LENGTH_MAX, NULL);
+	if (parameter->pattern != NULL)
+		parameter->expression = expression_read(reader, pattern);
+}
+
+/* A mapping of names to their bounds, or a list of names. */
+static void
+read_parameters(struct reader *reader, const struct node *node, struct tool *tool)
+{
+	bool is_map = node->kind == NODE_MAP;
+	struct items items = (is_map ? reader_entries : reader_list)(reader, node, TOOLS_LIST_MAX);
+	struct tool_parameter *all = arena_array(reader->arena, items.count, sizeof(*all));
+	struct dictionary *seen = dictionary_create(&reader->scratch);
+
+	if (node->kind == NODE_NULL)
+		reader_fail(reader, node,
+			    "has no value; write {} for a tool that takes none, or remove it");
+	for (uint32_t i = 0; i < items.count; i++) {
+		const struct node *item = items.at[i];
+
+		all[i].name = keep_name(reader, item,
+					is_map ? item->key : reader_text(reader, item), seen);
+		if (is_map)
+			read_bounds(reader, item, &all[i]);
+	}
+	qsort(all, items.count, sizeof(*all), compare_names);
+	tool->lists_parameters = true;
+	tool->parameters = all;
+	tool->parameter_count = items.count;
+}
+
+static void
+read_tool(struct reader *reader, const struct node *node, struct dictionary *seen,
+	  struct tool *tool)
+{
+	const struct shape shape = {
+		.required = WORDS("name"),
+		.optional = WORDS("parameters", "approval", "why"),
+	};
+	const struct node *name = node->kind == NODE_TEXT ? node : node_get(node, "name");
+
+	if (name != node)
+		reader_map(reader, node, &shape);
+	tool->name = keep_name(reader, name, reader_text(reader, name), seen);
+	tool->why = rule_list_read_why(reader, node);
+	tool->approval = reader_bool(reader, node_get(node, "approval"), false);
+	if (node_get(node, "parameters") != NULL)
+		read_parameters(reader, node_get(node, "parameters"), tool);
+}
+
+struct tools
+tools_read(struct reader *reader, const struct node *node)
+{
+	if (node == NULL)
+		return (struct tools){0};
+	struct items items = reader_list(reader, node, TOOLS_MAX);
+	struct tool *all = arena_array(reader->arena, items.count, sizeof(*all));
+	struct dictionary *seen = dictionary_create(&reader->scratch);
+
+	for (uint32_t i = 0; i < items.count; i++)
+		read_tool(reader, items.at[i], seen, &all[i]);
+	qsort(all, items.count, sizeof(*all), compare_names);
+	return (struct tools){all, items.count};
+}
+
+const struct tool *
+tools_find(const struct tools *tools, const char *name)
+{
+	if (tools->count == 0)
+		return NULL;
+	return bsearch(&name, tools->all, tools->count, sizeof(*tools->all), compare_names);
+}
+
+const struct tool_parameter *
+tools_find_parameter(const struct tool *tool, const char *name)
+{
+	if (tool->parameter_count == 0)
+		return NULL;
+	return bsearch(&name, tool->parameters, tool->parameter_count, sizeof(*tool->parameters),
+		       compare_names);
+}

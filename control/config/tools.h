@@ -1,0 +1,41 @@
+/* Reads a policy's `tools`. One thread for each reader; what it builds is immutable. */
+#pragma once
+
+#include "config/expression.h"
+
+#define TOOLS_MAX 1024
+#define TOOLS_NAME_MAX 100 /* characters */
+#define TOOLS_LIST_MAX 256 /* parameters of a tool, and folders or values of a parameter */
+
+/* A value must meet every bound that is set. */
+struct tool_parameter {
+	const char *name;
+	bool free_text;
+	const char *const *under; /* as folder_normalise() makes them */
+	const char *const *one_of;
+	uint32_t under_count;
+	uint32_t one_of_count;
+	const char *pattern; /* NULL, with `expression`, if it has none */
+	const struct expression *expression;
+};
+
+struct tool {
+	const char *name;
+	const char *why; /* or NULL */
+	bool approval;
+	bool lists_parameters; /* and so takes no others */
+	const struct tool_parameter *parameters; /* sorted by name */
+	uint32_t parameter_count;
+};
+
+struct tools {
+	const struct tool *all; /* sorted by name */
+	uint32_t count;
+};
+
+struct tools tools_read(struct reader *reader, const struct node *node);
+/* Each may return NULL. */
+const struct tool *tools_find(const struct tools *tools, const char *name);
+const struct tool_parameter *tools_find_parameter(const struct tool *tool, const char *name);
+/* `name` is UTF-8. */
+bool tools_is_name_too_long(const char *name);
