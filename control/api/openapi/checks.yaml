@@ -226,6 +226,10 @@ components:
       properties:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         next_cursor: *next_cursor
+    Event:
+      properties:
+        tool_call: {$ref: "#/components/schemas/ToolCallEvent"}
+        approval: {$ref: "#/components/schemas/ApprovalEvent"}
     ToolCallEvent:
       <<: *closed
       required: [tool, hash, token]

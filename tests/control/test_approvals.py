@@ -1,0 +1,166 @@
+"""Approvals of destinations and of tool calls."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from control.asking import FORBIDDEN, TOOLS, ask, call, check, decide, status
+from control.clients import definition
+from control.common import BOX, assert_cut, has, restart
+from live.common import Call
+from netlab import plan
+from netlab.wait import until
+
+PORT = 7002
+PLACE = f"{plan.FORBIDDEN}:{PORT}"
+
+
+def test_an_approved_call_is_allowed_once(lab, gateway, start):
+    lab.policy["tools"] = TOOLS
+    api = start()
+    api.register("box", 10)
+    api.register("neighbour", 11)
+    runner, approver = api.hire("runner"), api.hire("approver")
+    wanted = {"to": "staging", "force": False}
+
+    has(call(runner, "deploy", wanted, dry_run=True), allowed=False, approval=None)
+    first = call(runner, "deploy", wanted)["approval"]
+    has(call(api, "deploy", dict(reversed(wanted.items()))), allowed=False, approval=first)
+    shown = approver.get(f"/v1/approvals/{first}")
+    has(shown, status="pending", kind="tool", requested_by="runner")
+    has(shown["request"], tool="deploy", parameters=wanted)
+
+    # The admin has asked too, and the runner's name is still the asker's under a new token.
+    api.call("DELETE", "/v1/tokens/runner")
+    assert [decide(each, first) for each in (api, api.hire("approver", "runner"))] == [403, 403]
+    assert decide(api.hire("runner", "other"), first) == 403
+    assert decide(approver, first, hash="0" * 64) == 409
+    assert decide(approver, first, hash=shown["hash"]) == 200
+    assert decide(approver, first) == 409
+
+    restart(gateway)
+    wider = call(api, "deploy", wanted | {"force": True})
+    has(wider, allowed=False, reason="approval_required")
+    has(call(api, "deploy", wanted, "neighbour"), allowed=False)
+    has(call(api, "deploy", wanted, dry_run=True), allowed=True)
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda _: call(api, "deploy", wanted), range(8)))
+    assert [each["approval"] for each in answers if each["allowed"]] == [first]
+    [second] = {each["approval"] for each in answers if not each["allowed"]}
+    restart(gateway)
+    has(call(api, "deploy", wanted), allowed=False, approval=second)
+    assert (status(api, first), decide(approver, first, "refuse")) == ("used", 409)
+
+    has(api.sandbox()["usage"], tool_violations=0)
+    assert decide(approver, wider["approval"], "refuse") == 200
+    has(call(api, "deploy", wanted | {"force": True}), allowed=False, reason="tool_denied")
+    has(api.sandbox()["usage"], tool_violations=1)
+
+    assert decide(approver, second) == 200
+    api.call("DELETE", BOX)
+    api.register("box", 10)
+    has(call(api, "deploy", wanted), allowed=False, reason="approval_required")
+    until(lambda: status(api, second) == "expired", "the old generation's approval to end")
+
+    events = api.events(event_type="approval", order="asc")
+    actions = [each["action"] for each in events if each["approval"]["id"] == first]
+    assert actions == ["requested", "approved", "used"]
+    audits = [each["audit"] for each in api.events(event_type="audit", order="asc")]
+    assert [(each["action"], each["token"]) for each in audits if each.get("subject") == first] == [
+        ("approval.request", "runner"),
+        ("approval.approve", "approver"),
+        ("approval.use", "admin"),
+    ]
+    assert [len(page) for page in api.pages("approvals", sandbox="box", limit=3)] == [3, 1]
+    assert len(api.all("approvals", status="pending")) == api.metrics()["approvals_pending"] == 2
+
+
+@pytest.mark.parametrize("source", ["network", pytest.param("api", marks=pytest.mark.slow)])
+def test_an_approved_destination_opens_for_one_sandbox(lab, gateway, start, box, neighbour, source):
+    gateway.config["workers"] = 2
+    del lab.policy["contain"]
+    if source == "network":
+        gateway.config["networks"] = [{"name": "net", "cidr": "192.0.2.0/24", "policy": "lab"}]
+    api = start()
+    name = "net-192.0.2.10" if source == "network" else api.register("box", 10)["id"]
+    if source == "api":
+        api.register("neighbour", 11)
+    approver = api.hire("approver")
+
+    def is_open(sandbox):
+        return plan.STRANGER in sandbox.run("dig", "+short", "+tries=1", plan.FORBIDDEN)
+
+    assert not is_open(box)
+    approval = ask(api, PLACE, name, duration="1h", why="a mirror")
+    assert not is_open(box)
+    assert decide(approver, approval) == 200
+    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+    has(check(api, PLACE, name), allowed=True, approval=approval)
+    assert not is_open(neighbour)
+    for sandbox, port in ((neighbour, PORT), (box, PORT + 1)):
+        with pytest.raises(ConnectionRefusedError):
+            sandbox.connect(plan.STRANGER, port)
+    assert "allow" not in api.sandbox(name)
+
+    lab.policy["allow"].append("more.example.com")
+    assert "reloaded" in gateway.reload()
+    open_call.assert_open()
+    restart(gateway)
+    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+
+    # A shorter one ends by itself, and leaves the other.
+    assert decide(approver, brief := ask(api, f"{plan.STRANGER}:7003", name, duration=3)) == 200
+    with lab.world.listen(plan.STRANGER, 7003) as listener:
+        Call.between(box.connect(plan.STRANGER, 7003), listener).assert_reset()
+    assert status(api, brief) == "expired"
+    has(check(api, f"{plan.STRANGER}:7003", name), allowed=False)
+    open_call.assert_open()
+
+    lab.policy["deny"] = [plan.FORBIDDEN]
+    gateway.reload()
+    assert_cut(open_call)
+    assert not is_open(box)
+    del lab.policy["deny"]
+    gateway.reload()
+    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+    assert decide(approver, approval, "refuse") == 200
+    assert_cut(open_call)
+    assert not is_open(box)
+
+
+def test_what_cannot_be_approved(lab, start):
+    lab.policy |= {"deny": ["secret.example.com", "198.51.100.0/28"], "tools": TOOLS}
+    api = start()
+    api.register("box", 10)
+    api.register("neighbour", 11)
+    runner, approver = api.hire("runner"), api.hire("approver")
+
+    def asking(destination, **more):
+        body = {"sandbox": "box", "destination": destination, **more}
+        return runner.status_of("POST", "/v1/approvals", body)
+
+    assert {asking(each) for each in ("*.example.com", "203.0.113.0/24")} == {400}
+    assert asking(FORBIDDEN, duration="2d") == 400
+    walled = ("secret.example.com", "198.51.100.1:22", "192.0.2.11:22")
+    assert {asking(each) for each in walled} == {409}
+    long_call = {"tool": "deploy", "parameters": {"text": "." * 70_000}}
+    assert runner.status_of("POST", f"{BOX}/tool-calls", long_call) == 413
+    assert decide(approver, "a-0") == 404
+
+    unanswered = ask(runner, FORBIDDEN, timeout=1)
+    api.gateway.await_event(event_type="approval", action="expired")
+    assert (status(api, unanswered), decide(approver, unanswered)) == ("expired", 409)
+    has(check(runner, FORBIDDEN, dry_run=True), allowed=False)
+
+    # A runner cannot hand an open destination to another machine, or to a new generation.
+    assert decide(approver, ask(runner, FORBIDDEN)) == 200
+    assert runner.status_of("PUT", BOX, definition(12)) == 403
+    runner.register("box", 10, labels={"step": "2"})
+    has(check(runner, FORBIDDEN), allowed=True)
+    pending = ask(runner, "other.example.com")
+    runner.call("DELETE", BOX)
+    runner.register("box", 10)
+    has(check(runner, FORBIDDEN, dry_run=True), allowed=False)
+    assert decide(approver, pending) == 409
+
+    assert [asking(f"{n}.example.com") for n in range(33)] == [201] * 32 + [409]
