@@ -49,6 +49,7 @@ struct standing_violation {
 	char *name; /* NULL if it is known by address and port */
 	struct addr addr;
 	uint16_t port;
+	uint64_t at; /* 0 after a restart */
 };
 
 struct standing {

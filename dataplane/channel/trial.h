@@ -27,6 +27,7 @@ struct trial {
 	enum trial_kind kind;
 	bool dry_run;
 	bool always; /* a bad tool call is refused in monitor mode too */
+	char tool[NAME_SIZE]; /* the start of its name */
 
 	struct prospect prospect;
 	struct addr addr; /* if the host is one */

@@ -88,7 +88,7 @@ portrait_take(struct sandbox *sandbox, unsigned int parts, struct standing *stan
 		.tool_violations = sandbox->tool_violations,
 		.open_connections = sandbox->open_connections,
 		.pinned = sandbox->pin_counts[PIN_ADDRESS],
-		.violated = sandbox->violation_count,
+		.violated = violation_count_distinct(sandbox),
 		.wildcard_names = sandbox->wildcard_names,
 		.parts = parts,
 	};
@@ -141,7 +141,6 @@ portrait_restore(struct shard *shard, struct sandbox *sandbox, const struct stan
 {
 	sandbox->start = least(standing->start, shard->now);
 	sandbox->status = standing->status;
-	sandbox->tool_violations = standing->tool_violations;
 	sandbox->contained = standing->contained_cause != CAUSE_NONE;
 	sandbox->contained_at = standing->contained_at;
 	sandbox->contained_cause = standing->contained_cause;
@@ -150,8 +149,7 @@ portrait_restore(struct shard *shard, struct sandbox *sandbox, const struct stan
 		budget_restore(sandbox_purse(sandbox, side), &standing->budgets[side]);
 	for (uint32_t i = 0; i < standing->pin_count; i++)
 		restore_pin(shard, sandbox, &standing->pins[i]);
-	for (uint32_t i = 0; i < standing->violation_count; i++)
-		violation_add(sandbox, &standing->violations[i]);
+	violation_restore(sandbox, standing);
 	/* They are on disk as they are. */
 	sandbox->unsaved_parts = 0;
 	for (uint32_t i = 0; i < standing->tally_count; i++)

@@ -24,9 +24,13 @@ is_about_a_name(enum reason reason)
 }
 
 static enum sandbox_cause
-cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const struct endpoints *ends)
+cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const struct record *record)
 {
+	const struct endpoints *ends = &record->endpoints;
 	enum reason reason = denial->reason;
+	struct standing_violation violation = {reason, (char *)denial->name,
+					       addr_unwrap(&ends->dst), ends->dst_port,
+					       record->time};
 
 	if (!sandbox->profile || sandbox_monitors(sandbox) || sandbox->contained)
 		return CAUSE_NONE;
@@ -35,16 +39,14 @@ cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const str
 	if (reason == REASON_LIMIT_RUNTIME)
 		return CAUSE_RUNTIME;
 	if (reason == REASON_TOOL_DENIED)
-		return violation_add_tool_call(sandbox) ? CAUSE_TOOL : CAUSE_NONE;
+		return violation_add_tool_call(sandbox, &violation) ? CAUSE_TOOL : CAUSE_NONE;
 	if (reason_severity(reason) != SEVERITY_CRITICAL || !sandbox_policy(sandbox)->violations)
 		return CAUSE_NONE;
 	/* What someone in the world sends to an open port is not held against the sandbox. */
 	if (denial->flow && denial->flow->inbound)
 		return CAUSE_NONE;
-	bool by_name = is_about_a_name(reason) || !ends->has_addresses;
-	struct standing_violation violation = {reason, by_name ? (char *)denial->name : NULL,
-					       addr_unwrap(&ends->dst), ends->dst_port};
-
+	if (ends->has_addresses && !is_about_a_name(reason))
+		violation.name = NULL;
 	return violation_add(sandbox, &violation) ? CAUSE_VIOLATION : CAUSE_NONE;
 }
 
@@ -62,7 +64,8 @@ describe(const struct shard *shard, const struct sandbox *sandbox, const struct 
 	/* A limit is reached under the rule that allows the flow. */
 	if (denial->rule || reason_severity(denial->reason) != SEVERITY_HIGH)
 		record.rule = denial->rule;
-	if (denial->name)
+	/* An alert's name is a host's. */
+	if (denial->name && denial->reason != REASON_TOOL_DENIED)
 		texts[TEXT_NAME] = span_of_text(denial->name);
 	if (denial->endpoints)
 		record.endpoints = *denial->endpoints;
@@ -92,7 +95,7 @@ deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *d
 	struct record record = describe(shard, sandbox, denial, texts);
 	bool enforced = deny_is_enforced(sandbox, denial);
 	bool is_its_own = !denial->packet || denial->packet->side == SIDE_SANDBOX;
-	enum sandbox_cause cause = cause_to_contain(sandbox, denial, &record.endpoints);
+	enum sandbox_cause cause = cause_to_contain(sandbox, denial, &record);
 
 	record.verdict = enforced ? VERDICT_DENY : VERDICT_WOULD_DENY;
 	if (denial->flow)

@@ -117,8 +117,9 @@ rule_on_tool_call(const struct sandbox *sandbox, const struct trial *trial)
 {
 	if (sandbox_is_cut_off(sandbox))
 		return (struct ruling){.reason = REASON_CONTAINED};
-	return (struct ruling){.reason = trial->kind == TRIAL_BAD_TOOL_CALL ? REASON_TOOL_DENIED
-									    : REASON_NONE};
+	if (trial->kind == TRIAL_BAD_TOOL_CALL)
+		return (struct ruling){.reason = REASON_TOOL_DENIED, .name = trial->tool};
+	return (struct ruling){.allowed = true};
 }
 
 static struct endpoints

@@ -34,35 +34,68 @@ same(const struct violation *a, const struct violation *b)
 	return false;
 }
 
-bool
-violation_add(struct sandbox *sandbox, const struct standing_violation *what)
+static bool
+append(struct sandbox *sandbox, struct violation violation)
 {
-	struct violation violation = with_forms(sandbox->profile->site, what);
-	uint32_t allowed = sandbox_policy(sandbox)->violations;
-
-	for (uint32_t i = 0; i < sandbox->violation_count; i++)
-		if (same(&sandbox->violations[i], &violation))
-			return sandbox->violation_count >= allowed;
 	struct violation *all =
 		reallocarray(sandbox->violations, sandbox->violation_count + 1, sizeof(*all));
 
 	if (!all)
-		return true;
+		return false;
 	sandbox->violations = all;
-	violation.what.name = what->name ? strdup(what->name) : NULL;
+	violation.what.name = violation.what.name ? strdup(violation.what.name) : NULL;
 	all[sandbox->violation_count++] = violation;
 	sandbox_mark_unsaved(sandbox, PART_VIOLATIONS);
-	return sandbox->violation_count >= allowed;
+	return true;
+}
+
+uint32_t
+violation_count_distinct(const struct sandbox *sandbox)
+{
+	uint32_t count = sandbox->violation_count;
+
+	for (uint32_t i = 0; sandbox->tool_violations && i < sandbox->violation_count; i++)
+		count -= sandbox->violations[i].what.reason == REASON_TOOL_DENIED;
+	return count;
 }
 
 bool
-violation_add_tool_call(struct sandbox *sandbox)
+violation_add(struct sandbox *sandbox, const struct standing_violation *what)
+{
+	struct violation violation = with_forms(sandbox->profile->site, what);
+	bool is_new = true;
+
+	for (uint32_t i = 0; is_new && i < sandbox->violation_count; i++)
+		is_new = !same(&sandbox->violations[i], &violation);
+	return (is_new && !append(sandbox, violation)) ||
+	       violation_count_distinct(sandbox) >= sandbox_policy(sandbox)->violations;
+}
+
+bool
+violation_add_tool_call(struct sandbox *sandbox, const struct standing_violation *what)
 {
 	uint32_t allowed = sandbox_policy(sandbox)->tool_violations;
 
 	sandbox->tool_violations += sandbox->tool_violations < INT32_MAX;
 	sandbox_mark_unsaved(sandbox, 0);
-	return allowed > 0 && sandbox->tool_violations >= allowed;
+	if (allowed == 0)
+		return false;
+	append(sandbox, (struct violation){*what});
+	return sandbox->tool_violations >= allowed;
+}
+
+void
+violation_restore(struct sandbox *sandbox, const struct standing *standing)
+{
+	sandbox->tool_violations = standing->tool_violations;
+	for (uint32_t i = 0; i < standing->violation_count; i++) {
+		const struct standing_violation *what = &standing->violations[i];
+
+		if (what->reason == REASON_TOOL_DENIED)
+			append(sandbox, (struct violation){*what});
+		else
+			violation_add(sandbox, what);
+	}
 }
 
 void

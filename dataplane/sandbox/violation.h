@@ -15,6 +15,10 @@ struct violation {
  * allows, or if there is no memory to tell.
  */
 bool violation_add(struct sandbox *sandbox, const struct standing_violation *what);
-/* The same for a refused tool call. Each counts, and toward a limit of their own. */
-bool violation_add_tool_call(struct sandbox *sandbox);
+/* Each refused call counts, toward a limit of their own. They are listed only under such a limit.
+ */
+bool violation_add_tool_call(struct sandbox *sandbox, const struct standing_violation *what);
+/* Without the tool calls. */
+uint32_t violation_count_distinct(const struct sandbox *sandbox);
+void violation_restore(struct sandbox *sandbox, const struct standing *standing);
 void violation_clear(struct sandbox *sandbox);

@@ -135,6 +135,7 @@ def test_refused_tool_calls_have_a_count_of_their_own(lab, gateway, api, box):
     has(call(api, "é" * 10_000), allowed=False, contained=True)
     has(api.sandbox()["containment"], cause="tool", reason="tool_denied")
     assert is_cut_off(box)
+    has(api.sandbox()["usage"], violations=0, tool_violations=3)
     has(call(api, "search"), allowed=False, reason="contained")
     has(api.call("POST", f"{BOX}/release")["usage"], tool_violations=0)
     has(call(api, "shell"), contained=False)

@@ -226,6 +226,11 @@ components:
       properties:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         next_cursor: *next_cursor
+    Sandbox:
+      properties:
+        usage:
+          properties:
+            tool_violations: {<<: *number, description: Refused tool calls since its last release.}
     Event:
       properties:
         tool_call: {$ref: "#/components/schemas/ToolCallEvent"}

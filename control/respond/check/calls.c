@@ -31,6 +31,8 @@ refer(struct hearing *hearing)
 		.dry_run = hearing->caller->dry_run,
 		.always = needs_approval(hearing),
 	};
+	snprintf(hearing->trial.tool, sizeof(hearing->trial.tool), "%s",
+		 screen_shorten(&hearing->arena, hearing->call->tool));
 	return referral_try(hearing->checks->estate, &hearing->likeness, &hearing->trial);
 }
 

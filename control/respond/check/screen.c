@@ -1,6 +1,7 @@
 #include "respond/check/screen.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistr.h>
 
 #include "config/folder.h"

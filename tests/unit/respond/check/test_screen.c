@@ -99,9 +99,9 @@ TEST(under_compares_whole_folders)
 					     "out", "./out/", "out/a:b");
 	     *path != NULL; path++)
 		CU_ASSERT_TRUE(allows_text(tool, *path));
-	for (const char *const *path =
-		     WORDS("/work/src2", "/work", "/work/src/..", "/work/src/.. ", "work/src/a",
-			   "/out/a", "outer", "", "/Work/src", "/work/src/a\\b", "/work/src/a\n/etc");
+	for (const char *const *path = WORDS("/work/src2", "/work", "/work/src/..", "/work/src/.. ",
+					     "work/src/a", "/out/a", "outer", "", "/Work/src",
+					     "/work/src/a\\b", "/work/src/a\n/etc");
 	     *path != NULL; path++)
 		CU_ASSERT_FALSE(allows_text(tool, *path));
 }
@@ -175,12 +175,12 @@ TEST(a_tool_that_cannot_be_enforced_is_an_error)
 {
 	char text[256];
 
-	for (const char *const *tools =
-		     WORDS("t, t", "''", "[t]", "{approval: true}", "{name: t, aproval: true}",
-			   "{name: t, parameters: }", "{name: t, parameters: [a, a]}",
-			   BOUNDED("under: []"), BOUNDED("under: /a/../b"), BOUNDED("under: '/a/*'"),
-			   BOUNDED("one_of: "), BOUNDED("one_of: [[a]]"), BOUNDED("pattern: '('"),
-			   BOUNDED("pattern: '(a)\\1'"), BOUNDED("pattern: "), BOUNDED("regex: a"));
+	for (const char *const *tools = WORDS(
+		     "t, t", "''", "[t]", "{approval: true}", "{name: t, aproval: true}",
+		     "{name: t, parameters: }", "{name: t, parameters: [a, a]}",
+		     BOUNDED("under: []"), BOUNDED("under: /a/../b"), BOUNDED("under: '/a/*'"),
+		     BOUNDED("one_of: "), BOUNDED("one_of: [[a]]"), BOUNDED("pattern: '('"),
+		     BOUNDED("pattern: '(a)\\1'"), BOUNDED("pattern: "), BOUNDED("regex: a"));
 	     *tools != NULL; tools++) {
 		snprintf(text, sizeof(text), "policies: {p: {tools: [%s]}}", *tools);
 		CU_ASSERT_PTR_NULL(load_bytes(span_of_text(text)));
@@ -190,7 +190,8 @@ TEST(a_tool_that_cannot_be_enforced_is_an_error)
 TEST(a_stored_policy_means_the_same)
 {
 	const struct policy_source *source =
-		load("policies: {p: {contain: {tool_violations: 2}, tools: [a, {name: t, approval: yes,"
+		load("policies: {p: {contain: {tool_violations: 2}, tools: [a, {name: t, approval: "
+		     "yes,"
 		     " parameters: {bare: , labels: {one_of: [1]}, allow: {under: /w},"
 		     " limits: {free_text: on, pattern: '1'}}}, {name: u, parameters: {}}]}}")
 			->policies.all;
