@@ -62,10 +62,10 @@ def test_an_approved_call_is_allowed_once(lab, gateway, start):
     has(call(api, "deploy", wanted), allowed=False, reason="approval_required")
     until(lambda: status(api, second) == "expired", "the old generation's approval to end")
 
-    events = api.events(event_type="approval", order="asc")
+    events = api.events(type="approval", order="asc")
     actions = [each["action"] for each in events if each["approval"]["id"] == first]
     assert actions == ["requested", "approved", "used"]
-    audits = [each["audit"] for each in api.events(event_type="audit", order="asc")]
+    audits = [each["audit"] for each in api.events(type="audit", order="asc")]
     assert [(each["action"], each["token"]) for each in audits if each.get("subject") == first] == [
         ("approval.request", "runner"),
         ("approval.approve", "approver"),
@@ -90,11 +90,16 @@ def test_an_approved_destination_opens_for_one_sandbox(lab, gateway, start, box,
     def is_open(sandbox):
         return plan.STRANGER in sandbox.run("dig", "+short", "+tries=1", plan.FORBIDDEN)
 
+    def dial(port):
+        assert is_open(box)
+        with lab.world.listen(plan.STRANGER, port) as listener:
+            return Call.between(box.connect(plan.STRANGER, port), listener)
+
     assert not is_open(box)
     approval = ask(api, PLACE, name, duration="1h", why="a mirror")
     assert not is_open(box)
     assert decide(approver, approval) == 200
-    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+    open_call = dial(PORT)
     has(check(api, PLACE, name), allowed=True, approval=approval)
     assert not is_open(neighbour)
     for sandbox, port in ((neighbour, PORT), (box, PORT + 1)):
@@ -106,12 +111,11 @@ def test_an_approved_destination_opens_for_one_sandbox(lab, gateway, start, box,
     assert "reloaded" in gateway.reload()
     open_call.assert_open()
     restart(gateway)
-    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+    open_call = dial(PORT)
 
     # A shorter one ends by itself, and leaves the other.
     assert decide(approver, brief := ask(api, f"{plan.STRANGER}:7003", name, duration=3)) == 200
-    with lab.world.listen(plan.STRANGER, 7003) as listener:
-        Call.between(box.connect(plan.STRANGER, 7003), listener).assert_reset()
+    dial(7003).assert_reset()
     assert status(api, brief) == "expired"
     has(check(api, f"{plan.STRANGER}:7003", name), allowed=False)
     open_call.assert_open()
@@ -122,7 +126,7 @@ def test_an_approved_destination_opens_for_one_sandbox(lab, gateway, start, box,
     assert not is_open(box)
     del lab.policy["deny"]
     gateway.reload()
-    open_call = Call.place(lab, box, plan.FORBIDDEN, PORT)
+    open_call = dial(PORT)
     assert decide(approver, approval, "refuse") == 200
     assert_cut(open_call)
     assert not is_open(box)

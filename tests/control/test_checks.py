@@ -39,7 +39,7 @@ def test_a_refused_check_counts_as_the_wire_would(lab, gateway, start, box, neig
 
     # The same name by either way is one violation, and so is the same address and port.
     has(check(runner, FORBIDDEN), allowed=False, verdict="deny", contained=False)
-    [alert] = api.events(event_type="alert", sandbox="box", min_severity="high")
+    [alert] = api.events(type="alert", sandbox="box", min_severity="high")
     has(alert, reason="lookup_denied", name=plan.FORBIDDEN, severity="critical", verdict="deny")
     violate(box)
     has(check(runner, f"{plan.DATABASE}:22"), reason="port_denied")
@@ -52,7 +52,10 @@ def test_a_refused_check_counts_as_the_wire_would(lab, gateway, start, box, neig
     assert_cut(open_call)
     has(api.sandbox()["containment"], cause="violation", reason="address_denied")
     has(check(runner, FILES), allowed=False, reason="contained")
-    assert len(api.events(event_type="audit", action="sandbox.check")) >= 4
+    audits = [each["audit"] for each in api.events(type="audit", order="asc")]
+    checks = [each for each in audits if each["action"] == "sandbox.check"]
+    assert [each["token"] for each in checks] == ["runner"] * 4
+    has(checks[0], note=f"{plan.FORBIDDEN}:443: lookup_denied")
 
     # Names that were never looked up have no address to be told apart by.
     for place in (f"{plan.FILES}:22", f"{plan.FILES}:22", f"{plan.GIT}:22"):
@@ -140,7 +143,7 @@ def test_refused_tool_calls_have_a_count_of_their_own(lab, gateway, api, box):
     has(api.call("POST", f"{BOX}/release")["usage"], tool_violations=0)
     has(call(api, "shell"), contained=False)
 
-    events = api.events(event_type="tool_call", order="asc")
+    events = api.events(type="tool_call", order="asc")
     assert [each["action"] for each in events] == ["allowed"] * 2 + ["waiting"] + ["refused"] * 5
     has(events[0]["tool_call"], parameters={"path": "/work/a"}, source_file="a.py", token="admin")
     assert events[1]["tool_call"]["excerpt"].startswith('{"code":"é;')
