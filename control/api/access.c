@@ -82,6 +82,12 @@ describe(const struct token *token)
 }
 
 struct outcome
+access_get_session(struct request *request)
+{
+	return (struct outcome){MHD_HTTP_OK, describe(&request->token)};
+}
+
+struct outcome
 access_list_tokens(struct request *request)
 {
 	struct token *list = arena_array(&request->arena, TOKENS_MAX, sizeof(*list));

@@ -8,6 +8,7 @@ bool access_sign_in(struct request *request);
 /* Refuses it unless its token has `role`, or is an admin's. Every role is a viewer too. */
 bool access_require(struct request *request, enum role role);
 
+struct outcome access_get_session(struct request *request);
 struct outcome access_list_tokens(struct request *request);
 struct outcome access_create_token(struct request *request);
 struct outcome access_revoke_token(struct request *request);

@@ -5,6 +5,7 @@
 #include "api/query.h"
 #include "api/status.h"
 #include "config/reader.h"
+#include "registry/sieve.h"
 
 #define NOTE_MAX 1024
 #define PAGE_DEFAULT 1000
@@ -50,11 +51,23 @@ set_lockdown(struct request *request, bool on)
 	return estate_set_lockdown(request->services->estate, &request->actor, on, note);
 }
 
+static const char *
+read_search(struct request *request)
+{
+	const char *text = query_text(request, "search");
+	size_t words = text != NULL ? sieve_count_words(text) : 0;
+
+	if (words > SIEVE_WORDS_MAX)
+		request_fail(request, "search", "has more than %d words", SIEVE_WORDS_MAX);
+	return words > 0 ? text : NULL;
+}
+
 struct outcome
 holdings_list_sandboxes(struct request *request)
 {
 	struct estate_filter filter = {
 		.policy = query_text(request, "policy"),
+		.search = read_search(request),
 		.contained = query_choice(request, "contained", WORDS("false", "true")),
 		.cursor = query_text(request, "cursor"),
 		.limit = read_limit(request),

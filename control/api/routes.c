@@ -11,6 +11,7 @@
 #include "api/incidents.h"
 #include "api/metrics.h"
 #include "api/openapi.h"
+#include "api/overview.h"
 #include "api/search.h"
 #include "api/status.h"
 #include "api/stream.h"
@@ -28,7 +29,7 @@ const struct route routes[] = {
 	{"GET", "/v1/status", ROLE_VIEWER, status_get},
 
 	{"GET", "/v1/sandboxes", ROLE_VIEWER, holdings_list_sandboxes,
-	 .parameters = WORDS("label", "policy", "status", "contained", "limit", "cursor")},
+	 .parameters = WORDS("label", "policy", "status", "contained", "search", "limit", "cursor")},
 	{"POST", "/v1/sandboxes", ROLE_RUNNER, holdings_register, .document_limit = BODY_LARGE},
 	{"GET", SANDBOX, ROLE_VIEWER, holdings_get_sandbox, ROUTE_ETAG},
 	{"PUT", SANDBOX, ROLE_RUNNER, holdings_put_sandbox, CONDITIONAL, .document_limit = BODY_MEDIUM},

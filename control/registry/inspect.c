@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "registry/saver.h"
+#include "registry/sieve.h"
 #include "store/encoding.h"
 
 struct page {
 	const struct estate *estate;
 	const struct estate_filter *filter;
+	const struct dictionary *found; /* by the search, if there is one */
 	struct likeness *likenesses;
 	uint32_t count;
 	uint32_t total;
@@ -116,7 +118,8 @@ consider(void *object, void *context)
 	struct page *page = context;
 	const struct estate_filter *filter = page->filter;
 
-	if (!fits(filter, tenant->profile, &tenant->standing))
+	if (!fits(filter, tenant->profile, &tenant->standing) ||
+	    (page->found != NULL && dictionary_find(page->found, tenant->id) == NULL))
 		return;
 	page->total++;
 	if (filter->cursor != NULL && strcmp(tenant->id, filter->cursor) <= 0)
@@ -153,9 +156,11 @@ estate_list_sandboxes(struct estate *estate, const struct estate_filter *filter)
 {
 	if (saver_cycle(estate, filter->status != NULL) == SAVER_NO_ANSWER)
 		return state_no_answer();
+	struct arena arena = {0};
 	struct page page = {
 		.estate = estate,
 		.filter = filter,
+		.found = filter->search ? sieve_search(estate, filter->search, &arena) : NULL,
 		.likenesses = arena_require(calloc(filter->limit + 1, sizeof(*page.likenesses))),
 	};
 
@@ -170,5 +175,6 @@ estate_list_sandboxes(struct estate *estate, const struct estate_filter *filter)
 	for (uint32_t i = 0; i < page.count; i++)
 		likeness_free(&page.likenesses[i]);
 	free(page.likenesses);
+	arena_free(&arena);
 	return outcome;
 }

@@ -51,8 +51,9 @@ paths:
       operationId: previewPolicy
       summary: Checks a policy's text, and says what it would have changed in recorded traffic
       description: >-
-        It changes nothing, and the policy need not exist. Errors in the text are part of a 200. Two requests for a
-        preview, an explanation of a text or a suggestion run at once; another waits a second, and then gets a 429.
+        It changes nothing, and the policy need not exist. Errors in the text are part of a 200. It reads the
+        policy's newest 100,000 events, for at most 10 seconds. Two requests that read events run at once, as do two
+        other requests for advice; one more waits a second, and then gets a 429.
       x-role: viewer
       requestBody:
         required: true
@@ -226,7 +227,7 @@ components:
       <<: *closed
       required: [url]
       properties:
-        url: {type: string, description: "A URL, HOST:PORT or HOST."}
+        url: {type: string, description: "A URL or HOST:PORT."}
         method: {<<: *text_or_null, description: For a URL; the default is GET.}
         protocol: {enum: [tls, http, quic, tcp, udp, null]}
         text: {<<: *draft, type: [string, "null"], description: A draft to judge by. One with errors gets a 400.}

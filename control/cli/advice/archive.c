@@ -8,15 +8,15 @@
 #include <string.h>
 
 #include "api/moment.h"
-#include "cli/advice/memory.h"
+#include "respond/advice/memory.h"
 
+#define ENTRIES_MAX 1000000
 #define LINE_SIZE_MAX (256 * KIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct walk {
 	struct archive *archive;
-	connection_take *take;
-	void *context;
+	struct trail *trail;
 	bool stopped;
 	struct arena arena;
 	const char *first_unreadable; /* as FILE:LINE */
@@ -67,7 +67,12 @@ pass_on(void *context, json_t *event)
 	struct walk *walk = context;
 
 	walk->archive->selected++;
-	walk->stopped = !walk->take(walk->context, event);
+	trail_take(walk->trail, event);
+	walk->stopped = walk->trail->memory->entries > ENTRIES_MAX;
+	if (walk->stopped)
+		usage_say("the events hold more than %d pins, open flows and destinations; choose "
+			  "fewer with --sandbox, --label, --since or --until",
+			  ENTRIES_MAX);
 	return !walk->stopped;
 }
 
@@ -218,9 +223,9 @@ tell_of_unreadable(const struct walk *walk)
 }
 
 bool
-archive_walk(struct archive *archive, connection_take *take, void *context)
+archive_walk(struct archive *archive, struct trail *trail)
 {
-	struct walk walk = {archive, take, context};
+	struct walk walk = {archive, trail};
 
 	walk.line = arena_array(&walk.arena, LINE_SIZE_MAX + 1, 1);
 	bool good = archive->path ? walk_path(&walk, archive->path) : walk_gateway(&walk);

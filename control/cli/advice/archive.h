@@ -3,6 +3,7 @@
 
 #include "cli/client/connection.h"
 #include "cli/usage.h"
+#include "respond/advice/trail.h"
 
 struct archive {
 	struct target_options target;
@@ -36,5 +37,5 @@ struct archive {
 
 /* These two return false after saying why. */
 bool archive_open(struct archive *archive);
-bool archive_walk(struct archive *archive, connection_take *take, void *context);
+bool archive_walk(struct archive *archive, struct trail *trail);
 void archive_close(struct archive *archive);

@@ -1,8 +1,9 @@
-/* The rules that a run's needs call for, each with a note of what was seen. For the main thread. */
+/* The rules that a run's needs call for, each with a note of what was seen. One thread at a time.
+ */
 #pragma once
 
-#include "cli/advice/draft.h"
-#include "cli/advice/needs.h"
+#include "respond/advice/draft.h"
+#include "respond/advice/needs.h"
 
 /* Each list holds objects of a `rule`, as a policy has it, and a `note`. */
 struct proposal {

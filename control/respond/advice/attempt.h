@@ -1,4 +1,4 @@
-/* One thing that a sandbox tried, as an event tells it. For the main thread. */
+/* One thing that a sandbox tried, as an event tells it. One thread at a time. */
 #pragma once
 
 #include <jansson.h>
@@ -66,5 +66,7 @@ bool attempt_has_name(const struct attempt *attempt, const char *name);
 const char *attempt_host(const struct attempt *attempt);
 /* Such as "tls" or "udp". */
 const char *attempt_protocol_name(enum protocol protocol);
+/* REASON_NONE if there is no such reason. */
+enum reason attempt_reason(const char *name);
 /* A mnemonic or a number; 0 if it is neither. */
 uint16_t attempt_dns_type(const char *text);

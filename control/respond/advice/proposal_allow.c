@@ -1,12 +1,12 @@
-#include "cli/advice/proposal.h"
+#include "respond/advice/proposal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/advice/wildcard.h"
 #include "config/landmarks.h"
 #include "config/terms.h"
 #include "policy/pattern.h"
+#include "respond/advice/wildcard.h"
 
 #define SIBLINGS_MIN 8
 #define HTTP_PORT 80

@@ -1,12 +1,11 @@
 /*
  * Follows sandboxes through their events: it rebuilds their pins and aliases from the answers, and
- * tells of each attempt once, however many events it left. For the main thread.
+ * tells of each attempt once, however many events it left. One thread at a time.
  */
 #pragma once
 
-#include "cli/advice/archive.h"
-#include "cli/advice/attempt.h"
-#include "cli/advice/memory.h"
+#include "respond/advice/attempt.h"
+#include "respond/advice/memory.h"
 
 struct trail {
 	struct memory *memory;
@@ -14,8 +13,10 @@ struct trail {
 	const struct rule_set *deny; /* answers that lead through these names pin nothing */
 	void (*take)(void *context, const struct attempt *attempt);
 	void *context;
-	json_t *sandboxes; /* during the walk */
+	json_t *sandboxes;
+	uint64_t events; /* taken so far */
 };
 
-/* False after saying why. */
-bool trail_walk(struct trail *trail, struct archive *archive);
+/* Oldest first. The caller bounds the walk, by `memory->entries`. */
+void trail_take(struct trail *trail, const json_t *event);
+void trail_free(struct trail *trail);

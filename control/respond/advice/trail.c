@@ -1,8 +1,10 @@
-#include "cli/advice/trail.h"
+#include "respond/advice/trail.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/name.h"
+#include "config/arena.h"
 #include "policy/pattern.h"
 #include "proto/dns.h"
 
@@ -194,14 +196,15 @@ follow(struct trail *trail, json_t *sandbox, struct attempt *attempt, const json
 		memory_forget(trail->memory, flows, id);
 }
 
-static bool
-take_event(void *context, json_t *event)
+void
+trail_take(struct trail *trail, const json_t *event)
 {
-	struct trail *trail = context;
 	const json_t *own = json_object_get(event, "sallyport");
 	struct attempt attempt;
 	char who[WHO_SIZE];
 
+	if (trail->events++ == 0)
+		trail->sandboxes = arena_require(json_object());
 	attempt_read(&attempt, event);
 	snprintf(who, sizeof(who), "%" PRIu64 " %.200s %.255s", memory_number(own, "generation"),
 		 attempt.sandbox, memory_text(event, "host"));
@@ -210,20 +213,10 @@ take_event(void *context, json_t *event)
 		memory_forget(trail->memory, trail->sandboxes, who);
 	else if (attempt.kind != ATTEMPT_NONE && attempt.sandbox[0] != '\0')
 		follow(trail, memory_object(trail->memory, trail->sandboxes, who), &attempt, event);
-	if (trail->memory->entries <= MEMORY_ENTRIES_MAX)
-		return true;
-	usage_say("the events hold more than %d pins, open flows and destinations; choose fewer "
-		  "with --sandbox, --label, --since or --until",
-		  MEMORY_ENTRIES_MAX);
-	return false;
 }
 
-bool
-trail_walk(struct trail *trail, struct archive *archive)
+void
+trail_free(struct trail *trail)
 {
-	trail->sandboxes = arena_require(json_object());
-	bool good = archive_walk(archive, take_event, trail);
-
 	json_decref(trail->sandboxes);
-	return good;
 }

@@ -1,4 +1,4 @@
-#include "cli/advice/wildcard.h"
+#include "respond/advice/wildcard.h"
 
 #include <libpsl.h>
 #include <string.h>

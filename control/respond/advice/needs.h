@@ -1,9 +1,9 @@
-/* What a run's sandboxes reached, looked up and sent, and what is no ground for a rule. For the
- * main thread. */
+/* What a run's sandboxes reached, looked up and sent, and what is no ground for a rule. One thread
+ * at a time. */
 #pragma once
 
-#include "cli/advice/attempt.h"
-#include "cli/advice/memory.h"
+#include "respond/advice/attempt.h"
+#include "respond/advice/memory.h"
 
 #define NEEDS_UNANSWERED "never answered"
 

@@ -1,13 +1,13 @@
-#include "cli/advice/attempt.h"
+#include "respond/advice/attempt.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 #include <stdlib.h>
 
 #include "classify/catalog.h"
-#include "cli/advice/memory.h"
 #include "config/terms.h"
 #include "proto/dns.h"
+#include "respond/advice/memory.h"
 
 /* Counters are of whole frames, so payload is known only between these bounds. */
 #define UDP_HEADERS 42
@@ -23,8 +23,8 @@ is(const json_t *object, const char *key, const char *text)
 	return strcmp(memory_text(object, key), text) == 0;
 }
 
-static enum reason
-reason_of(const char *name)
+enum reason
+attempt_reason(const char *name)
 {
 	for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
 		if (strcmp(name, reason_name(reason)) == 0)
@@ -218,7 +218,7 @@ attempt_read(struct attempt *attempt, const json_t *event)
 		.verdict = is(own, "verdict", "allow")        ? VERDICT_ALLOW
 			   : is(own, "verdict", "would_deny") ? VERDICT_WOULD_DENY
 							      : VERDICT_DENY,
-		.reason = reason_of(memory_text(own, "reason")),
+		.reason = attempt_reason(memory_text(own, "reason")),
 		.rule = memory_text(own, "rule"),
 		.name = memory_text(own, "name"),
 		.port = (uint16_t)memory_number(event, "dest_port"),

@@ -1,4 +1,4 @@
-#include "cli/advice/proposal.h"
+#include "respond/advice/proposal.h"
 
 #include <inttypes.h>
 #include <libpsl.h>

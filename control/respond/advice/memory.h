@@ -1,14 +1,12 @@
 /*
  * What a walk over events remembers, as JSON objects, whose hashes are keyed. Every entry counts
- * against one limit, at which the walk stops. For the main thread.
+ * against one limit, at which the walk stops. One thread at a time.
  */
 #pragma once
 
 #include <jansson.h>
 
 #include "base/util.h"
-
-#define MEMORY_ENTRIES_MAX 1000000
 
 struct memory {
 	size_t entries;
@@ -27,5 +25,7 @@ void memory_add(json_t *object, const char *key, uint64_t amount);
 
 /* The string under `key`, or "". */
 const char *memory_text(const json_t *object, const char *key);
+/* Each byte that is no UTF-8 becomes a '?', and NULL becomes null. */
+json_t *memory_string(const char *text);
 /* The keys in the order of strverscmp(), and then NULL. The caller frees the array. */
 const char **memory_sorted_keys(json_t *object);

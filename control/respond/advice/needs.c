@@ -1,4 +1,4 @@
-#include "cli/advice/needs.h"
+#include "respond/advice/needs.h"
 
 #include "classify/catalog.h"
 #include "config/terms.h"

@@ -1,9 +1,10 @@
-#include "cli/advice/memory.h"
+#include "respond/advice/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/arena.h"
+#include "config/outcome.h"
 
 json_t *
 memory_object(struct memory *memory, json_t *parent, const char *key)
@@ -72,6 +73,18 @@ memory_text(const json_t *object, const char *key)
 	const char *text = json_string_value(json_object_get(object, key));
 
 	return text != NULL ? text : "";
+}
+
+json_t *
+memory_string(const char *text)
+{
+	if (text == NULL)
+		return json_null();
+	json_t *body = outcome_refusal(0, NULL, "%s", text).body;
+	json_t *string = json_incref(json_object_get(body, "error"));
+
+	json_decref(body);
+	return string;
 }
 
 static int

@@ -1,0 +1,235 @@
+#include "api/advice.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "api/counsel.h"
+#include "api/moment.h"
+#include "api/query.h"
+#include "config/lint.h"
+#include "respond/advice/comparison.h"
+#include "respond/advice/recall.h"
+#include "respond/advice/remedy.h"
+#include "respond/advice/sketch.h"
+#include "respond/advice/wording.h"
+
+#define ROWS_MAX 1000
+
+static struct outcome
+show_text(struct counsel *counsel)
+{
+	const struct loan *loan = &counsel->loan;
+
+	if (loan->source == NULL)
+		return counsel_no_policy(counsel);
+	return (struct outcome){MHD_HTTP_OK,
+				json_pack("{ss ss ss}", "name", counsel->name, "source",
+					  loan->is_from_file ? "file" : "api", "text",
+					  sketch_write(&counsel->draft.arena, loan->source))};
+}
+
+struct outcome
+advice_get_text(struct request *request)
+{
+	return counsel_give(request, COUNSEL_TEXT, request->subject, show_text);
+}
+
+/* Of the policy's events, as far as the recall's filter has narrowed them. */
+static bool
+walk(struct counsel *counsel, struct recall *recall)
+{
+	struct request *request = counsel->request;
+
+	if (request_is_refused(request))
+		return false;
+	recall->history = request->services->history;
+	recall->filter.policy = counsel->name;
+	recall->is_stopping = &request->server->is_stopping;
+	estate_catch_up(request->services->estate);
+	return recall_walk(recall) ||
+	       request_note(request,
+			    outcome_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, NULL,
+					    "cannot read the journal: %s", strerror(errno)));
+}
+
+static uint64_t
+read_since(struct request *request)
+{
+	const char *text = request_field(request, "since", SIZE_MAX);
+	uint64_t since = 0;
+
+	if (text != NULL && !moment_parse(text, &since))
+		request_fail(request, "since", "must be " MOMENT_FORMS);
+	return since;
+}
+
+/* False if any rows had to go. */
+static bool
+trim(json_t *changes)
+{
+	bool is_whole = true;
+
+	for (enum difference kind = 0; kind < DIFFERENCE_NONE; kind++) {
+		json_t *rows = json_object_get(changes, comparison_keys[kind]);
+
+		is_whole &= json_array_size(rows) <= ROWS_MAX;
+		while (json_array_size(rows) > ROWS_MAX)
+			json_array_remove(rows, json_array_size(rows) - 1);
+	}
+	return is_whole;
+}
+
+static json_t *
+compare(struct counsel *counsel)
+{
+	struct comparison comparison;
+	struct recall recall = {.filter.since = read_since(counsel->request),
+				.trail = &comparison.trail};
+	json_t *changes = NULL;
+
+	comparison_start(&comparison, &counsel->draft);
+	if (walk(counsel, &recall)) {
+		changes = comparison_result(&comparison, recall.unreadable);
+		json_object_set_new(changes, "complete",
+				    json_boolean(trim(changes) && !recall.is_partial));
+	}
+	comparison_free(&comparison);
+	return changes;
+}
+
+static bool
+wants_changes(struct request *request)
+{
+	const json_t *changes = json_object_get(request->body.json, "changes");
+
+	if (changes != NULL && !json_is_boolean(changes))
+		request_fail(request, "changes", "must be true or false");
+	return !json_is_false(changes);
+}
+
+static struct outcome
+preview(struct counsel *counsel)
+{
+	struct request *request = counsel->request;
+	struct draft *draft = &counsel->draft;
+	struct reader *reader = &counsel->reader;
+	const struct node *root =
+		sketch_read(draft, reader, counsel->name, memory_text(request->body.json, "text"));
+	json_t *definition = NULL, *changes = NULL;
+
+	if (root != NULL) {
+		const struct policy_source *source = policies_source(draft->policy);
+
+		lint_one_policy(reader, root, draft->site, source);
+		definition = json_loads(source->definition, 0, NULL);
+		changes = wants_changes(request) ? compare(counsel) : NULL;
+	}
+	return (struct outcome){MHD_HTTP_OK,
+				json_pack("{sb so so so? so?}", "valid", root != NULL, "errors",
+					  sketch_findings(&reader->errors), "warnings",
+					  sketch_findings(&reader->warnings), "definition",
+					  definition, "changes", changes)};
+}
+
+struct outcome
+advice_preview(struct request *request)
+{
+	counsel_check_fields(request, WORDS("text", "changes", "since"));
+	request_field(request, "text", SKETCH_TEXT_MAX);
+	read_since(request);
+	return counsel_give(request, wants_changes(request) ? COUNSEL_HISTORY : COUNSEL_TEXT,
+			    request->subject, preview);
+}
+
+static json_t *
+word_suggestion(const struct suggestion *suggestion, bool is_partial)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *stream = arena_require(open_memstream(&text, &length));
+
+	wording_preamble(stream, suggestion);
+	if (is_partial)
+		fputs("# Not every event was read. 'sallyport policy suggest' reads them all.\n",
+		      stream);
+	wording_policy(stream, suggestion);
+	wording_left_out(stream, suggestion);
+	fclose(stream);
+	json_t *string = memory_string(text);
+
+	free(text);
+	return string;
+}
+
+static struct outcome
+conclude(struct counsel *counsel, struct suggestion *suggestion, bool is_partial)
+{
+	size_t sandboxes = suggestion_sandboxes(suggestion);
+
+	if (sandboxes > 0 && !suggestion_conclude(suggestion, &counsel->reader))
+		return outcome_refusal(MHD_HTTP_BAD_REQUEST, NULL,
+				       "these events give no valid policy: %s",
+				       counsel->reader.errors.items[0].message);
+	return (struct outcome){
+		MHD_HTTP_OK,
+		json_pack("{sI sI so? sO? sb}", "events", (json_int_t)suggestion->trail.events,
+			  "sandboxes", (json_int_t)sandboxes, "text",
+			  sandboxes > 0 ? word_suggestion(suggestion, is_partial) : NULL,
+			  "definition", suggestion->body, "complete", !is_partial),
+	};
+}
+
+static struct outcome
+suggest(struct counsel *counsel)
+{
+	struct request *request = counsel->request;
+	struct suggestion suggestion;
+	struct recall recall = {
+		.filter.sandbox = query_text(request, "sandbox"),
+		.filter.since = query_moment(request, "since"),
+		.filter.until = query_moment(request, "until"),
+		.trail = &suggestion.trail,
+	};
+	struct outcome outcome = {0};
+
+	recall.filter.label_count = query_labels(request, recall.filter.labels);
+	suggestion_start(&suggestion, &counsel->draft);
+	if (walk(counsel, &recall))
+		outcome = conclude(counsel, &suggestion, recall.is_partial);
+	suggestion_free(&suggestion);
+	return outcome;
+}
+
+struct outcome
+advice_get_suggestion(struct request *request)
+{
+	return counsel_give(request, COUNSEL_HISTORY, request->subject, suggest);
+}
+
+static struct outcome
+find_remedy(struct counsel *counsel)
+{
+	static const struct policy_source removed;
+	struct request *request = counsel->request;
+
+	if (counsel->loan.source == NULL)
+		counsel->draft.policy = &removed.policy;
+	json_t *remedy = remedy_find(&counsel->draft, json_object_get(request->body.json, "event"));
+
+	if (remedy == NULL)
+		request_fail(request, "event", "is no denial: it needs a known sallyport.reason");
+	else
+		json_object_set_new(remedy, "policy",
+				    memory_string(counsel->loan.source ? counsel->name : NULL));
+	return (struct outcome){MHD_HTTP_OK, remedy};
+}
+
+struct outcome
+advice_find_remedy(struct request *request)
+{
+	const json_t *own =
+		json_object_get(json_object_get(request->body.json, "event"), "sallyport");
+
+	counsel_check_fields(request, WORDS("event"));
+	return counsel_give(request, COUNSEL_TEXT, memory_text(own, "policy"), find_remedy);
+}

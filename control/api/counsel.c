@@ -1,0 +1,66 @@
+#include "api/counsel.h"
+
+#include <semaphore.h>
+
+#include "io/clock.h"
+
+#define PLACES 2
+#define PATIENCE SECOND
+
+static sem_t places[COUNSEL_KIND_COUNT];
+
+__attribute__((constructor)) static void
+make_places(void)
+{
+	for (enum counsel_kind kind = 0; kind < COUNSEL_KIND_COUNT; kind++)
+		sem_init(&places[kind], 0, PLACES);
+}
+
+struct outcome
+counsel_give(struct request *request, enum counsel_kind kind, const char *name,
+	     struct outcome (*work)(struct counsel *counsel))
+{
+	const struct timespec deadline = clock_deadline(PATIENCE);
+	struct counsel counsel = {.request = request, .name = name};
+	struct draft *draft = &counsel.draft;
+
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	if (sem_clockwait(&places[kind], CLOCK_MONOTONIC, &deadline) != 0)
+		return outcome_refusal(MHD_HTTP_TOO_MANY_REQUESTS, NULL,
+				       "%d such requests are at work already; try again", PLACES);
+	counsel.loan = loan_take(request->services->estate, name, &draft->arena);
+	draft->site = &counsel.loan.config->site;
+	draft->sandboxes = counsel.loan.sandboxes;
+	draft->policy = counsel.loan.source ? &counsel.loan.source->policy : NULL;
+	draft->is_live = true;
+	struct outcome outcome = work(&counsel);
+
+	reader_finish(&counsel.reader);
+	arena_free(&draft->arena);
+	sem_post(&places[kind]);
+	return outcome;
+}
+
+bool
+counsel_check_fields(struct request *request, const char *const *fields)
+{
+	json_t *body = request->body.json;
+	const json_t *first = json_object_get(body, fields[0]);
+
+	for (void *at = json_object_iter(body); at != NULL; at = json_object_iter_next(body, at)) {
+		const char *key = json_object_iter_key(at);
+
+		if (!reader_is_among(key, fields))
+			return request_fail_unknown(request, key, "field", key, fields);
+	}
+	return (first != NULL && !json_is_null(first)) ||
+	       request_fail(request, fields[0], "is required");
+}
+
+struct outcome
+counsel_no_policy(const struct counsel *counsel)
+{
+	return outcome_refusal(MHD_HTTP_NOT_FOUND, NULL, "there is no policy '%.200s'",
+			       counsel->name);
+}

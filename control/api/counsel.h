@@ -1,0 +1,31 @@
+/*
+ * What the advice routes share: a turn at work that any viewer may ask for, and the policy in
+ * force. For the request's thread.
+ */
+#pragma once
+
+#include "api/request.h"
+#include "registry/loan.h"
+#include "respond/advice/draft.h"
+
+/* Each has its own places, so that a long walk does not hold up an editor's checks. */
+enum counsel_kind {
+	COUNSEL_TEXT,
+	COUNSEL_HISTORY,
+	COUNSEL_KIND_COUNT,
+};
+
+struct counsel {
+	struct request *request;
+	const char *name; /* the policy's */
+	struct loan loan;
+	struct draft draft; /* at first the policy in force, or NULL, with its site and sandboxes */
+	struct reader reader;
+};
+
+/* Runs `work` unless the request is refused, or no place comes free within a second. */
+struct outcome counsel_give(struct request *request, enum counsel_kind kind, const char *name,
+			    struct outcome (*work)(struct counsel *counsel));
+/* Refuses the request unless its body is an object of these fields, with the first among them. */
+bool counsel_check_fields(struct request *request, const char *const *fields);
+struct outcome counsel_no_policy(const struct counsel *counsel);

@@ -1,0 +1,89 @@
+#include "api/overview.h"
+
+#include "api/moment.h"
+#include "api/query.h"
+#include "api/status.h"
+#include "io/clock.h"
+
+static json_int_t
+bit_rate(uint64_t bytes, uint64_t span)
+{
+	return (json_int_t)((double)bytes * 8 * SECOND / (double)most(span, 1));
+}
+
+static json_t *
+describe_point(const struct pulse_point *point)
+{
+	json_t *denials = json_object();
+
+	for (enum severity severity = SEVERITY_CRITICAL; severity <= SEVERITY_LOW; severity++)
+		json_object_set_new(denials, severity_name(severity),
+				    json_integer((json_int_t)point->denials[severity]));
+	return json_pack("{so sf sI sI so sI sI}", "at", moment_json(point->at), "seconds",
+			 (double)point->span / SECOND, "upload_bps",
+			 bit_rate(point->bytes[SIDE_SANDBOX], point->span), "download_bps",
+			 bit_rate(point->bytes[SIDE_WORLD], point->span), "denials", denials,
+			 "would_deny", (json_int_t)point->would_deny, "flows",
+			 (json_int_t)point->flows);
+}
+
+static json_t *
+describe_series(struct request *request, uint64_t since)
+{
+	struct pulse_point *points = arena_array(&request->arena, PULSE_POINTS, sizeof(*points));
+	size_t count = pulse_points(request->services->pulse, since, points);
+	json_t *series = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(series, describe_point(&points[i]));
+	return series;
+}
+
+static json_t *
+describe_disk(struct pulse_disk disk)
+{
+	if (disk.size == 0)
+		return json_null();
+	return json_pack("{sI sI sI}", "size", (json_int_t)disk.size, "free", (json_int_t)disk.free,
+			 "used", (json_int_t)disk.used);
+}
+
+struct outcome
+overview_get(struct request *request)
+{
+	const struct services *services = request->services;
+	uint64_t since = query_moment(request, "since");
+
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	struct outcome status = status_get(request);
+
+	if (!outcome_is_good(status))
+		return status;
+	json_t *counts = json_pack(
+		"{sI sI}", "open_incidents", (json_int_t)incidents_count_open(services->incidents),
+		"pending_approvals", (json_int_t)checks_count_pending(services->checks));
+
+	return (struct outcome){
+		MHD_HTTP_OK,
+		json_pack("{so so so so si so}", "now", moment_json(clock_read(CLOCK_REALTIME)),
+			  "status", status.body, "counts", counts, "disk",
+			  describe_disk(pulse_disk(services->pulse)), "interval",
+			  (int)(PULSE_INTERVAL / SECOND), "series",
+			  describe_series(request, since)),
+	};
+}
+
+struct outcome
+overview_list_reasons(struct request *request)
+{
+	json_t *list = json_array();
+
+	(void)request;
+	for (enum reason reason = REASON_NONE + 1; reason < REASON_COUNT; reason++)
+		json_array_append_new(list,
+				      json_pack("{ss ss ss}", "name", reason_name(reason),
+						"severity", severity_name(reason_severity(reason)),
+						"text", reason_text(reason)));
+	return (struct outcome){MHD_HTTP_OK, json_pack("{so}", "reasons", list)};
+}

@@ -1,0 +1,16 @@
+/* Lends out the definitions in force, so that long work on them holds no lock. Any thread. */
+#pragma once
+
+#include "registry/estate.h"
+
+struct loan {
+	const struct config *config;
+	const struct policy_source *source; /* NULL if there is no such policy */
+	bool is_from_file;
+	struct dictionary *sandboxes; /* by id, the profiles under it that have their own `allow` */
+};
+
+/* All of it lasts until the arena is freed. */
+struct loan loan_take(struct estate *estate, const char *policy, struct arena *arena);
+/* Whether a sandbox that is no network's has this address. */
+bool loan_is_taken(struct estate *estate, const struct addr *addr);

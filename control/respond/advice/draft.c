@@ -1,0 +1,89 @@
+#include "respond/advice/draft.h"
+
+#define QUIC_PORT 443
+
+void
+draft_read(struct draft *draft, struct reader *reader, const struct node *root, const char *name)
+{
+	struct policy_source *source = arena_array(&draft->arena, 1, sizeof(*source));
+	struct node *body = arena_copy(&reader->scratch, root, 1, sizeof(*root));
+	struct node **link = &body->first;
+
+	for (struct node *child = root->first; child != NULL; child = child->next) {
+		if (child->key &&
+		    reader_is_among(child->key, WORDS("name", "source", "sandboxes", "warnings")))
+			continue;
+		*link = arena_copy(&reader->scratch, child, 1, sizeof(*child));
+		link = &(*link)->next;
+	}
+	*link = NULL;
+	reader->arena = &draft->arena;
+	policies_read_one(reader, body, name, source);
+	draft->policy = &source->policy;
+}
+
+static struct ruling
+rule_on_lookup(const struct profile *profile, const struct attempt *attempt)
+{
+	const struct destination server = {&attempt->addr, attempt->port, attempt->transport};
+	struct ruling ruling = judge_lookup(profile, attempt->name, attempt->dns_type);
+
+	if (ruling.by_deny)
+		return ruling;
+	for (uint32_t i = 0; i < attempt->name_count && !ruling.allowed; i++) {
+		struct ruling as_alias =
+			judge_lookup(profile, attempt->names[i], attempt->dns_type);
+
+		if (as_alias.allowed)
+			ruling = as_alias;
+	}
+	if (!attempt->misdirected)
+		return ruling;
+	return judge_denial(profile, &server,
+			    ruling.allowed ? REASON_RESOLVER_DENIED : ruling.reason);
+}
+
+static struct ruling
+rule_on_traffic(const struct profile *profile, const struct attempt *attempt)
+{
+	const struct destination to = {
+		.addr = attempt->has_address ? &attempt->addr : NULL,
+		.port = attempt->port,
+		.transport = attempt->transport,
+		/* Nothing is recorded of a refused datagram's contents. */
+		.like_quic = attempt->protocol == PROTOCOL_QUIC ||
+			     (attempt->quiet && attempt->transport == PROTOCOL_UDP &&
+			      attempt->port == QUIC_PORT),
+		.names = attempt->names,
+		.name_count = attempt->name_count,
+		.label = attempt->has_label && !attempt->quiet ? &attempt->label : NULL,
+	};
+	const struct opening opening = {
+		.protocol = attempt->protocol,
+		.name = attempt->kind == ATTEMPT_OPENING ? attempt->name : "",
+		.method = span_of_text(attempt->method),
+		.path = attempt->path,
+	};
+	struct ruling ruling =
+		attempt->inbound ? judge_inbound(profile, &to) : judge_connection(profile, &to);
+
+	if (!ruling.allowed || ruling.opaque)
+		return ruling;
+	if (attempt->transport == PROTOCOL_UDP && !to.like_quic)
+		return (struct ruling){.reason = REASON_NOISE};
+	return attempt->quiet ? ruling : judge_opening(profile, &to, &opening);
+}
+
+struct ruling
+draft_judge(const struct draft *draft, const struct attempt *attempt)
+{
+	const struct profile *known = dictionary_find(draft->sandboxes, attempt->sandbox);
+	const struct profile profile = {
+		.site = draft->site,
+		.policy = draft->policy,
+		.allow = known ? known->allow : NULL,
+	};
+
+	return attempt->kind == ATTEMPT_LOOKUP ? rule_on_lookup(&profile, attempt)
+					       : rule_on_traffic(&profile, attempt);
+}

@@ -1,0 +1,28 @@
+/* A policy that need not be in force, its site, and what the judges say under it. One thread at a
+ * time. */
+#pragma once
+
+#include "config/config.h"
+#include "respond/advice/attempt.h"
+
+/* Start with zeros, and end by freeing the arena. */
+struct draft {
+	struct arena arena;
+	const struct site *site;
+	struct dictionary *sandboxes; /* the profiles whose own `allow` counts, by id */
+	const struct policy *policy;
+	bool is_live; /* the site and the sandboxes are a running gateway's own */
+};
+
+/* Sets `policy`, and the reader's arena. As a PUT does, it passes over what an answer adds. */
+void draft_read(struct draft *draft, struct reader *reader, const struct node *root,
+		const char *name);
+
+/* Of a lookup, an opening or a connection, in the order that the gates ask. */
+struct ruling draft_judge(const struct draft *draft, const struct attempt *attempt);
+
+static inline bool
+draft_lacks_site(const struct draft *draft)
+{
+	return !draft->is_live && draft->site->resolver_count == 0;
+}

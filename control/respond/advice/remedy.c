@@ -1,0 +1,261 @@
+#include "respond/advice/remedy.h"
+
+#include "config/document.h"
+#include "config/terms.h"
+#include "proto/dns.h"
+#include "respond/advice/needs.h"
+#include "respond/advice/wish.h"
+
+#define LIMIT_PREFIX "limit_"
+
+struct remedy {
+	const char *fix;
+	const char *advice;
+	const char *rule;
+};
+
+/* What no entry of `allow` decides. */
+/* clang-format off */
+static const struct remedy standing[REASON_COUNT] = {
+	[REASON_LATERAL] = {"none", "No rule lets one sandbox reach another, even in monitor mode."},
+	[REASON_MALFORMED] = {"none", "No rule admits what the gateway and the server could read differently. The client has to change."},
+	[REASON_PROTOCOL_DENIED] = {"none", "No rule admits it. The client has to do without this protocol or feature."},
+	[REASON_UNKNOWN_SOURCE] = {"setting", "If the machine is meant to be here, register its address as a sandbox, or cover it with one of 'networks'."},
+	[REASON_SPOOFED_SOURCE] = {"setting", "If the sandbox has really moved, correct its 'addresses', 'mac' or 'vlan'. If not, a machine is using an address that is not its own."},
+	[REASON_NO_ROOM] = {"setting", "Look at the gateway's pools and its journal's disk. Raise 'capacity' if ordinary work fills a pool."},
+	[REASON_RESOLVER_DENIED] = {"setting", "Point the sandbox at one of 'resolvers', or add this server to them. No rule opens port 53."},
+	[REASON_UNSOLICITED] = {"setting", "Late packets of a closed connection need nothing. To let the world call a sandbox, add an 'inbound' rule."},
+	[REASON_CONTAINED] = {"setting", "Nothing crosses until an admin releases the sandbox, or lifts the lockdown."},
+	[REASON_TOOL_DENIED] = {"setting", "The policy's 'tools' must list the tool, with bounds that admit these parameters."},
+};
+
+/* What to know before adding the rule. */
+static const char *const cautions[REASON_COUNT] = {
+	[REASON_LOOKUP_DENIED] = " It opens ports 80 and 443; a lookup does not show which one was wanted.",
+	[REASON_ADDRESS_DENIED] = " If the service has a name, it is safer to allow that, and have the client look it up.",
+	[REASON_PRIVATE_ADDRESS] = " Do so only if the name is your own, as it may then lead into your network.",
+	[REASON_NAME_MISMATCH] = " Do so only if the address really is that host's: this is also how a sandbox hides where it goes.",
+	[REASON_METADATA] = " The service hands out the machine's credentials, so this is rarely wise.",
+	[REASON_NOISE] = " Noise is no violation, so usually nothing needs to change.",
+};
+/* clang-format on */
+
+/* One event has no earlier lookups, so its name is taken to have led to its address. */
+static void
+read_attempt(struct attempt *attempt, const json_t *event)
+{
+	const char *reason = memory_text(json_object_get(event, "sallyport"), "reason");
+
+	attempt_read(attempt, event);
+	attempt->reason = attempt_reason(reason);
+	if (attempt->name[0] != '\0' && (attempt->port == DNS_PORT || attempt->port == 0) &&
+	    attempt->transport != PROTOCOL_ICMP)
+		attempt->kind = ATTEMPT_LOOKUP;
+	else
+		attempt->kind = attempt->protocol ? ATTEMPT_OPENING : ATTEMPT_CONNECTION;
+	attempt->quiet = attempt->kind == ATTEMPT_CONNECTION && attempt->reason != REASON_NO_NAME &&
+			 json_object_get(event, "flow_id") == NULL;
+	if (attempt->transport == PROTOCOL_NONE && !attempt->has_address)
+		attempt->transport = PROTOCOL_TCP;
+	if (attempt->kind != ATTEMPT_LOOKUP && attempt->reason != REASON_NAME_MISMATCH &&
+	    needs_is_plain(attempt->name))
+		attempt->names[attempt->name_count++] = attempt->name;
+}
+
+static const char *
+word_place(struct arena *arena, const struct attempt *attempt)
+{
+	const char *host = attempt->name[0] ? attempt->name : attempt->address;
+
+	if (attempt->port == 0)
+		return arena_format(arena, "%.255s", host);
+	return arena_format(arena, "%.255s on port %u", host, attempt->port);
+}
+
+static const char *
+word_deed(struct arena *arena, const struct attempt *attempt, const json_t *event)
+{
+	const char *tool = memory_text(json_object_get(event, "tool_call"), "tool");
+	const char *place = word_place(arena, attempt);
+
+	if (attempt->reason == REASON_TOOL_DENIED)
+		return arena_format(arena, "The call of %.100s", tool[0] ? tool : "a tool");
+	if (attempt->name[0] == '\0' && !attempt->has_address)
+		return "Traffic";
+	if (attempt->kind == ATTEMPT_LOOKUP)
+		return arena_format(arena, "The lookup of %.255s", attempt->name);
+	if (attempt->method[0] != '\0')
+		return arena_format(arena, "The request %.32s %.*s to %s", attempt->method,
+				    (int)least(attempt->path.length, 200), attempt->path.data,
+				    place);
+	return arena_format(arena, "Traffic to %s", place);
+}
+
+static const char *
+word_why(struct arena *arena, const struct attempt *attempt, const json_t *event, bool by_deny)
+{
+	return arena_format(arena, "%s %s: %s.", word_deed(arena, attempt, event),
+			    attempt->verdict == VERDICT_WOULD_DENY
+				    ? "crossed in monitor mode, and would have been refused"
+				    : "was refused",
+			    by_deny ? "a 'deny' entry covers it" : reason_text(attempt->reason));
+}
+
+static struct remedy
+raise_limit(struct arena *arena, const struct attempt *attempt)
+{
+	enum reason reason = attempt->reason;
+	bool contains = reason == REASON_LIMIT_TOTAL_UPLOAD ||
+			reason == REASON_LIMIT_TOTAL_DOWNLOAD || reason == REASON_LIMIT_RUNTIME;
+	bool may_be_rules =
+		reason != REASON_LIMIT_RUNTIME && reason <= REASON_LIMIT_CONNECTIONS_PER_HOST;
+
+	return (struct remedy){
+		"limit",
+		arena_format(
+			arena, "If the task needs more, raise '%s' in the policy's 'limits'%s.%s",
+			reason_name(reason) + strlen(LIMIT_PREFIX),
+			may_be_rules ? ", or in the rule's if it has its own" : "",
+			contains && attempt->verdict == VERDICT_DENY ? " Then release the sandbox."
+								     : ""),
+	};
+}
+
+/* As a sandbox's own rule, which counts as one of the policy's would. */
+static bool
+would_allow(struct draft *draft, const struct attempt *attempt, const char *rule)
+{
+	struct reader reader = {.arena = &draft->arena};
+	const char *text = arena_format(&draft->arena, "allow: [%s]", rule);
+	const struct node *root =
+		document_parse(&reader.scratch, &reader.errors, span_of_text(text));
+	const struct profile own = {.allow = rule_list_read(&reader, root, LIST_ALLOW).set};
+	struct draft trial = {
+		.site = draft->site,
+		.sandboxes = dictionary_create(&draft->arena),
+		.policy = draft->policy,
+	};
+
+	reader_finish(&reader);
+	*dictionary_slot(trial.sandboxes, attempt->sandbox) = &own;
+	return own.allow != NULL && draft_judge(&trial, attempt).allowed;
+}
+
+static const char *
+protocols_of(const struct attempt *attempt)
+{
+	if (attempt->protocol != PROTOCOL_NONE)
+		return attempt_protocol_name(attempt->protocol);
+	if (attempt->quiet && attempt->transport == PROTOCOL_TCP &&
+	    (attempt->port == 80 || attempt->port == 443))
+		return "tls, http";
+	return attempt_protocol_name(attempt->transport);
+}
+
+static const char *
+write_by_name(struct arena *arena, const struct attempt *attempt)
+{
+	struct wish wish = {.host = attempt->name};
+	char method[HTTP_METHOD_MAX + 1];
+
+	if (attempt->kind == ATTEMPT_LOOKUP)
+		return wish_write(arena, &wish);
+	wish.port = attempt->port;
+	wish.protocols = protocols_of(attempt);
+	wish.private = attempt->has_address && addr_kind(&attempt->addr) == ADDR_PRIVATE;
+	if (attempt->reason == REASON_NAME_MISMATCH && attempt->has_address)
+		wish.address = attempt->address;
+	if ((attempt->reason == REASON_METHOD_DENIED || attempt->reason == REASON_PATH_DENIED) &&
+	    terms_parse_method(attempt->method, method)) {
+		wish.method = method;
+		wish.path =
+			arena_format(arena, "%.*s", (int)attempt->path.length, attempt->path.data);
+	}
+	return wish_write(arena, &wish);
+}
+
+static struct remedy
+find_rule(struct draft *draft, const struct attempt *attempt)
+{
+	struct arena *arena = &draft->arena;
+	const char *caution = cautions[attempt->reason] ? cautions[attempt->reason] : "";
+	const char *rule = needs_is_plain(attempt->name) ? write_by_name(arena, attempt) : NULL;
+	bool is_opaque = attempt->kind == ATTEMPT_CONNECTION && !strchr(protocols_of(attempt), ',');
+
+	if (rule != NULL && !would_allow(draft, attempt, rule))
+		rule = NULL;
+	if (rule == NULL && attempt->kind != ATTEMPT_LOOKUP && attempt->has_address) {
+		rule = wish_write(arena, &(struct wish){attempt->address, true, attempt->port,
+							attempt_protocol_name(attempt->transport)});
+		rule = would_allow(draft, attempt, rule) ? rule : NULL;
+		is_opaque = true;
+	}
+	if (rule == NULL)
+		return (struct remedy){"none",
+				       attempt->reason == REASON_NOISE
+					       ? "No rule admits it, and nothing needs to change."
+					       : "No rule can admit this destination."};
+	return (struct remedy){
+		"rule",
+		arena_format(arena, "To admit it, add this rule to 'allow'.%s%s", caution,
+			     is_opaque ? " The rule is opaque: it checks no name, and anything can "
+					 "be sent."
+				       : ""),
+		rule,
+	};
+}
+
+/* `*by_deny` says that the entry which stands in the way now is the one that did then. */
+static struct remedy
+find(struct draft *draft, const struct attempt *attempt, bool *by_deny)
+{
+	if (standing[attempt->reason].fix != NULL)
+		return standing[attempt->reason];
+	if (strncmp(reason_name(attempt->reason), LIMIT_PREFIX, strlen(LIMIT_PREFIX)) == 0)
+		return raise_limit(&draft->arena, attempt);
+	if (attempt->name[0] == '\0' && !attempt->has_address)
+		return (struct remedy){"none", "This event names no destination. If it sums up "
+					       "others, look at the first of them."};
+	if (attempt->kind == ATTEMPT_LOOKUP && !needs_is_plain(attempt->name))
+		return (struct remedy){"none", "No rule can hold this name."};
+	if (attempt->kind != ATTEMPT_LOOKUP && attempt->transport == PROTOCOL_NONE)
+		return standing[REASON_PROTOCOL_DENIED];
+	struct ruling ruling = draft_judge(draft, attempt);
+
+	*by_deny = ruling.by_deny && strcmp(ruling.rule->text, attempt->rule) == 0;
+	if (ruling.by_deny)
+		return (struct remedy){
+			"deny",
+			arena_format(&draft->arena,
+				     "The 'deny' entry '%s' wins over every rule. It would have to "
+				     "be removed or narrowed first.",
+				     ruling.rule->text),
+		};
+	if (!ruling.allowed)
+		return find_rule(draft, attempt);
+	if (attempt->reason == REASON_NOISE && attempt->rule[0] == '\0')
+		return (struct remedy){
+			"none", "The rules allow this destination, and nothing needs to change."};
+	return (struct remedy){"allowed",
+			       arena_format(&draft->arena,
+					    "As the policy stands now, its rule '%s' allows this.",
+					    ruling.rule->text)};
+}
+
+json_t *
+remedy_find(struct draft *draft, const json_t *event)
+{
+	struct attempt attempt;
+	bool by_deny = false;
+
+	read_attempt(&attempt, event);
+	if (attempt.reason == REASON_NONE)
+		return NULL;
+	struct remedy remedy = find(draft, &attempt, &by_deny);
+
+	return json_pack("{ss ss so ss so so}", "reason", reason_name(attempt.reason), "severity",
+			 severity_name(reason_severity(attempt.reason)), "why",
+			 memory_string(word_why(&draft->arena, &attempt, event, by_deny)), "fix",
+			 remedy.fix, "advice", memory_string(remedy.advice), "rule",
+			 memory_string(remedy.rule));
+}

@@ -1,0 +1,29 @@
+/* The smallest sensible policy for what recorded events show. One thread at a time. */
+#pragma once
+
+#include "respond/advice/proposal.h"
+#include "respond/advice/trail.h"
+
+#define SUGGESTION_WARNING \
+	"The run may itself have tried to escape: read every rule before you enforce it."
+
+struct suggestion {
+	struct trail trail; /* the caller gives it the events */
+	struct draft *draft;
+	struct needs needs;
+	struct proposal proposal;
+	json_t *limits; /* by key: a `rule` and a `note`, as in the proposal's lists */
+	json_t *body; /* the policy */
+};
+
+/* The draft has its site, and gets the suggested policy. */
+void suggestion_start(struct suggestion *suggestion, struct draft *draft);
+/* After the last event. False if the schema refuses the result, and `reader` then says why. */
+bool suggestion_conclude(struct suggestion *suggestion, struct reader *reader);
+void suggestion_free(struct suggestion *suggestion);
+
+static inline size_t
+suggestion_sandboxes(const struct suggestion *suggestion)
+{
+	return json_object_size(suggestion->needs.sandboxes);
+}
