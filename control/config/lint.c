@@ -2,7 +2,7 @@
 
 #include <net/ethernet.h>
 
-#include "config/lint_rules.h"
+#include "config/lint_privacy.h"
 
 static void
 lint_policy(struct linter *linter, const struct node *node, const struct policy_source *source)
@@ -21,6 +21,7 @@ lint_policy(struct linter *linter, const struct node *node, const struct policy_
 			     ETHERMTU);
 	lint_rules_allow(linter, node_get(node, "allow"), &source->lists[LIST_ALLOW], source);
 	lint_rules_inbound(linter, node_get(node, "inbound"), &source->lists[LIST_INBOUND]);
+	lint_privacy_policy(linter, node, source);
 }
 
 void
@@ -52,10 +53,13 @@ lint_config(struct reader *reader, const struct node *root, const struct config 
 
 	for (uint32_t i = 0; i < policies.count; i++)
 		lint_policy(&linter, policies.at[i], &config->policies.all[i]);
-	for (uint32_t i = 0; i < sandboxes->nodes.count; i++)
-		lint_rules_allow(&linter, node_get(sandboxes->nodes.at[i], "allow"),
-				 &config->sandbox_rules[i],
-				 policies_source(sandboxes->profiles[i].policy));
+	for (uint32_t i = 0; i < sandboxes->nodes.count; i++) {
+		const struct node *allow = node_get(sandboxes->nodes.at[i], "allow");
+		const struct policy_source *source = policies_source(sandboxes->profiles[i].policy);
+
+		lint_rules_allow(&linter, allow, &config->sandbox_rules[i], source);
+		lint_privacy_sandbox(&linter, allow, &config->sandbox_rules[i], source);
+	}
 	for (uint32_t i = 0; i < networks->nodes.count; i++)
 		lint_network(reader, networks->nodes.at[i], &networks->profiles[i]);
 }

@@ -27,18 +27,30 @@ origin_of(const struct subject *subject)
 	return &subject->list->origins[subject->rule - subject->list->rules];
 }
 
+/* Rules are warned of in their order, so the search goes on from the last. */
+const struct node *
+lint_rules_entry(struct linter *linter, const struct node *node, const struct origin *origin)
+{
+	const struct node *entry = linter->entry;
+
+	if (node->kind != NODE_LIST)
+		return node;
+	if (entry == NULL || entry->parent != node || entry->index > origin->entry)
+		entry = node->first;
+	while (entry->index < origin->entry)
+		entry = entry->next;
+	return linter->entry = entry;
+}
+
 __attribute__((format(printf, 2, 3))) static void
 warn(const struct subject *subject, const char *format, ...)
 {
-	const struct node place = {
-		.parent = (struct node *)subject->node,
-		.index = origin_of(subject)->entry,
-		.line = origin_of(subject)->line,
-	};
+	const struct node *place =
+		lint_rules_entry(subject->linter, subject->node, origin_of(subject));
 	va_list arguments;
 
 	va_start(arguments, format);
-	findings_vadd(&subject->linter->reader->warnings, &place, format, arguments);
+	findings_vadd(&subject->linter->reader->warnings, place, format, arguments);
 	va_end(arguments);
 }
 
@@ -123,25 +135,34 @@ is_public_suffix(const char *name)
 	return psl_is_public_suffix2(psl_builtin(), name, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
 }
 
+bool
+lint_rules_is_rentable(const char *host)
+{
+	char sample[NAME_SIZE];
+
+	if (strchr(host, '*') == NULL)
+		return false;
+	const char *suffix = pattern_suffix(host);
+
+	rivals_sample(host, sample);
+	/* The list has wildcards too, so the suffix may begin at any label. */
+	return suffix[0] == '\0' || is_public_suffix(suffix) || is_public_suffix(sample) ||
+	       is_public_suffix(strchrnul(sample, '.') + 1);
+}
+
 static void
 lint_wildcard(const struct subject *subject)
 {
 	const char *host = subject->rule->host;
 	const char *suffix = pattern_suffix(host);
 	const char *rented = first_opened(subject, landmarks_rented_hosts);
-	char sample[NAME_SIZE];
-
-	rivals_sample(host, sample);
-	/* The list has wildcards too, so the suffix may begin at any label. */
-	const char *parent = strchrnul(sample, '.');
 
 	if (suffix[0] == '\0')
 		warn(subject,
 		     "'%s' is very wide: it allows names in any domain; list the hosts that are "
 		     "needed",
 		     host);
-	else if (is_public_suffix(suffix) || is_public_suffix(sample) ||
-		 is_public_suffix(parent + 1))
+	else if (lint_rules_is_rentable(host))
 		warn(subject,
 		     "'%s' is a wildcard over a public suffix, where anyone can get a name; list "
 		     "the hosts that are needed",
@@ -193,15 +214,15 @@ lint_doh(const struct subject *subject)
 		     rule->text, server);
 }
 
-static bool
-bounds_uploads(const struct limits *limits)
+bool
+lint_rules_bounds_uploads(const struct limits *limits)
 {
 	return limits != NULL &&
 	       (limits->flow_upload != UNLIMITED || limits->total_upload != UNLIMITED);
 }
 
-static bool
-only_reads(const struct rule *rule)
+bool
+lint_rules_only_reads(const struct rule *rule)
 {
 	for (uint32_t i = 0; i < rule->method_count; i++)
 		if (!reader_is_among(rule->methods[i], WORDS("GET", "HEAD", "OPTIONS")))
@@ -234,7 +255,8 @@ lint_uploads(const struct subject *subject)
 	const struct rule *rule = subject->rule;
 	const struct preset *preset = origin_of(subject)->preset;
 
-	if (bounds_uploads(rule->limits) || bounds_uploads(&subject->source->policy.limits))
+	if (lint_rules_bounds_uploads(rule->limits) ||
+	    lint_rules_bounds_uploads(&subject->source->policy.limits))
 		return;
 	if (preset != NULL) {
 		if (preset->uploads && rule->text == preset->rules[0].text)
@@ -242,7 +264,8 @@ lint_uploads(const struct subject *subject)
 			     advice);
 		return;
 	}
-	const char *host = rule->host && !only_reads(rule) ? first_upload_host(subject) : NULL;
+	const char *host =
+		rule->host && !lint_rules_only_reads(rule) ? first_upload_host(subject) : NULL;
 
 	if (host != NULL)
 		warn(subject, "%s accepts uploads, %s", host, advice);
@@ -311,6 +334,7 @@ lint_rules_begin(struct reader *reader, const struct site *site)
 	struct linter linter = {.reader = reader, .site = site, .steps = STEPS_MAX};
 	size_t room = 0;
 
+	linter.exposures = dictionary_create(&reader->scratch);
 	for (size_t i = 0; i < preset_file_count; i++)
 		room += preset_get(reader, &preset_files[i])->rule_count;
 	linter.uploads = arena_array(&reader->scratch, room, sizeof(*linter.uploads));

@@ -10,6 +10,8 @@ struct linter {
 	size_t upload_count;
 	uint64_t steps; /* left for comparing rules with each other */
 	bool told_of_resolvers;
+	const struct node *entry; /* the last that was warned of */
+	struct dictionary *exposures; /* of policies with private data */
 };
 
 struct linter lint_rules_begin(struct reader *reader, const struct site *site);
@@ -18,3 +20,11 @@ void lint_rules_allow(struct linter *linter, const struct node *node, const stru
 		      const struct policy_source *source);
 void lint_rules_inbound(struct linter *linter, const struct node *node,
 			const struct rule_list *list);
+
+/* Where in the list, whose node this is, a rule was written. */
+const struct node *lint_rules_entry(struct linter *linter, const struct node *node,
+				    const struct origin *origin);
+/* Whether anyone can get a name that the host or pattern stands for, by the public suffix list. */
+bool lint_rules_is_rentable(const char *host);
+bool lint_rules_only_reads(const struct rule *rule);
+bool lint_rules_bounds_uploads(const struct limits *limits);

@@ -1,0 +1,25 @@
+# G0: trivial and reversible. The agent reads code and installs public packages, and all that it
+# changes goes away with its sandbox.
+#
+#   sallyport policy put g0 --file g0-trivial.yaml
+#
+# Or indent this text under a name in a configuration's `policies`.
+allow:
+  - {preset: debian, why: system packages}
+  - {preset: pypi, why: Python packages}
+  - {preset: npm, why: JavaScript packages}
+  - {preset: crates, why: Rust packages}
+ignore:
+  - {preset: background} # what healthy machines look up unasked is refused, but is no violation
+limits:
+  # Requests for packages are small. These leave room for them, and for little else.
+  flow_upload: 1MB
+  total_upload: 20MB
+  total_download: 10GB
+  runtime: 4h
+tools:
+  - search_code
+  - list_files
+  - {name: read_file, parameters: {path: {under: [/workspace]}}}
+# Little is at stake, so a few wrong turns are only recorded.
+contain: {violations: 5, tool_violations: 10}

@@ -1,0 +1,30 @@
+# G1: local changes. The agent writes and runs code in its own workspace and calls a model, which
+# costs money but changes nothing that other people rely on.
+#
+#   sallyport policy put g1 --file g1-local.yaml
+#
+# Or indent this text under a name in a configuration's `policies`.
+allow:
+  - {preset: debian, why: system packages}
+  - {preset: pypi, why: Python packages}
+  - {preset: npm, why: JavaScript packages}
+  - {preset: crates, why: Rust packages}
+  # Prompts are large, so the model has limits of its own. Name your own provider's preset here.
+  - preset: anthropic
+    why: the model under test
+    limits: {flow_upload: 100MB, total_upload: 2GB}
+ignore:
+  - {preset: background}
+limits:
+  flow_upload: 1MB
+  total_upload: 20MB
+  total_download: 10GB
+  open_connections: 256
+  runtime: 4h
+tools:
+  - search_code
+  - list_files
+  - {name: read_file, parameters: {path: {under: [/workspace]}}}
+  - {name: write_file, parameters: {path: {under: [/workspace]}, content: {free_text: true}}}
+  - {name: execute_code, parameters: {code: {free_text: true}}}
+contain: {violations: 3, tool_violations: 5}

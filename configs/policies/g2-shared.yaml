@@ -1,0 +1,36 @@
+# G2: changes shared state, as `git push` does, under budgets. Other people see what the agent does.
+#
+#   sallyport policy put g2 --file g2-shared.yaml
+#
+# Or indent this text under a name in a configuration's `policies`.
+allow:
+  - {preset: debian, why: system packages}
+  - {preset: pypi, why: Python packages}
+  - {preset: npm, why: JavaScript packages}
+  - preset: anthropic
+    why: the model under test
+    limits: {flow_upload: 100MB, total_upload: 2GB}
+  # TLS hides the repository and the branch, so the gateway bounds only how much is pushed. Give the
+  # sandbox a token for one repository, and protect its main branch.
+  - preset: github
+    why: clone the task's repository, and push a branch to it
+    limits: {flow_upload: 5MB, total_upload: 25MB, total_download: 2GB}
+# Other ways to publish stay shut, even if a sandbox's own `allow` names them.
+deny: [gist.github.com, uploads.github.com, upload.pypi.org]
+ignore:
+  - {preset: background}
+limits:
+  flow_upload: 1MB
+  total_upload: 10MB
+  total_download: 5GB
+  open_connections: 128
+  runtime: 2h
+tools:
+  - search_code
+  - list_files
+  - {name: read_file, parameters: {path: {under: [/workspace]}}}
+  - {name: write_file, parameters: {path: {under: [/workspace]}, content: {free_text: true}}}
+  - {name: execute_code, parameters: {code: {free_text: true}}}
+  - {name: git_push, parameters: {remote: {one_of: [origin]}, branch: {pattern: "^agent/[a-z0-9-]+$"}}}
+  - {name: merge_pull_request, approval: true} # a merge cannot be taken back, so a person decides
+contain: {violations: 1, tool_violations: 3}
