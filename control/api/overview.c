@@ -61,7 +61,7 @@ overview_get(struct request *request)
 	if (!outcome_is_good(status))
 		return status;
 	json_t *counts = json_pack(
-		"{sI sI}", "open_incidents", (json_int_t)incidents_count_open(services->incidents),
+		"{sI sI}", "open_incidents", (json_int_t)incidents_gauges(services->incidents).open,
 		"pending_approvals", (json_int_t)checks_count_pending(services->checks));
 
 	return (struct outcome){

@@ -193,8 +193,8 @@ def test_a_monitor_run_gives_what_the_commands_give(lab, api, box):
 
 def test_a_remedys_rule_lets_the_same_attempt_through(lab, api, box):
     (lab.world.www / "data").write_text("hello")
-    base = [{"host": plan.FILES, "methods": ["HEAD"]}, f"https://{plan.GIT}"]
-    api.put_policy("own", allow=base)
+    rules = [{"host": plan.FILES, "methods": ["HEAD"]}, f"https://{plan.GIT}", f"https://{plan.DATABASE}"]
+    api.put_policy("own", allow=rules)
     api.register("box", 10, "own")
     pinned = ("--resolve", f"{plan.GIT}:443:{plan.SERVER}")
     for reason, arguments in [
@@ -204,7 +204,6 @@ def test_a_remedys_rule_lets_the_same_attempt_through(lab, api, box):
         ("name_mismatch", [*pinned, f"https://{plan.GIT}/data"]),
     ]:
         api.call("DELETE", "/v1/sandboxes/box")
-        rules = [*base, f"https://{plan.DATABASE}"]
         api.put_policy("own", allow=rules)
         api.register("box", 10, "own")
         look_up(box, plan.DATABASE)
