@@ -97,7 +97,7 @@ def test_sandboxes_are_found_by_part_of_an_id_label_or_address(gateway, start, b
         ("192.0.2.12", 0, None),
         ("wide crowd", 0, None),
         ("%", 0, None),
-        ("", 10_002, "Wide"),
+        (" ", 10_002, "Wide"),
     ]:
         page = api.get("/v1/sandboxes", search=search, limit=1)
         assert (page["total"], [*(s["id"] for s in page["sandboxes"]), None][0]) == (total, first)
