@@ -130,11 +130,9 @@ def test_a_bad_rule(errors, rule, cause):
         ("limits: {runtime: 0}", "from 1ms to 3650d"),
         ("limits: {lookups: 1.5}", "not a whole number"),
         ("limits: {connection_rate: 0}", "out of range"),
-        ("whatever: 1", "(of mode, reveal, allow, deny, ignore, inbound, limits, contain)"),
+        ("whatever: 1", "(of mode, reveal, allow, deny, ignore, inbound, limits, contain, "),
         ("Allow: []", "did you mean 'allow'?"),
-        ("tools: []", "this version does not support 'tools'"),
-        ("private_data: true", "this version does not support 'private_data'"),
-        ("contain: {tool_violations: 3}", "this version does not support 'tool_violations'"),
+        ("private_data: secret", "true or false"),
     ],
 )
 def test_a_bad_policy(errors, policy, cause):
@@ -145,7 +143,6 @@ def test_a_bad_policy(errors, policy, cause):
 @pytest.mark.parametrize(
     "setting, cause",
     [
-        *[(f"{key}: {{}}", "does not support") for key in ("capture", "hooks")],
         ("api: {listen: '0.0.0.0:8470'}", "set 'tls', or 'insecure: true'"),
         ("api: {listen: '[::]:8470', insecure: false}", "is not loopback"),
         ("api: {listen: 127.0.0.1}", "not an IP address with a port"),
