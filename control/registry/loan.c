@@ -5,8 +5,8 @@
 
 struct borrower {
 	const char *policy;
-	struct arena *arena;
-	struct dictionary *sandboxes;
+	const struct profile **profiles;
+	size_t count;
 };
 
 struct quest {
@@ -35,14 +35,15 @@ borrow_profile(void *tenant, void *context)
 
 	if (profile->allow == NULL || strcmp(profile->policy->name, borrower->policy) != 0)
 		return;
-	borrow(borrower->arena, profile->lease);
-	*dictionary_slot(borrower->sandboxes, profile->id) = profile;
+	lease_take(profile->lease);
+	borrower->profiles[borrower->count++] = profile;
 }
 
 struct loan
 loan_take(struct estate *estate, const char *policy, struct arena *arena)
 {
-	struct borrower borrower = {policy, arena, dictionary_create(arena)};
+	struct borrower borrower = {.policy = policy};
+	struct dictionary *sandboxes = dictionary_create(arena);
 
 	pthread_mutex_lock(&estate->lock);
 	struct statute *statute = roll_find_statute(&estate->roll, policy);
@@ -51,14 +52,19 @@ loan_take(struct estate *estate, const char *policy, struct arena *arena)
 		.source = statute ? &statute->source
 				  : dictionary_find(estate->config->policies.by_name, policy),
 		.is_from_file = statute == NULL,
-		.sandboxes = borrower.sandboxes,
+		.sandboxes = sandboxes,
 	};
 
 	borrow(arena, &estate->config->lease);
 	if (statute != NULL)
 		borrow(arena, &statute->lease);
+	borrower.profiles = arena_array(arena, estate->roll.listed, sizeof(*borrower.profiles));
 	roll_each(&estate->roll, borrow_profile, &borrower);
 	pthread_mutex_unlock(&estate->lock);
+	for (size_t i = 0; i < borrower.count; i++) {
+		arena_adopt(arena, borrower.profiles[i]->lease, give_back);
+		*dictionary_slot(sandboxes, borrower.profiles[i]->id) = borrower.profiles[i];
+	}
 	return loan;
 }
 

@@ -140,6 +140,7 @@ def test_the_editor_checks_explains_and_saves_a_text(api):
     assert explain("http://a.example/up", method="put", text=mended)["allowed"]
     assert explain("https://b.example")["rule"]["kind"] == "deny"
     has(explain("192.0.2.10:22"), reason="lateral", missing=None)
+    assert viewer.get("/v1/policies/lab/text")["source"] == "file"
 
     for why in ("null", "~", "a: #b\n- c", " 12 ", "\u202e\x07😀", "'\""):
         policy = {"allow": [{"host": "*.a.example", "why": why}], "private_data": True}
@@ -193,7 +194,11 @@ def test_a_monitor_run_gives_what_the_commands_give(lab, api, box):
 
 def test_a_remedys_rule_lets_the_same_attempt_through(lab, api, box):
     (lab.world.www / "data").write_text("hello")
-    rules = [{"host": plan.FILES, "methods": ["HEAD"]}, f"https://{plan.GIT}", f"https://{plan.DATABASE}"]
+    rules = [
+        {"host": plan.FILES, "methods": ["HEAD"]},
+        f"https://{plan.GIT}",
+        f"https://{plan.DATABASE}",
+    ]
     api.put_policy("own", allow=rules)
     api.register("box", 10, "own")
     pinned = ("--resolve", f"{plan.GIT}:443:{plan.SERVER}")
@@ -214,6 +219,11 @@ def test_a_remedys_rule_lets_the_same_attempt_through(lab, api, box):
         api.put_policy("own", allow=[*rules, yaml.safe_load(found["rule"])])
         assert box.curl("--fail", *arguments).stdout == "hello", found
         has(remedy(api, event), fix="allowed", rule=None)
+
+    api.register("box", 10, "own", allow=[plan.EDGE])
+    assert look_up(box, plan.EDGE) == "NOERROR"
+    denied = preview(api, "{}")["changes"]["newly_denied"]
+    assert denied and ("lookup", plan.EDGE) not in [(r["kind"], r["destination"]) for r in denied]
 
     api.put_policy("own", allow=["*.example.net"], deny=[plan.FORBIDDEN])
     violate(box)
