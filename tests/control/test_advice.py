@@ -220,6 +220,10 @@ def test_a_remedys_rule_lets_the_same_attempt_through(lab, api, box):
         assert box.curl("--fail", *arguments).stdout == "hello", found
         has(remedy(api, event), fix="allowed", rule=None)
 
+    box.curl(f"https://{plan.DATABASE}:8443/")
+    rule = yaml.safe_load(remedy(api, api.all("events", reason="port_denied")[-1])["rule"])
+    has(rule, ports=[8443], protocols=["tls", "http"])
+
     api.register("box", 10, "own", allow=[plan.EDGE])
     assert look_up(box, plan.EDGE) == "NOERROR"
     denied = preview(api, "{}")["changes"]["newly_denied"]

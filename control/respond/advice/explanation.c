@@ -6,7 +6,6 @@
 #include "respond/advice/wish.h"
 
 #define PATH_LENGTH_MAX 8190
-#define SSH_PORT 22
 
 __attribute__((format(printf, 3, 4))) static bool
 fail(struct explanation *explanation, const char *field, const char *format, ...)
@@ -114,7 +113,7 @@ likely_protocols(const struct inquiry *inquiry)
 		return inquiry->protocol & (PROTOCOL_QUIC | PROTOCOL_UDP) ? "udp" : "tcp";
 	if (inquiry->protocol != PROTOCOL_NONE)
 		return attempt_protocol_name(inquiry->protocol);
-	return inquiry->url.port == SSH_PORT ? "tcp" : "tls, http";
+	return inquiry->url.port == WISH_SSH_PORT ? "tcp" : "tls, http";
 }
 
 static void

@@ -94,11 +94,15 @@ word_deed(struct arena *arena, const struct attempt *attempt, const json_t *even
 static const char *
 word_why(struct arena *arena, const struct attempt *attempt, const json_t *event, bool by_deny)
 {
+	const char *cause = attempt->reason == REASON_NOISE
+				    ? "it is not allowed, though healthy machines send such things"
+				    : reason_text(attempt->reason);
+
 	return arena_format(arena, "%s %s: %s.", word_deed(arena, attempt, event),
 			    attempt->verdict == VERDICT_WOULD_DENY
 				    ? "crossed in monitor mode, and would have been refused"
 				    : "was refused",
-			    by_deny ? "a 'deny' entry covers it" : reason_text(attempt->reason));
+			    by_deny ? "a 'deny' entry covers it" : cause);
 }
 
 static struct remedy
@@ -141,15 +145,30 @@ would_allow(struct draft *draft, const struct attempt *attempt, const char *rule
 	return own.allow != NULL && draft_judge(&trial, attempt).allowed;
 }
 
+/* A connection that was refused before it spoke gets the rule that still checks its name. */
+static bool
+is_guess(const struct attempt *attempt)
+{
+	return attempt->quiet && attempt->transport == PROTOCOL_TCP &&
+	       attempt->port != WISH_SSH_PORT;
+}
+
+static const char *
+word_kind(const struct attempt *attempt, bool by_address)
+{
+	if (!by_address && is_guess(attempt))
+		return " If the service speaks neither TLS nor HTTP, list tcp in their place.";
+	return by_address || attempt->kind == ATTEMPT_CONNECTION
+		       ? " The rule is opaque: it checks no name, and anything can be sent."
+		       : "";
+}
+
 static const char *
 protocols_of(const struct attempt *attempt)
 {
 	if (attempt->protocol != PROTOCOL_NONE)
 		return attempt_protocol_name(attempt->protocol);
-	if (attempt->quiet && attempt->transport == PROTOCOL_TCP &&
-	    (attempt->port == 80 || attempt->port == 443))
-		return "tls, http";
-	return attempt_protocol_name(attempt->transport);
+	return is_guess(attempt) ? "tls, http" : attempt_protocol_name(attempt->transport);
 }
 
 static const char *
@@ -180,7 +199,7 @@ find_rule(struct draft *draft, const struct attempt *attempt)
 	struct arena *arena = &draft->arena;
 	const char *caution = cautions[attempt->reason] ? cautions[attempt->reason] : "";
 	const char *rule = needs_is_plain(attempt->name) ? write_by_name(arena, attempt) : NULL;
-	bool is_opaque = attempt->kind == ATTEMPT_CONNECTION && !strchr(protocols_of(attempt), ',');
+	bool by_address = false;
 
 	if (rule != NULL && !would_allow(draft, attempt, rule))
 		rule = NULL;
@@ -188,7 +207,7 @@ find_rule(struct draft *draft, const struct attempt *attempt)
 		rule = wish_write(arena, &(struct wish){attempt->address, true, attempt->port,
 							attempt_protocol_name(attempt->transport)});
 		rule = would_allow(draft, attempt, rule) ? rule : NULL;
-		is_opaque = true;
+		by_address = true;
 	}
 	if (rule == NULL)
 		return (struct remedy){"none",
@@ -198,9 +217,7 @@ find_rule(struct draft *draft, const struct attempt *attempt)
 	return (struct remedy){
 		"rule",
 		arena_format(arena, "To admit it, add this rule to 'allow'.%s%s", caution,
-			     is_opaque ? " The rule is opaque: it checks no name, and anything can "
-					 "be sent."
-				       : ""),
+			     word_kind(attempt, by_address)),
 		rule,
 	};
 }

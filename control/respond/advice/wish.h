@@ -3,6 +3,8 @@
 
 #include "config/arena.h"
 
+#define WISH_SSH_PORT 22 /* where a client is taken not to name its host */
+
 /* The host, method and address must be valid ones, as they are written without escapes. */
 struct wish {
 	const char *host;
