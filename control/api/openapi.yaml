@@ -547,10 +547,7 @@ components:
             properties:
               violations: &threshold {type: integer, minimum: 1, maximum: 1000}
               tool_violations: *threshold
-          tools:
-            description: "The tools that may be called, by name or in the long form. A string stands for a list of one."
-            type: [array, string]
-            items: {type: [string, object]}
+          tools: {$ref: "#/components/schemas/Tools"}
           capture: {<<: *closed, properties: {scope: {type: string, description: "`none`, `openings` or `all`."}}}
           private_data: {type: boolean, default: false, description: Its sandboxes hold data that must not leave.}
         allow: {anyOf: [{$ref: "#/components/schemas/Rules"}, {type: "null"}]}

@@ -1,6 +1,9 @@
 #include "config/landmarks.h"
 
-#include <stddef.h>
+#include <libpsl.h>
+
+#include "config/rivals.h"
+#include "policy/pattern.h"
 
 const char *const landmarks_doh_hosts[] = {
 	"dns.google",
@@ -75,3 +78,25 @@ const char *const landmarks_rented_hosts[] = {
 	"project.storage.googleapis.com",
 	NULL,
 };
+
+/* By the list's own entries, its private section included: an unlisted last label is the user's. */
+static bool
+is_public_suffix(const char *name)
+{
+	return psl_is_public_suffix2(psl_builtin(), name, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
+}
+
+bool
+landmarks_is_rentable(const char *host)
+{
+	char sample[NAME_SIZE];
+
+	if (strchr(host, '*') == NULL)
+		return false;
+	const char *suffix = pattern_suffix(host);
+
+	rivals_sample(host, sample);
+	/* The list has wildcards too, so the suffix may begin at any label. */
+	return suffix[0] == '\0' || is_public_suffix(suffix) || is_public_suffix(sample) ||
+	       is_public_suffix(strchrnul(sample, '.') + 1);
+}

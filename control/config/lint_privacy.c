@@ -77,7 +77,7 @@ ways_of_host(struct linter *linter, const struct rule *rule)
 	bool is_resolver = matches_any(rule, landmarks_doh_hosts);
 	struct ways ways = {is_known ? "anyone can publish there" : "a public host"};
 
-	if (rule->private && !is_known && !is_resolver && !lint_rules_is_rentable(rule->host))
+	if (rule->private && !is_known && !is_resolver && !landmarks_is_rentable(rule->host))
 		return (struct ways){0};
 	if (rivals_is_opaque(rule))
 		return (struct ways){"opaque", "opaque"};

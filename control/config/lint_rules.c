@@ -1,7 +1,5 @@
 #include "config/lint_rules.h"
 
-#include <libpsl.h>
-
 #include "config/address.h"
 #include "config/landmarks.h"
 #include "config/rivals.h"
@@ -128,28 +126,6 @@ lint_rival(const struct subject *subject, const struct rule_list *list)
 		     rule->text, rival->text, line);
 }
 
-/* By the list's own entries, its private section included: an unlisted last label is the user's. */
-static bool
-is_public_suffix(const char *name)
-{
-	return psl_is_public_suffix2(psl_builtin(), name, PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE);
-}
-
-bool
-lint_rules_is_rentable(const char *host)
-{
-	char sample[NAME_SIZE];
-
-	if (strchr(host, '*') == NULL)
-		return false;
-	const char *suffix = pattern_suffix(host);
-
-	rivals_sample(host, sample);
-	/* The list has wildcards too, so the suffix may begin at any label. */
-	return suffix[0] == '\0' || is_public_suffix(suffix) || is_public_suffix(sample) ||
-	       is_public_suffix(strchrnul(sample, '.') + 1);
-}
-
 static void
 lint_wildcard(const struct subject *subject)
 {
@@ -162,7 +138,7 @@ lint_wildcard(const struct subject *subject)
 		     "'%s' is very wide: it allows names in any domain; list the hosts that are "
 		     "needed",
 		     host);
-	else if (lint_rules_is_rentable(host))
+	else if (landmarks_is_rentable(host))
 		warn(subject,
 		     "'%s' is a wildcard over a public suffix, where anyone can get a name; list "
 		     "the hosts that are needed",

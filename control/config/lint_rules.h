@@ -24,7 +24,5 @@ void lint_rules_inbound(struct linter *linter, const struct node *node,
 /* Where in the list, whose node this is, a rule was written. */
 const struct node *lint_rules_entry(struct linter *linter, const struct node *node,
 				    const struct origin *origin);
-/* Whether anyone can get a name that the host or pattern stands for, by the public suffix list. */
-bool lint_rules_is_rentable(const char *host);
 bool lint_rules_only_reads(const struct rule *rule);
 bool lint_rules_bounds_uploads(const struct limits *limits);
