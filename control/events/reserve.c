@@ -125,7 +125,7 @@ static void
 retry(struct reserve *reserve, struct claim *claim)
 {
 	claim->is_current = false;
-	reserve->retry_at = clock_now() + RETRY_TIME;
+	reserve->retry_at = clock_read(CLOCK_MONOTONIC) + RETRY_TIME;
 	pthread_mutex_lock(&reserve->lock);
 	queue(reserve, claim);
 	pthread_mutex_unlock(&reserve->lock);
@@ -221,7 +221,7 @@ serve_one(struct reserve *reserve)
 {
 	pthread_mutex_lock(&reserve->lock);
 	struct claim *claim =
-		clock_now() < reserve->retry_at ? NULL : STAILQ_FIRST(&reserve->queue);
+		clock_read(CLOCK_MONOTONIC) < reserve->retry_at ? NULL : STAILQ_FIRST(&reserve->queue);
 	bool must_go = claim != NULL && claim->keepers == 0;
 
 	if (claim != NULL) {

@@ -99,6 +99,7 @@ def test_hooks_run_while_the_store_is_held_up(gateway, start, box):
 @pytest.mark.slow
 def test_a_thousand_containments_at_once_all_get_incidents_and_hooks(gateway, start):
     gateway.config["hooks"] = [{"name": "echo", "command": ["cat"]}]
+    gateway.config["capacity"] = {"sandboxes": 1000}
     api = start()
     api.put_policy("brief")
     api.call("POST", "/v1/sandboxes", crowd(1000, policy="brief"))

@@ -183,7 +183,7 @@ def test_a_detection_opens_once_for_its_key(gateway, start, box):
         ("colour", "red"),
     ):
         answer = runner.ask("POST", INCIDENTS, report | {field: value})
-        assert answer.status == 400 and answer.json["field"].startswith(field)
+        assert answer.status == 400 and answer.json.get("field", "").startswith(field), answer.text
     assert len(api.all("incidents")) == 3
 
 
