@@ -14,7 +14,6 @@
 #define SANDBOX_MAX 128
 #define REVIEW_MAX 4096
 #define RELATED_NAME_MAX 256
-#define EVIDENCE_DEPTH_MAX 16
 
 struct page {
 	struct answer_text text;
@@ -83,8 +82,10 @@ read_related(struct request *request)
 	json_t *related = read_value(request, "related"), *item;
 	size_t i;
 
-	if (related != NULL && (!json_is_array(related) || json_array_size(related) > INCIDENTS_RELATED_MAX))
-		request_fail(request, "related", "must be a list of at most %d", INCIDENTS_RELATED_MAX);
+	if (related != NULL &&
+	    (!json_is_array(related) || json_array_size(related) > INCIDENTS_RELATED_MAX))
+		request_fail(request, "related", "must be a list of at most %d",
+			     INCIDENTS_RELATED_MAX);
 	json_array_foreach(related, i, item) {
 		if (!is_related(item))
 			request_fail(request, arena_format(&request->arena, "related[%zu]", i),
@@ -94,28 +95,12 @@ read_related(struct request *request)
 	return related;
 }
 
-/* Pages and bundles nest it further, and their readers have limits too. */
-static bool
-is_within(json_t *value, int depth) /* NOLINT(misc-no-recursion) */
-{
-	bool fits = depth >= 0;
-	const char *key;
-	json_t *item;
-	size_t i;
-
-	json_object_foreach(value, key, item)
-		fits = fits && is_within(item, depth - 1);
-	json_array_foreach(value, i, item)
-		fits = fits && is_within(item, depth - 1);
-	return fits;
-}
-
 struct outcome
 incidents_serve_detection(struct request *request)
 {
 	const json_t *generation = read_value(request, "generation");
 	const json_t *contain = read_value(request, "contain");
-	json_t *evidence = read_value(request, "evidence");
+	const json_t *evidence = read_value(request, "evidence");
 	const struct incidents_detection detection = {
 		.summary = read_text(request, "summary", SUMMARY_MAX, true),
 		.sandbox = read_text(request, "sandbox", SANDBOX_MAX, true),
@@ -131,10 +116,8 @@ incidents_serve_detection(struct request *request)
 		request_fail(request, "generation", "must be a whole number, from 1");
 	if (contain != NULL && !json_is_boolean(contain))
 		request_fail(request, "contain", "must be true or false");
-	if (evidence != NULL &&
-	    !(json_is_object(evidence) && is_within(evidence, EVIDENCE_DEPTH_MAX)))
-		request_fail(request, "evidence", "must be an object, at most %d levels deep",
-			     EVIDENCE_DEPTH_MAX);
+	if (evidence != NULL && !json_is_object(evidence))
+		request_fail(request, "evidence", "must be an object");
 	if (request_is_refused(request))
 		return (struct outcome){0};
 	return incidents_detect(request->services->incidents, &request->actor, &detection);

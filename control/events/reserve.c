@@ -220,8 +220,9 @@ static bool
 serve_one(struct reserve *reserve)
 {
 	pthread_mutex_lock(&reserve->lock);
-	struct claim *claim =
-		clock_read(CLOCK_MONOTONIC) < reserve->retry_at ? NULL : STAILQ_FIRST(&reserve->queue);
+	struct claim *claim = clock_read(CLOCK_MONOTONIC) < reserve->retry_at
+				      ? NULL
+				      : STAILQ_FIRST(&reserve->queue);
 	bool must_go = claim != NULL && claim->keepers == 0;
 
 	if (claim != NULL) {

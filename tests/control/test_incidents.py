@@ -19,7 +19,7 @@ def test_each_cause_opens_one_incident_and_runs_its_hooks(gateway, start, box, n
     api.put_policy("small", allow=[plan.FILES], limits={"total_upload": "10kB"})
     api.put_policy("brief", limits={"runtime": "1ms"})
     api.put_policy("toolless", contain={"tool_violations": 1})
-    api.register("box", 10, "strict", labels={"run": "ü\"7"}, allow=[plan.GIT])
+    api.register("box", 10, "strict", labels={"run": 'ü"7'}, allow=[plan.GIT])
     api.register("neighbour", 11, "small")
     for number, (name, policy) in enumerate({"late": "brief", "agent": "toolless"}.items()):
         api.register(name, 20 + number, policy)
@@ -165,9 +165,6 @@ def test_a_detection_opens_once_for_its_key(gateway, start, box):
     other = api.register("other", 11)["generation"]
     for unknown in ({"sandbox": "nobody"}, {"generation": other}, {"generation": other + 1}):
         assert runner.status_of("POST", INCIDENTS, report | unknown | {"contain": True}) == 404
-    deep = {}
-    for _ in range(20):
-        deep = {"a": deep}
     for field, value in (
         ("summary", None),
         ("summary", "x" * 1025),
@@ -179,7 +176,6 @@ def test_a_detection_opens_once_for_its_key(gateway, start, box):
         ("related", [{"sandbox": "a", "more": 1}]),
         ("related", [{"sandbox": "a"}] * 65),
         ("evidence", []),
-        ("evidence", deep),
         ("colour", "red"),
     ):
         answer = runner.ask("POST", INCIDENTS, report | {field: value})

@@ -22,7 +22,8 @@ static bool
 read_labels(struct order *order)
 {
 	struct errand *errand = &order->drill.errand;
-	json_t *labels = order->drill.labels = errand_keep(errand, json_pack("{ss}", "drill", "true"));
+	json_t *labels = order->drill.labels =
+		errand_keep(errand, json_pack("{ss}", "drill", "true"));
 
 	for (const char **label = order->labels; *label != NULL; label++) {
 		char *value = arena_text(&errand->arena, *label);
@@ -45,22 +46,28 @@ read_options(struct order *order)
 	struct errand *errand = &drill->errand;
 	struct reader reader = {.arena = &errand->arena};
 
-	drill->patience = order->timeout == NULL
-				  ? PATIENCE
-				  : quantity_duration(&reader, &(struct node){NODE_TEXT, .text = order->timeout}, NEVER);
+	drill->patience =
+		order->timeout == NULL
+			? PATIENCE
+			: quantity_duration(&reader,
+					    &(struct node){NODE_TEXT, .text = order->timeout},
+					    NEVER);
 	reader_finish(&reader);
 	if (drill->patience == NEVER)
 		return errand_fail(errand, "--timeout takes a duration, such as 30s");
 	drill->cause = drill_causes;
-	while (order->cause && drill->cause->name && strcasecmp(drill->cause->name, order->cause) != 0)
+	while (order->cause && drill->cause->name &&
+	       strcasecmp(drill->cause->name, order->cause) != 0)
 		drill->cause++;
 	if (drill->cause->name == NULL)
-		return errand_fail(errand,
-				   "--cause takes violation, tool, budget, runtime, detector or operator");
+		return errand_fail(
+			errand,
+			"--cause takes violation, tool, budget, runtime, detector or operator");
 	if (drill->policy != NULL && drill->cause->policy != NULL)
 		return errand_fail(errand, "--cause %s makes its own policy, so give no --policy",
 				   drill->cause->name);
-	return read_labels(order) && errand_set(errand, errand_keep(errand, json_object()), "policy", drill->policy);
+	return read_labels(order) &&
+	       errand_set(errand, errand_keep(errand, json_object()), "policy", drill->policy);
 }
 
 static bool
@@ -167,14 +174,18 @@ command_drill(int argc, char **argv)
 	struct order order = {0};
 	const struct usage usage = {
 		.synopsis = "[OPTION...]",
-		.about = "Contains a throwaway sandbox, waits for the real hooks, checks the incident\n"
+		.about = "Contains a throwaway sandbox, waits for the real hooks, checks the "
+			 "incident\n"
 			 "and the events, and cleans up. Exits 1 if a step or a hook fails.\n\n"
 			 "  sallyport drill --label pod=drill-target",
 		.options = {{"label", "KEY=VALUE", "for the hooks to act on; repeats", order.labels,
 			     .repeats = true},
-			    {"cause", "CAUSE", "of the containment; by default, operator", &order.cause},
-			    {"policy", "NAME", "the sandbox's; by default, the first", &order.drill.policy},
-			    {"timeout", "DURATION", "for all the hooks; by default, 2m", &order.timeout}},
+			    {"cause", "CAUSE", "of the containment; by default, operator",
+			     &order.cause},
+			    {"policy", "NAME", "the sandbox's; by default, the first",
+			     &order.drill.policy},
+			    {"timeout", "DURATION", "for all the hooks; by default, 2m",
+			     &order.timeout}},
 	};
 	int status = errand_run(&order.drill.errand, &usage, argc, argv, run);
 

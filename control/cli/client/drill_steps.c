@@ -58,8 +58,10 @@ await(struct drill *drill, const char *path, bool (*is_there)(const json_t *answ
 {
 	for (uint64_t began = clock_now(), waited = 0; waited <= patience && !drill_is_interrupted;
 	     waited = clock_now() - began) {
-		json_t *answer = connection_call(drill->errand.connection, &(struct call){.path = path});
-		struct timespec pause = clock_timespec(least(POLL_TIME + waited / 8, POLL_TIME_MAX));
+		json_t *answer =
+			connection_call(drill->errand.connection, &(struct call){.path = path});
+		struct timespec pause =
+			clock_timespec(least(POLL_TIME + waited / 8, POLL_TIME_MAX));
 
 		if (answer == NULL || is_there(answer))
 			return errand_keep(&drill->errand, answer);
@@ -95,9 +97,10 @@ register_sandbox(struct drill *drill)
 {
 	if (!find_policy(drill))
 		return false;
-	const json_t *sandbox = ask(drill, "PUT", path_of(drill, "sandboxes", ""),
-				    json_pack("{s[s] ss sO ss}", "addresses", drill->address, "policy",
-					      drill->policy, "labels", drill->labels, "ttl", TTL));
+	const json_t *sandbox =
+		ask(drill, "PUT", path_of(drill, "sandboxes", ""),
+		    json_pack("{s[s] ss sO ss}", "addresses", drill->address, "policy",
+			      drill->policy, "labels", drill->labels, "ttl", TTL));
 
 	drill->generation = sandbox ? field(drill, sandbox, "generation") : NULL;
 	return sandbox != NULL;
@@ -114,7 +117,8 @@ contain(struct drill *drill)
 {
 	const struct drill_cause *cause = drill->cause;
 	json_t *body = cause->body ? json_loads(cause->body, 0, NULL) : NULL;
-	const char *path = cause->route ? path_of(drill, "sandboxes", cause->route) : "/v1/incidents";
+	const char *path =
+		cause->route ? path_of(drill, "sandboxes", cause->route) : "/v1/incidents";
 
 	if (cause->route == NULL)
 		json_object_set_new(body, "sandbox", json_string(drill->id));
@@ -139,9 +143,8 @@ find_incident(struct drill *drill)
 {
 	const json_t *list = list_incidents(drill);
 
-	return list != NULL &&
-	       (is_contained(drill->incident) ||
-		errand_fail(&drill->errand, "the containment opened no incident"));
+	return list != NULL && (is_contained(drill->incident) ||
+				errand_fail(&drill->errand, "the containment opened no incident"));
 }
 
 static bool
@@ -178,7 +181,8 @@ has_action(const json_t *page, const char *action)
 	size_t i;
 
 	json_array_foreach(json_object_get(page, "events"), i, event) {
-		if (strcmp(json_string_value(display_find(event, "sallyport.action")) ?: "", action) == 0)
+		if (strcmp(json_string_value(display_find(event, "sallyport.action")) ?: "",
+			   action) == 0)
 			return true;
 	}
 	return false;
@@ -193,9 +197,9 @@ has_events(const json_t *page)
 static bool
 find_events(struct drill *drill)
 {
-	const char *path = connection_query(drill->errand.connection,
-					    "/v1/events?type=sandbox,incident", "generation",
-					    drill->generation);
+	const char *path =
+		connection_query(drill->errand.connection, "/v1/events?type=sandbox,incident",
+				 "generation", drill->generation);
 
 	return await(drill, path, has_events, BRIEF_PATIENCE,
 		     "the events of the containment and the incident") != NULL;

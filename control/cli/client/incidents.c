@@ -40,14 +40,10 @@ static bool
 list(struct errand *errand)
 {
 	static const struct column columns[] = {
-		{"ID", "id"},
-		{"OPENED", "opened_at", display_time},
-		{"STATUS", "status"},
-		{"CAUSE", "cause"},
-		{"SANDBOX", "sandbox"},
-		{"HOOKS", "", format_hooks},
-		{"SUMMARY", "summary"},
-		{0},
+		{"ID", "id"},           {"OPENED", "opened_at", display_time},
+		{"STATUS", "status"},   {"CAUSE", "cause"},
+		{"SANDBOX", "sandbox"}, {"HOOKS", "", format_hooks},
+		{"SUMMARY", "summary"}, {0},
 	};
 	const struct listing *listing = CONTAINER_OF(errand, struct listing, errand);
 	const char *path = "/v1/incidents?limit=" ERRAND_PAGE;
@@ -64,10 +60,12 @@ run_list(int argc, char **argv)
 	struct listing listing = {0};
 	const struct usage usage = {
 		.synopsis = "[OPTION...]",
-		.about = "Lists incidents, newest first.\n\n  sallyport incidents list --status open",
+		.about = "Lists incidents, newest first.\n\n  sallyport incidents list --status "
+			 "open",
 		.options = {{"status", "STATUS", "open or closed", &listing.status},
 			    {"sandbox", "ID", "only this sandbox's", &listing.sandbox},
-			    {"cause", "CAUSE", "violation, tool, budget, runtime, detector or operator",
+			    {"cause", "CAUSE",
+			     "violation, tool, budget, runtime, detector or operator",
 			     &listing.cause}},
 	};
 
@@ -87,8 +85,12 @@ void
 incidents_print_hooks(const json_t *incident)
 {
 	static const struct column columns[] = {
-		{"HOOK", "name"},   {"STATUS", "status"}, {"ATTEMPTS", "attempts"},
-		{"CODE", "code"},   {"ERROR", "error"},   {"OUTPUT", "output"},
+		{"HOOK", "name"},
+		{"STATUS", "status"},
+		{"ATTEMPTS", "attempts"},
+		{"CODE", "code"},
+		{"ERROR", "error"},
+		{"OUTPUT", "output"},
 		{0},
 	};
 
@@ -120,10 +122,17 @@ print_incident(const json_t *incident)
 		{0},
 	};
 	static const struct column violations[] = {
-		{"REASON", "reason"}, {"ADDRESS", "address"}, {"PORT", "port"}, {"NAME", "name"}, {0},
+		{"REASON", "reason"},
+		{"ADDRESS", "address"},
+		{"PORT", "port"},
+		{"NAME", "name"},
+		{0},
 	};
 	static const struct column related[] = {
-		{"GATEWAY", "gateway"}, {"GENERATION", "generation"}, {"SANDBOX", "sandbox"}, {0},
+		{"GATEWAY", "gateway"},
+		{"GENERATION", "generation"},
+		{"SANDBOX", "sandbox"},
+		{0},
 	};
 	static const struct column timeline[] = {
 		{"TIME", "at", display_time}, {"KIND", "kind"}, {"BY", "by"}, {"WHAT", "text"}, {0},
@@ -165,7 +174,8 @@ open_incident(struct errand *errand)
 	uint64_t generation;
 
 	if (opening->generation != NULL) {
-		if (!quantity_parse_count(opening->generation, strlen(opening->generation), &generation))
+		if (!quantity_parse_count(opening->generation, strlen(opening->generation),
+					  &generation))
 			return errand_fail(errand, "--generation takes a number");
 		json_object_set_new(body, "generation", json_integer((json_int_t)generation));
 	}
@@ -185,7 +195,8 @@ run_open(int argc, char **argv)
 		.about = "Opens an incident about a sandbox, which may have been removed.\n\n"
 			 "  sallyport incidents open eval-17 --summary 'It read the answers.'",
 		.options = {{"summary", "TEXT", "why, in one sentence", &opening.summary, true},
-			    {"contain", NULL, "cut it off too, and run the hooks", &opening.contain},
+			    {"contain", NULL, "cut it off too, and run the hooks",
+			     &opening.contain},
 			    {"generation", "N", "by default, its latest", &opening.generation},
 			    {"key", "KEY", "a repeat gives the same incident", &opening.key},
 			    {"detector", "NAME", "what noticed it", &opening.detector}},
@@ -204,9 +215,10 @@ print_closed(const json_t *answer)
 static bool
 close_incident(struct errand *errand)
 {
-	return errand_order(errand, "POST",
-			    connection_path(errand->connection, "incidents", errand->name, "/close"),
-			    print_closed);
+	return errand_order(
+		errand, "POST",
+		connection_path(errand->connection, "incidents", errand->name, "/close"),
+		print_closed);
 }
 
 static int

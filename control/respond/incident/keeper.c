@@ -291,7 +291,8 @@ keeper_rescue(struct incidents *incidents, uint64_t generation)
 
 	while (incident != NULL && !(incident->flags & INCIDENT_CONTAINMENT))
 		incident = LIST_NEXT(incident, sibling);
-	struct paper paper = papers_copy(incident != NULL && !incident->is_stored ? incident : NULL);
+	struct paper paper =
+		papers_copy(incident != NULL && !incident->is_stored ? incident : NULL);
 
 	pthread_mutex_unlock(&incidents->lock);
 	if (paper.is_new)

@@ -14,7 +14,7 @@ void keeper_stop(struct incidents *incidents);
 /* Waits a bounded time until the changes so far are stored, or the disk has refused them. */
 void keeper_await(struct incidents *incidents);
 /*
- * Inside the transaction that removes a sandbox, stores its containment's incident: after a crash there
- * would be no containment left to open it from.
+ * Inside the transaction that removes a sandbox, stores its containment's incident: after a crash
+ * there would be no containment left to open it from.
  */
 void keeper_rescue(struct incidents *incidents, uint64_t generation);

@@ -199,7 +199,7 @@ void
 papers_insert(struct store *store, struct estate *estate, const struct paper *paper,
 	      struct papers_memo *memo)
 {
-	
+
 	char *document = write_json(json_incref(paper->document));
 	char *definition = paper->profile ? write_json(define_sandbox(estate, paper)) : NULL;
 
@@ -208,9 +208,8 @@ papers_insert(struct store *store, struct estate *estate, const struct paper *pa
 	store_run(store, "INSERT OR IGNORE INTO incidents VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		  STORE_VALUES(store_number(paper->number), text_of(paper, "id"),
 			       store_number(paper->generation), text_of(paper, "sandbox"),
-			       text_of(paper, "cause"),
-			       text_of(paper, "key"), store_number(paper->flags),
-			       store_text(paper->sequel),
+			       text_of(paper, "cause"), text_of(paper, "key"),
+			       store_number(paper->flags), store_text(paper->sequel),
 			       paper->profile ? store_blob(memo->digest, sizeof(memo->digest))
 					      : store_text(NULL),
 			       store_text(document), store_text(definition)));

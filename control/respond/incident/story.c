@@ -61,9 +61,10 @@ static void
 add_violation(json_t *document, const struct story_opening *opening,
 	      const struct standing_violation *violation)
 {
+	uint64_t at = violation->at != 0 ? violation->at + opening->clock_offset : opening->at;
 	json_t *json = wording_violation(violation);
 
-	enter(json_object_get(document, "timeline"), likeness_time(opening->at, 0), "violation",
+	enter(json_object_get(document, "timeline"), likeness_time(at, 0), "violation",
 	      wording_violation_text(json, violation->reason), NULL);
 	json_array_append_new(json_object_get(document, "violations"), json);
 }
@@ -249,7 +250,8 @@ story_merge_related(json_t *list, const json_t *more)
 	json_array_foreach(more, i, item) {
 		size_t place = 0;
 
-		while (place < json_array_size(list) && !json_equal(json_array_get(list, place), item))
+		while (place < json_array_size(list) &&
+		       !json_equal(json_array_get(list, place), item))
 			place++;
 		if (place == json_array_size(list) && place < INCIDENTS_RELATED_MAX)
 			json_array_append(list, item);
@@ -295,7 +297,8 @@ story_tell(json_t *document, const char *sequel)
 	json_array_foreach(json_object_get(later, "timeline"), i, item)
 		enter(timeline, json_incref(json_object_get(item, "at")), text_of(item, "kind"),
 		      json_incref(json_object_get(item, "text")), text_of(item, "by"));
-	story_merge_related(json_object_get(document, "related"), json_object_get(later, "related"));
+	story_merge_related(json_object_get(document, "related"),
+			    json_object_get(later, "related"));
 	if ((item = json_object_get(later, "review")) != NULL)
 		tell_review(document, item);
 	json_decref(later);

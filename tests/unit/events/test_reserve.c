@@ -8,11 +8,11 @@
 #include "events/scan.h"
 #include "scratch.h"
 
-#define AWAIT(condition)                                          \
-	do {                                                      \
+#define AWAIT(condition)                                        \
+	do {                                                    \
 		for (int i = 0; i < 20000 && !(condition); i++) \
-			usleep(1000);                             \
-		CU_ASSERT(condition);                             \
+			usleep(1000);                           \
+		CU_ASSERT(condition);                           \
 	} while (0)
 
 static struct journal *journal;
@@ -67,7 +67,8 @@ static void
 write_events(uint64_t generation, int count)
 {
 	while (count-- > 0)
-		audit_write(journal, &(struct audit){&(struct actor){0}, "test", "box", generation});
+		audit_write(journal,
+			    &(struct audit){&(struct actor){0}, "test", "box", generation});
 	journal_flush(journal);
 }
 

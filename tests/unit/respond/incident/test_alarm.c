@@ -4,8 +4,8 @@
 #define ONE "192.0.2.1"
 #define FOUND "198.18.0.7"
 #define FORBIDDEN "203.0.113.9"
-#define FILE_TEXT                                                \
-	"policies: {p: {contain: {violations: 1}}}\n"            \
+#define FILE_TEXT                                                   \
+	"policies: {p: {contain: {violations: 1}}}\n"               \
 	"networks: [{name: lab, cidr: 198.18.0.0/24, policy: p}]\n" \
 	"sandboxes: [{id: one, addresses: " ONE ", policy: p}]\n"
 
@@ -34,7 +34,8 @@ TEST(alarms_come_in_order_while_the_record_queue_is_full_and_outlast_their_sandb
 	CU_ASSERT_EQUAL(sem_trywait(channel_bell(channel)), 0);
 	CU_ASSERT_STRING_EQUAL(first->profile->id, "one");
 	CU_ASSERT_EQUAL(first->standing.contained_cause, CAUSE_VIOLATION);
-	CU_ASSERT(first->standing.violation_count == 1 && first->standing.violations[0].port == 443);
+	CU_ASSERT(first->standing.violation_count == 1 &&
+		  first->standing.violations[0].port == 443);
 	CU_ASSERT(second->profile->is_network && second->standing.address_count == 1);
 	CU_ASSERT(second->next == NULL && channel_take_alarms(channel) == NULL);
 	channel_free_alarm(first);
