@@ -191,23 +191,23 @@ incidents_write_metrics(struct exposition *sheet)
 {
 	const struct incidents_gauges gauges = incidents_gauges(sheet->services->incidents);
 
-	exposition_begin(sheet, "sallyport_incidents_total", "Incidents opened, by cause.");
+	exposition_begin(sheet, "incidents_total", "Incidents opened, by cause.");
 	for (enum sandbox_cause cause = CAUSE_VIOLATION; cause < INCIDENTS_CAUSE_COUNT; cause++) {
 		if (reader_index_of(encoding_cause(cause), incidents_causes) >= 0)
 			exposition_sample(sheet, gauges.opened[cause], "cause=\"%s\"",
 					  encoding_cause(cause));
 	}
-	exposition_single(sheet, "sallyport_incidents_open", gauges.open,
+	exposition_single(sheet, "incidents_open", gauges.open,
 			  "Incidents that await their review.");
-	exposition_single(sheet, "sallyport_incidents_awaiting_hooks", gauges.awaiting_hooks,
+	exposition_single(sheet, "incidents_awaiting_hooks", gauges.awaiting_hooks,
 			  "Incidents whose hooks have yet to finish.");
-	exposition_single(sheet, "sallyport_incidents_unstored", gauges.unstored,
+	exposition_single(sheet, "incidents_unstored", gauges.unstored,
 			  "Incidents with changes that the disk has yet to take.");
-	exposition_single(sheet, "sallyport_incidents_unreviewed_total", gauges.unreviewed,
+	exposition_single(sheet, "incidents_unreviewed_total", gauges.unreviewed,
 			  "Incidents closed without a review, as too many were open.");
-	exposition_single(sheet, "sallyport_incident_events_bytes", gauges.kept_bytes,
+	exposition_single(sheet, "incident_events_bytes", gauges.kept_bytes,
 			  "Events kept for open incidents, beside the journal.");
-	exposition_begin(sheet, "sallyport_hook_runs_total", "Hooks that have run, by result.");
+	exposition_begin(sheet, "hook_runs_total", "Hooks that have run, by result.");
 	for (enum hook_status status = HOOK_OK; status <= HOOK_TIMEOUT; status++)
 		exposition_sample(sheet, gauges.hook_runs[status], "status=\"%s\"",
 				  incidents_hook_statuses[status]);

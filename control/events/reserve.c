@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
@@ -12,13 +13,13 @@
 
 #include "config/arena.h"
 #include "events/excerpt.h"
+#include "events/haul.h"
 #include "events/scan.h"
 #include "io/clock.h"
 
 #define PAUSE (50 * MILLISECOND)
 #define RETRY_TIME SECOND
 #define LINES_AT_ONCE 65536
-#define PAGE_LINES 1000
 
 /* Only the reserve's thread frees one. */
 struct claim {
@@ -50,13 +51,6 @@ struct reserve {
 	pthread_mutex_t lock; /* for all below, and never held over any I/O */
 	void *claims;
 	STAILQ_HEAD(, claim) queue;
-};
-
-/* Lines on their way to a file, or only being measured. */
-struct haul {
-	FILE *lines;
-	uint64_t bytes;
-	struct place place; /* of the last */
 };
 
 static int
@@ -145,63 +139,38 @@ append(struct reserve *reserve, struct claim *claim, struct span lines, struct p
 	}
 }
 
-static void
-take_line(void *context, struct span line)
-{
-	struct haul *haul = context;
-
-	haul->bytes += line.length + 1;
-	scan_place(line, &haul->place);
-	if (haul->lines != NULL) {
-		fwrite(line.data, 1, line.length, haul->lines);
-		fputc('\n', haul->lines);
-	}
-}
-
-/* The cursor from which the latest events fill no more than their part of the room. */
 static struct place
 find_start(struct reserve *reserve, const struct claim *claim)
 {
-	struct haul haul = {0};
-	struct history_search search = {
-		{.generation = claim->generation}, true, {0}, PAGE_LINES, take_line, &haul};
-	uint64_t room = room_for(reserve, claim) / 4 * 3;
-	struct place start = {0};
+	struct place start = haul_find_start(reserve->with.history, claim->generation,
+					     room_for(reserve, claim) / 4 * 3);
 
-	while (history_search(reserve->with.history, &search, &search.cursor)) {
-		if (haul.bytes > room) {
-			reserve->with.note_cut(reserve->with.context, claim->generation);
-			return start;
-		}
-		if (search.cursor.seq == 0)
-			break;
-		start = search.cursor;
-	}
-	return (struct place){0};
+	if (start.seq != 0)
+		reserve->with.note_cut(reserve->with.context, claim->generation);
+	return start;
 }
 
 static void
 copy_page(struct reserve *reserve, struct claim *claim, struct place *cursor)
 {
-	char *text = NULL;
-	size_t length = 0;
-	struct haul haul = {arena_require(open_memstream(&text, &length))};
-	const struct history_search search = {
-		{.generation = claim->generation}, false, *cursor, PAGE_LINES, take_line, &haul};
-	bool is_read = history_search(reserve->with.history, &search, cursor);
+	struct haul haul;
 
-	if (fclose(haul.lines) != 0 || !is_read)
+	if (!haul_page(reserve->with.history, claim->generation, cursor, &haul))
 		retry(reserve, claim);
-	else if (length > 0)
-		append(reserve, claim, (struct span){(const uint8_t *)text, length}, haul.place);
-	free(text);
+	else if (haul.length > 0)
+		append(reserve, claim, (struct span){(uint8_t *)haul.lines, haul.length},
+		       haul.last);
+	free(haul.lines);
 }
 
 static void
 catch_up(struct reserve *reserve, struct claim *claim)
 {
 	if (!claim->is_examined) {
+		uint64_t counted = claim->excerpt.size;
+
 		claim->excerpt = excerpt_examine(reserve->folder, claim->generation);
+		reserve->size += claim->excerpt.size - counted;
 		claim->is_examined = true;
 	}
 	if (reserve->tail == NULL)
