@@ -460,10 +460,10 @@ components:
     Reason:
       enum:
         [lookup_denied, address_denied, port_denied, private_address, lateral, name_denied, name_mismatch, no_name,
-        method_denied, path_denied, app_denied, tool_denied, limit_flow_upload, limit_total_upload, limit_total_download,
+        method_denied, path_denied, app_denied, limit_flow_upload, limit_total_upload, limit_total_download,
         limit_runtime, limit_connections_per_host, limit_open_connections, limit_connection_rate,
         limit_lookups, limit_upload_rate, metadata, malformed, protocol_denied, unknown_source,
-        spoofed_source, no_room, resolver_denied, noise, unsolicited, contained]
+        spoofed_source, no_room, resolver_denied, noise, unsolicited, contained, tool_denied]
 
     Error:
       <<: &closed {type: object, additionalProperties: false}
