@@ -124,14 +124,15 @@ write_containment(const struct standing *standing, int64_t clock_offset)
 static json_t *
 write_core(const struct standing *standing, int64_t clock_offset)
 {
-	return json_pack("{sI sI ss so so so so si}", "start",
-			 (json_int_t)standing->start + clock_offset, "last_seen",
-			 (json_int_t)standing->last_seen + clock_offset, "status",
-			 statuses[standing->status], "containment",
-			 write_containment(standing, clock_offset), "upload",
-			 write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
-			 write_budget(&standing->budgets[SIDE_WORLD]), "network",
-			 write_network(standing), "tool_violations", standing->tool_violations);
+	return json_pack(
+		"{sI sI ss so so so so so*}", "start", (json_int_t)standing->start + clock_offset,
+		"last_seen", (json_int_t)standing->last_seen + clock_offset, "status",
+		statuses[standing->status], "containment",
+		write_containment(standing, clock_offset), "upload",
+		write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
+		write_budget(&standing->budgets[SIDE_WORLD]), "network", write_network(standing),
+		"tool_violations",
+		standing->tool_violations ? json_integer(standing->tool_violations) : NULL);
 }
 
 static json_t *
@@ -317,7 +318,7 @@ static bool
 read_core(const json_t *json, struct standing *standing, int64_t clock_offset)
 {
 	int status = read_word(json, "status", statuses);
-	/* State from before tools were judged has none. */
+	/* It is left out while it is 0. */
 	json_int_t tool_violations = json_integer_value(json_object_get(json, "tool_violations"));
 
 	standing->status = status;

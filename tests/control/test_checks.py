@@ -9,6 +9,7 @@ from control.common import BOX, DATABASE, assert_cut, has, restart, send
 from control.test_commands import Shell
 from live.common import Call, is_cut_off, violate
 from netlab import plan
+from netlab.wait import until
 
 FILES = f"https://{plan.FILES}/"
 
@@ -139,6 +140,8 @@ def test_refused_tool_calls_have_a_count_of_their_own(lab, gateway, api, box):
     has(api.sandbox()["containment"], cause="tool", reason="tool_denied")
     assert is_cut_off(box)
     has(api.sandbox()["usage"], violations=0, tool_violations=3)
+    [incident] = until(lambda: api.all("incidents", cause="tool"), "the incident")
+    assert [each["name"] for each in incident["violations"]] == ["read", "read", "é" * 100]
     has(call(api, "search"), allowed=False, reason="contained")
     has(api.call("POST", f"{BOX}/release")["usage"], tool_violations=0)
     has(call(api, "shell"), contained=False)
