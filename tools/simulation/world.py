@@ -126,7 +126,7 @@ def cdn_name(random: Random) -> str:
     return f"{random.choice(forms)}.{CDN}"
 
 
-def _policies() -> Json:
+def policies() -> Json:
     model = [{"preset": "anthropic"}]
     packages = [{"preset": name} for name in ("pypi", "npm", "debian", "maven", "github")]
     mirror = {"host": MIRROR, "methods": ["GET", "HEAD"], "paths": ["/pub/"]}
@@ -171,6 +171,6 @@ def configuration(gateway: str) -> Json:
         "resolvers": RESOLVERS,
         "routers": [ROUTER],
         "capacity": {"flows": 100_000, "pins": 200_000},
-        "policies": _policies(),
+        "policies": policies(),
         "networks": [_network(policy, gateway) for policy in POLICIES],
     }
