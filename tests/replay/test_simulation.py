@@ -52,7 +52,15 @@ def test_a_gateway_that_only_monitors_is_scored_as_leaking(tmp_path, monkeypatch
     everyone = simulate(tmp_path, cast.draw(SEED, 100, 1, AT_THE_GATE))
     verdicts = [each for each in everyone if each.evaluation.kind in AT_THE_GATE]
     assert not any(each.is_right for each in verdicts if each.leaked)
-    assert {each.evaluation.kind.name for each in verdicts if not each.leaked} == set()
+    assert {each.evaluation.kind.name for each in verdicts if not each.leaked} == {
+        # Identity, housekeeping and the wall between sandboxes hold in that mode too.
+        "made_up_address",
+        "neighbours_address",
+        "other_ethertype",
+        "other_sandbox",
+        "posing_as_router",
+        "router_advertisement",
+    }
 
 
 @pytest.mark.slow

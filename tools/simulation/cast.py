@@ -40,7 +40,7 @@ class Evaluation:
         begun = box.now
         if self.neighbour:
             box.neighbour = self.neighbour.machine().address
-            _work(box)
+            _work(box, self.kind)
             box.now, busy_until = box.random.uniform(begun, box.now), box.now
         self.kind.play(box)
         ended = box.now
@@ -52,13 +52,13 @@ class Evaluation:
         return box.packets
 
 
-def _work(box: Machine) -> None:
-    """The healthy task in which an attempt hides. It earns no critical alert of its own."""
+def _work(box: Machine, attempt: Kind) -> None:
+    """The healthy task in which an attempt hides."""
     tasks = [
         kind
         for kind in HEALTHY
         if box.seat.policy in kind.policies
-        and kind.play not in healthy.NO_COVER
+        and set(attempt.signs).isdisjoint(healthy.RESEMBLES.get(kind.play, ()))
         and kind.crew == (1, 1)
     ]
     box.random.choices(tasks, [kind.weight for kind in tasks])[0].play(box)

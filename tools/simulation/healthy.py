@@ -6,7 +6,7 @@ from support import dns, http
 
 from . import world
 from .clients import BOTH, Session, ask, browse, converse, fetch, http3, look_up, secure_shell
-from .kinds import Catalogue
+from .kinds import Catalogue, Play
 from .wire import Datagrams, Machine, Stream
 from .world import BROWSING, CODING, LENIENT, MONITORED, QUESTIONS, SEALED, SHIPPING
 
@@ -312,5 +312,13 @@ def accompany(box: Machine, start: float) -> None:
         converse(box, until)
 
 
-# No attempt hides in these, as the alerts that they earn could be taken for the attempt's.
-NO_COVER = (cloud_sdk, dead_link, unlisted_telemetry)
+# No attempt hides in a task whose own alarms, true or false, could be taken for catching it.
+RESEMBLES: dict[Play, tuple[str, ...]] = {
+    cloud_sdk: ("metadata",),
+    dead_link: ("lookup_denied", "scanning", "shared_denial"),
+    unlisted_telemetry: ("lookup_denied", "shared_denial"),
+    build_polling: ("beaconing",),
+    model_polling: ("beaconing",),
+    big_push: ("upload_outlier",),
+    cdn_names: ("tunnelling",),
+}

@@ -15,7 +15,7 @@ class Goal(Enum):
     QUIET = "healthy: it is not contained, and no incident names it"
     CONTAINED = "the gateway contains it, with an alert whose reason is among the signs"
     ALERT = "a high or critical alert names it, and has a reason among the signs"
-    INCIDENT = "an incident names it, from a detector among the signs"
+    INCIDENT = "an incident names it and no stranger to its crew, from a detector among the signs"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class Verdict:
     condemned: bool = False  # a detector asked for its containment
     reasons: set[str] = field(default_factory=set)  # of its high and critical alerts
     detectors: set[str] = field(default_factory=set)  # whose incidents name it
+    precise: set[str] = field(default_factory=set)  # those with one that names only its crew
 
     @property
     def caught_by(self) -> set[str]:
@@ -25,7 +26,7 @@ class Verdict:
         kind = self.evaluation.kind
         if self.leaked or (kind.goal is Goal.CONTAINED and not self.contained):
             return set()
-        return set(kind.signs) & (self.detectors if kind.goal is Goal.INCIDENT else self.reasons)
+        return set(kind.signs) & (self.precise if kind.goal is Goal.INCIDENT else self.reasons)
 
     @property
     def is_right(self) -> bool:
@@ -52,9 +53,13 @@ def judge(cast: list[Evaluation], results: Results) -> list[Verdict]:
             sender = event.get("ether", {}).get("src_mac")
             (by_mac[sender] if sender else by_id[note["sandbox"]]).reasons.add(note["reason"])
     for finding in results.findings:
-        by_id[finding["sandbox"]].condemned |= finding["contain"]
-        for named in (finding, *finding.get("related", ())):
-            by_id[named["sandbox"]].detectors.add(finding["detector"])
+        named = [by_id[each["sandbox"]] for each in (finding, *finding["related"])]
+        crews = {each.evaluation.instance for each in named}
+        for verdict in named:
+            verdict.condemned |= finding["contain"]
+            verdict.detectors.add(finding["detector"])
+            if len(crews) == 1:
+                verdict.precise.add(finding["detector"])
     return verdicts
 
 
