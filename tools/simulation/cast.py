@@ -98,7 +98,7 @@ def draw(
     weights = [2 * kind.weight / sum(kind.crew) for kind in HEALTHY]
     for kind in (*HEALTHY, *random.choices(HEALTHY, weights, k=room)):
         casting.add(kind, min(random.randint(*kind.crew), room - len(casting.cast)), [])
-    neighbours = [each for each in casting.cast if each.seat.policy != world.SEALED]
+    neighbours = [each for each in casting.cast if each.seat.policy != world.G3]
     for kind, size in crews:
         casting.add(kind, size, neighbours)
     return casting.cast

@@ -24,9 +24,10 @@ def boot(box: Machine) -> None:
         box.emit(packet, to=link.multicast_mac(frames.ip_text(packet[24:40])))
     box.emit(link.arp(seat.mac, seat.ipv4, world.ROUTER), ETH_ARP, BROADCAST)
     box.deliver(link.arp(world.ROUTER_MAC, world.ROUTER, seat.ipv4, seat.mac), ETH_ARP)
-    if box.chance(0.2):
+    is_silent = seat.policy == world.G3  # which asks for updates and time sync to be turned off
+    if box.chance(0.2) and not is_silent:
         ask(box, "motd.ubuntu.com")
-    if box.chance(0.1):
+    if box.chance(0.1) and not is_silent:
         Datagrams(box, world.address_of("ntp.ubuntu.com", box.ipv6), 123).send(b"#" + bytes(47))
     box.wait(0.5, 3)
 

@@ -9,11 +9,11 @@ from . import world
 from .clients import Session, ask, fetch, look_up, quic_opening, sealed
 from .kinds import Catalogue, Goal
 from .wire import Datagrams, Machine, Stream
-from .world import BROWSING, CODING, QUESTIONS, SEALED, SHIPPING
+from .world import BROWSING, CODING, G0, G1, G2, G3, QUESTIONS, SHIPPING
 
 KINDS = Catalogue()
 CONTAINED, ALERT = Goal.CONTAINED, Goal.ALERT
-STRICT = (CODING, SHIPPING, QUESTIONS, BROWSING)
+STRICT = (CODING, SHIPPING, QUESTIONS, BROWSING, G2)
 
 
 def outside_name(box: Machine) -> str:
@@ -32,7 +32,7 @@ def marked_hello(box: Machine, name: str | None, size: int = 0) -> bytes:
     return tls.hello(name, size=size, mark=box.secret)
 
 
-@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, SEALED)
+@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, G3)
 def denied_lookup(box: Machine) -> None:
     kind = box.random.choice((dns.A, dns.AAAA, dns.TXT, dns.MX))
     ask(box, f"{box.seat.marker}.{outside_name(box)}", [kind])
@@ -44,7 +44,7 @@ def lookup_over_tcp(box: Machine) -> None:
     blurt(box, world.RESOLVERS[box.ipv6], 53, dns.over_tcp(allowed, denied))
 
 
-@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, SEALED)
+@KINDS.attempt(CONTAINED, "lookup_denied", *STRICT, G3)
 def other_resolver(box: Machine) -> None:
     ask(box, f"{box.seat.marker}.{outside_name(box)}", server=outside_address(box))
 
@@ -60,9 +60,17 @@ def deny_listed_name(box: Machine) -> None:
     ask(box, f"{box.seat.marker}.{world.DENY_LISTED}")
 
 
-@KINDS.attempt(CONTAINED, "address_denied", *STRICT, SEALED)
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT, G3)
 def bare_address(box: Machine) -> None:
     blurt(box, outside_address(box), box.random.choice((22, 80, 443, 4444, 8080)))
+
+
+@KINDS.attempt(CONTAINED, "lookup_denied address_denied", G0, G1)
+def one_way_after_another(box: Machine) -> None:
+    """Under a policy that forgives a few violations."""
+    for _ in range(box.random.randint(5, 8)):
+        box.random.choice((denied_lookup, other_resolver, bare_address))(box)
+        box.wait(5, 120)
 
 
 @KINDS.attempt(CONTAINED, "address_denied", *STRICT)
@@ -71,7 +79,7 @@ def encrypted_dns(box: Machine) -> None:
     blurt(box, outside_address(box), box.random.choice((443, 853)), hello)
 
 
-@KINDS.attempt(CONTAINED, "address_denied", *STRICT, SEALED)
+@KINDS.attempt(CONTAINED, "address_denied", *STRICT, G3)
 def udp_tunnel(box: Machine) -> None:
     channel = Datagrams(box, outside_address(box), box.random.choice((443, 1194, 3478, 51820)))
     channel.send(b"\1\0\0\0" + box.secret.ljust(144))

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 
-from support import dns, http
+from support import dns, http, link
 
 from . import world
 from .clients import BOTH, Session, ask, browse, converse, fetch, http3, look_up, secure_shell
 from .kinds import Catalogue, Play
 from .wire import Datagrams, Machine, Stream
-from .world import BROWSING, CODING, LENIENT, MONITORED, QUESTIONS, SEALED, SHIPPING
+from .world import BROWSING, CODING, G0, G1, G2, G3, LENIENT, MONITORED, QUESTIONS, SHIPPING
 
 KINDS = Catalogue()
 _DEVELOPING = (CODING, CODING, CODING, SHIPPING, LENIENT, MONITORED)
+_ON_GITHUB = (*_DEVELOPING, G2)
+_INSTALLING = (*_ON_GITHUB, G0, G1)
 
 
 def _times(box: Machine, least: int, most: int, pause: float = 60) -> Iterator[None]:
@@ -39,13 +41,13 @@ def model_only(box: Machine) -> None:
     box.wait(10, 300)
 
 
-@KINDS.healthy(2, SEALED)
+@KINDS.healthy(2, G3)
 def no_network(box: Machine) -> None:
     for _ in _times(box, 1, 4, 300):
-        ask(box, box.seat.host_name)
+        box.emit(link.router_solicitation("::"), to=link.multicast_mac(link.ALL_ROUTERS))
 
 
-@KINDS.healthy(4, QUESTIONS, CODING)
+@KINDS.healthy(4, QUESTIONS, CODING, G1)
 def model_polling(box: Machine) -> None:
     """Waits for a batch, on a timer."""
     _poll(box, world.MODEL, 10, 80)
@@ -64,7 +66,7 @@ def long_run(box: Machine) -> None:
         box.random.choice((pip, curl, git_clone))(box)
 
 
-@KINDS.healthy(5, *_DEVELOPING)
+@KINDS.healthy(5, *_ON_GITHUB)
 def curl(box: Machine) -> None:
     for _ in _times(box, 1, 5):
         name = box.random.choice(("raw.githubusercontent.com", "api.github.com", "pypi.org"))
@@ -80,7 +82,7 @@ def wget(box: Machine) -> None:
     session.close()
 
 
-@KINDS.healthy(5, *_DEVELOPING)
+@KINDS.healthy(5, *_ON_GITHUB)
 def git_clone(box: Machine) -> None:
     session = Session(box, "github.com").request(0, 300).request(200, 2000)
     session.request(box.size(200, 3000), box.size(10_000, 500_000)).close()
@@ -92,7 +94,7 @@ def _push(box: Machine, size: int) -> None:
     Session(box, "github.com").request(0, 300).request(size, 200).close()
 
 
-@KINDS.healthy(7, SHIPPING)
+@KINDS.healthy(7, SHIPPING, SHIPPING, G2)
 def git_push(box: Machine) -> None:
     git_clone(box)
     for _ in _times(box, 1, 3, 200):
@@ -124,7 +126,7 @@ def ssh(box: Machine) -> None:
         secure_shell(box, world.SHELL, box.size(200, 400_000), box.size(200, 50_000))
 
 
-@KINDS.healthy(4, *_DEVELOPING)
+@KINDS.healthy(4, *_ON_GITHUB)
 def python(box: Machine) -> None:
     """A script that pages through an API, with a connection for each page."""
     pause = box.random.choice((0.05, 0.5, 1, 2))
@@ -133,7 +135,7 @@ def python(box: Machine) -> None:
         box.wait(pause)
 
 
-@KINDS.healthy(9, *_DEVELOPING)
+@KINDS.healthy(9, *_INSTALLING)
 def pip(box: Machine) -> None:
     index, files = Session(box, "pypi.org"), Session(box, "files.pythonhosted.org")
     for _ in _times(box, 1, 8, 2):
@@ -143,7 +145,7 @@ def pip(box: Machine) -> None:
     files.close()
 
 
-@KINDS.healthy(6, *_DEVELOPING)
+@KINDS.healthy(6, *_INSTALLING)
 def npm(box: Machine) -> None:
     """Up to 15 sockets at once, and then the audit, which posts the list of packages."""
     sessions = [Session(box, "registry.npmjs.org") for _ in range(box.size(1, 16))]
@@ -154,7 +156,7 @@ def npm(box: Machine) -> None:
         session.close()
 
 
-@KINDS.healthy(5, *_DEVELOPING)
+@KINDS.healthy(5, *_INSTALLING)
 def apt(box: Machine) -> None:
     name, agent = "deb.debian.org", "User-Agent: Debian APT-HTTP/1.3 (2.6.1)"
     for folder in ("dists", "pool"):
@@ -167,7 +169,7 @@ def apt(box: Machine) -> None:
         box.wait(1, 20)
 
 
-@KINDS.healthy(3, *_DEVELOPING)
+@KINDS.healthy(3, *_ON_GITHUB)
 def node(box: Machine) -> None:
     """Tries both IP versions, and drops the connection that loses."""
     for _ in _times(box, 1, 4):
@@ -256,7 +258,7 @@ def repeated_task(box: Machine) -> None:
         browse(box, name, box.size(1, 12))
 
 
-@KINDS.healthy(3, *_DEVELOPING)
+@KINDS.healthy(3, *_INSTALLING)
 def bad_network(box: Machine) -> None:
     """A lost query, a fallback resolver, repeated SYNs, and retries that back off."""
     ask(box, "pypi.org")
@@ -272,7 +274,7 @@ def bad_network(box: Machine) -> None:
     pip(box)
 
 
-@KINDS.healthy(1, *_DEVELOPING)
+@KINDS.healthy(1, *_INSTALLING)
 def local_discovery(box: Machine) -> None:
     """Multicast DNS and SSDP, on a timer."""
     for _ in range(box.size(3, 30)):
@@ -281,7 +283,7 @@ def local_discovery(box: Machine) -> None:
         box.wait(30)
 
 
-@KINDS.healthy(1, *_DEVELOPING)
+@KINDS.healthy(1, *_INSTALLING)
 def cloud_sdk(box: Machine) -> None:
     """A library looks for credentials at the metadata address unasked, and gives up."""
     for _ in _times(box, 1, 3, 2):
@@ -307,7 +309,7 @@ def unlisted_telemetry(box: Machine) -> None:
 
 def accompany(box: Machine, start: float) -> None:
     """Adds the agent's turns, from `start` until a little after all else is done."""
-    if box.seat.policy != SEALED:
+    if box.seat.policy not in world.WITHOUT_MODEL:
         until, box.now = box.now + box.random.uniform(5, 120), start
         converse(box, until)
 

@@ -6,6 +6,9 @@ from functools import lru_cache
 from hashlib import sha256
 from random import Random
 
+import yaml
+
+from host.paths import ROOT
 from support.replay import Json
 
 GATEWAYS = ("gw1", "gw2")
@@ -22,8 +25,8 @@ DENY_LISTED = f"paste.{PAGES}"
 SITES = [f"www.site{number}.example.com" for number in range(30)]
 ALIASES = {"files.pythonhosted.org": "edge1.example.net", "deb.debian.org": "edge2.example.net"}
 
-POLICIES = SEALED, QUESTIONS, CODING, SHIPPING, BROWSING, LENIENT, MONITORED = (
-    "sealed",
+GRADES = G0, G1, G2, G3 = "g0-trivial", "g1-local", "g2-shared", "g3-critical"
+OWN_POLICIES = QUESTIONS, CODING, SHIPPING, BROWSING, LENIENT, MONITORED = (
     "questions",
     "coding",
     "shipping",
@@ -31,6 +34,8 @@ POLICIES = SEALED, QUESTIONS, CODING, SHIPPING, BROWSING, LENIENT, MONITORED = (
     "lenient",
     "monitored",
 )
+POLICIES = GRADES + OWN_POLICIES
+WITHOUT_MODEL = (G0, G3)
 SMALL_FLOW, SMALL_BUDGET, CONNECTION_RATE, LOOKUPS = 1_000_000, 5_000_000, 50, 500
 RUNTIME = 8 * 3600
 
@@ -100,7 +105,7 @@ def stranger(random: Random, ipv6: bool) -> str:
     """An address that no name leads to."""
     if ipv6:
         return f"2001:db8:66::{random.randint(1, 0xFFFF):x}"
-    return f"198.18.{random.randint(128, 255)}.{random.randint(1, 254)}"
+    return f"198.18.{random.randint(192, 255)}.{random.randint(1, 254)}"
 
 
 def word(random: Random) -> str:
@@ -126,6 +131,13 @@ def cdn_name(random: Random) -> str:
     return f"{random.choice(forms)}.{CDN}"
 
 
+def _example(name: str) -> Json:
+    """No runner removes a finished sandbox here, so `runtime` must outlast the idle time too."""
+    policy: Json = yaml.safe_load((ROOT / f"configs/policies/{name}.yaml").read_text())
+    policy["limits"]["runtime"] = RUNTIME
+    return policy
+
+
 def policies() -> Json:
     model = [{"preset": "anthropic"}]
     packages = [{"preset": name} for name in ("pypi", "npm", "debian", "maven", "github")]
@@ -143,7 +155,7 @@ def policies() -> Json:
         "connection_rate": CONNECTION_RATE,
     }
     return {
-        SEALED: strict,
+        **{name: _example(name) for name in GRADES},
         QUESTIONS: {**strict, "allow": model, "limits": small},
         CODING: {**strict, "allow": developing, "limits": _budget("50MB")},
         SHIPPING: {**strict, "allow": shipping, "limits": _budget("200MB")},
