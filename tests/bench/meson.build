@@ -1,6 +1,9 @@
-executable('bench', files('bench.c', 'rig.c', 'script.c', 'traffic.c'),
-  dependencies: [io_dep, events_dep, registry_dep],
-)
+needs = [io_dep, events_dep, registry_dep]
+stage = static_library('stage', files('flood.c', 'rig.c', 'script.c', 'stage.c', 'traffic.c'),
+                       dependencies: needs)
+foreach name : ['bench', 'neighbour', 'stalls']
+  executable(name, name + '.c', link_with: stage, dependencies: needs)
+endforeach
 executable('history', 'history.c', dependencies: events_dep)
 foreach folder : ['correlate', 'capture']
   if import('fs').exists(folder / 'meson.build')

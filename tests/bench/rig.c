@@ -8,6 +8,7 @@
 #include "io/clock.h"
 #include "io/eal.h"
 #include "io/mbufs.h"
+#include "traffic.h"
 
 #define POOL_SIZE 4096
 /* As a NIC would have put the frame into the cache, but without pushing the flows out of it. */
@@ -31,14 +32,16 @@ static void
 send_frames(void *context, enum side to, struct burst *burst)
 {
 	struct rig *rig = context;
-	uint64_t bytes = 0;
+	uint64_t bytes = 0, chatter = 0;
 
 	for (uint32_t i = 0; i < burst->count; i++) {
 		const struct rte_mbuf *frame = burst->frames[i];
 
 		rte_memcpy(rig->sink, rte_pktmbuf_mtod(frame, void *), frame->data_len);
 		bytes += frame->data_len;
+		chatter += frame->data_len == TRAFFIC_CHATTER_SIZE;
 	}
+	rig->sent_chatter += chatter;
 	rig->sent[to] += burst->count;
 	rig->sent_bytes += bytes;
 	discard_frames(rig, burst);
@@ -50,7 +53,7 @@ take_event(void *context, const struct record *record)
 	struct rig *rig = context;
 	struct span line = eve_format(rig->eve, record, 0);
 
-	if (record->type == RECORD_ALERT)
+	if (record->type == RECORD_ALERT && !rig->expects_alerts)
 		errx(1, "the engine denied something: %.*s", (int)line.length - 1, line.data);
 	rig->events[record->type]++;
 	rig->labelled_hellos += record->type == RECORD_TLS && record->label.has_ja3;
@@ -76,6 +79,8 @@ rig_prepare(struct rig *rig)
 		errx(1, "%s", fault.text);
 	rig->commons = commons_create();
 	rig->channel = channel_create(CHANNEL_RECORD_BYTES, NULL, NULL);
+	rig->tap = tap_create(TAP_BYTES);
+	rig->now = clock_now();
 	rig->eve = eve_create("bench", 0, 1);
 	rig->courier = courier_create(&(struct courier_options){
 		.channels = &rig->channel,
@@ -83,47 +88,57 @@ rig_prepare(struct rig *rig)
 		.take_event = take_event,
 		.context = rig,
 	});
-	if (!rig->commons || !rig->channel || !rig->eve)
+	if (!rig->commons || !rig->channel || !rig->tap || !rig->eve)
 		errx(1, "out of memory");
 }
 
-static uint64_t
-engine_time(const struct rig *rig)
+static bool
+take_output(struct rig *rig)
 {
-	return clock_now() + rig->skipped;
+	for (const struct tap_entry *entry; (entry = tap_peek(rig->tap)); tap_consume(rig->tap))
+		rig->captured += entry->type == TAP_PACKET;
+	return courier_exchange(rig->courier);
 }
 
 void
 rig_skip(struct rig *rig, uint64_t duration)
 {
-	rig->skipped += duration;
-	while (engine_tick(rig->engine, engine_time(rig)) || courier_exchange(rig->courier))
-		continue;
+	rig->now += duration;
+	for (bool is_busy = true; is_busy;) {
+		is_busy = take_output(rig);
+		uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+		is_busy |= engine_tick(rig->engine, rig->now);
+		rig->longest_tick =
+			most(rig->longest_tick, clock_read(CLOCK_THREAD_CPUTIME_ID) - began);
+	}
 }
 
 static void
 settle(struct rig *rig, uint64_t command)
 {
 	while (!courier_is_done(rig->courier, command)) {
-		engine_tick(rig->engine, engine_time(rig));
-		while (courier_exchange(rig->courier))
+		engine_tick(rig->engine, rig->now);
+		while (take_output(rig))
 			continue;
 	}
 }
 
 void
-rig_start(struct rig *rig, struct config *config)
+rig_start(struct rig *rig, struct config *config, bool is_pinned)
 {
 	rig->engine = engine_create(&(struct engine_options){
 		.capacity = config->capacity,
 		.workers = 1,
 		.checksums = CHECKSUMS_INSPECTED,
 		.channel = rig->channel,
+		.tap = rig->tap,
 		.commons = rig->commons,
 		.wire = {rig, allocate_frame, send_frames, discard_frames, NULL},
 	});
 	if (rig->engine == NULL)
 		errx(1, "out of memory");
+	engine_warm(rig->engine, is_pinned);
 	settle(rig, courier_send_config(rig->courier, config, rig->commons));
 }
 
@@ -135,6 +150,7 @@ rig_stop(struct rig *rig)
 	courier_destroy(rig->courier);
 	eve_destroy(rig->eve);
 	channel_destroy(rig->channel);
+	tap_destroy(rig->tap);
 	commons_destroy(rig->commons);
 }
 
@@ -142,7 +158,7 @@ rig_stop(struct rig *rig)
 static const uint8_t *
 receive(struct rig *rig, struct burst *burst, const uint16_t *lengths, const uint8_t *bytes)
 {
-	uint64_t now = engine_time(rig);
+	uint64_t now = rig->now;
 
 	if (rte_pktmbuf_alloc_bulk(rig->pool, burst->frames, burst->count) != 0)
 		errx(1, "the engine lost mbufs");
@@ -164,22 +180,24 @@ feed(struct rig *rig, const struct script *script)
 {
 	const uint16_t *lengths = script->lengths;
 	const uint8_t *bytes = script->bytes;
+	uint64_t pause = clock_now() - rig->now;
 
 	for (size_t i = 0; i < script->burst_count; i++) {
 		struct burst burst;
 
 		burst.count = script->bursts[i].count;
 		memset(burst.sides, script->bursts[i].side, sizeof(burst.sides));
+		rig->now = clock_now() - pause;
 		bytes = receive(rig, &burst, lengths, bytes);
 		lengths += burst.count;
 		engine_burst(rig->engine, &burst);
 		/* A worker does so after a burst from each port. */
 		if (i % SIDE_COUNT == 1) {
-			engine_tick(rig->engine, engine_time(rig));
-			courier_exchange(rig->courier);
+			engine_tick(rig->engine, rig->now);
+			take_output(rig);
 		}
 	}
-	while (courier_exchange(rig->courier))
+	while (take_output(rig))
 		continue;
 }
 
@@ -201,14 +219,20 @@ check_forwarded(const struct rig *rig, const struct script *script)
 }
 
 struct lap
-rig_play(struct rig *rig, struct script *script)
+rig_feed(struct rig *rig, const struct script *script)
 {
-	rig->sent[SIDE_SANDBOX] = rig->sent[SIDE_WORLD] = rig->sent_bytes = 0;
 	uint64_t began = clock_now();
 	uint64_t cycles = rte_rdtsc();
 
 	feed(rig, script);
-	struct lap lap = {.cycles = rte_rdtsc() - cycles, .nanoseconds = clock_now() - began};
+	return (struct lap){.cycles = rte_rdtsc() - cycles, .nanoseconds = clock_now() - began};
+}
+
+struct lap
+rig_play(struct rig *rig, struct script *script)
+{
+	rig->sent[SIDE_SANDBOX] = rig->sent[SIDE_WORLD] = rig->sent_bytes = 0;
+	struct lap lap = rig_feed(rig, script);
 
 	check_forwarded(rig, script);
 	script_clear(script);

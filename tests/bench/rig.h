@@ -1,7 +1,7 @@
 /*
  * One engine, set up as `run` sets it up, between two ports that behave like net_null with copy=1:
- * each frame is copied into a fresh mbuf, and out of it again. The same thread formats the events.
- * A failure ends the program.
+ * each frame is copied into a fresh mbuf, and out of it again. The same thread formats the events,
+ * and empties the tap. The engine's clock stands still between scripts. A failure ends the program.
  */
 #pragma once
 
@@ -16,7 +16,12 @@ struct rig {
 	struct channel *channel;
 	struct courier *courier;
 	struct engine *engine;
-	uint64_t skipped; /* how far its clock is ahead */
+	struct tap *tap;
+	uint64_t now;
+	bool expects_alerts;
+	uint64_t longest_tick; /* in CPU time, of those in rig_skip() */
+	uint64_t captured;
+	uint64_t sent_chatter;
 	struct eve *eve;
 	uint64_t sent[SIDE_COUNT];
 	uint64_t sent_bytes;
@@ -32,9 +37,11 @@ struct lap {
 
 /* All but the engine, which rig_start() adds. */
 void rig_prepare(struct rig *rig);
-void rig_start(struct rig *rig, struct config *config);
+void rig_start(struct rig *rig, struct config *config, bool is_pinned);
 /* Moves the engine's clock on, and lets it do what is then due. */
 void rig_skip(struct rig *rig, uint64_t duration);
 void rig_stop(struct rig *rig);
-/* Checks that every frame was forwarded and nothing else was sent, and clears the script. */
+struct lap rig_feed(struct rig *rig, const struct script *script);
+/* The same, but it checks that every frame was forwarded and nothing else was sent, and clears the
+ * script. */
 struct lap rig_play(struct rig *rig, struct script *script);

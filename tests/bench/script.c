@@ -38,3 +38,13 @@ script_add(struct script *script, enum side from, struct span frame)
 	memcpy(script->bytes + script->used, frame.data, frame.length);
 	script->used += script_stride(frame.length);
 }
+
+size_t
+script_take_back(struct script *script)
+{
+	size_t length = script->lengths[--script->frame_count];
+
+	script->used -= script_stride(length);
+	script->burst_count -= --script->bursts[script->burst_count - 1].count == 0;
+	return length;
+}

@@ -31,3 +31,5 @@ struct script *script_create(void);
 void script_clear(struct script *script);
 /* A burst ends when it is full, or when a frame comes from the other side. */
 void script_add(struct script *script, enum side from, struct span frame);
+/* Removes the last frame, and returns its length. */
+size_t script_take_back(struct script *script);

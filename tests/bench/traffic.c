@@ -3,46 +3,44 @@
 #include <netinet/tcp.h>
 
 #include "base/bytes.h"
-#include "reply/forge.h"
 
 #define HOSTS 200
 #define NAME_FORMAT "svc%03u.example.com"
 #define NAME_SIZE sizeof("svc000.example.com")
-#define FIRST_SANDBOX 0xc6120001 /* 198.18.0.1 */
-#define FIRST_SERVER 0xcb007101 /* 203.0.113.1 */
-#define RESOLVER 0xc6336435 /* 198.51.100.53 */
 #define FIRST_PORT 10000
-#define DATA_SIZE 10 /* fills a frame to 64 bytes */
-#define HELLO_SIZE FORGE_DATA_MAX
+#define DATA_SIZE 10 /* fills a frame to TRAFFIC_CHATTER_SIZE */
 #define KEY_SIZE 32
 
 #define PUT(at, ...) \
 	bytes_put(at, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
-/* Indexed by enum side. */
-struct ends {
-	uint32_t addresses[SIDE_COUNT];
-	uint16_t ports[SIDE_COUNT];
-};
-
 static const uint8_t macs[SIDE_COUNT][MAC_SIZE] = {{2, 0, 0, 0, 0, 1}, {2, 0, 0, 0, 0, 2}};
-static const uint8_t zeros[HELLO_SIZE];
+static const uint8_t zeros[TRAFFIC_HELLO_SIZE];
 
 void
-traffic_write_config(const struct traffic *traffic, uint32_t flows, FILE *file)
+traffic_write_config(const struct traffic *traffic, const struct traffic_site *site, FILE *file)
 {
-	fprintf(file, "resolvers: [198.51.100.53]\ncapacity: {flows: %u}\n", flows);
-	fprintf(file, "policies:\n  bench:\n    limits: {total_upload: 100GB}\n    allow:\n");
+	fprintf(file, "resolvers: [198.51.100.53]\ncapacity: {flows: %u}\n", site->flows);
+	if (site->scope != NULL)
+		fprintf(file, "capture: {scope: %s}\n", site->scope);
+	fprintf(file, "policies:\n  bench:\n    limits: {total_upload: 100GB}\n");
+	fprintf(file, "    deny: [%s]\n    allow:\n", site->denied ?: "");
 	for (uint32_t host = 0; host < HOSTS; host++)
-		fprintf(file, "      - " NAME_FORMAT "\n", host);
+		fprintf(file, "      - {host: " NAME_FORMAT ", protocols: [tls, quic]}\n", host);
+	if (site->is_empty)
+		return;
+	if (site->is_network) {
+		fprintf(file, "networks: [{name: lab, cidr: 198.18.0.0/16, policy: bench}]\n");
+		return;
+	}
 	fprintf(file, "sandboxes:\n");
 	for (uint32_t i = 0; i < traffic->sandboxes; i++)
 		fprintf(file, "  - {id: s%u, addresses: [%s], policy: bench}\n", i,
-			inet_ntoa((struct in_addr){htonl(FIRST_SANDBOX + i)}));
+			inet_ntoa((struct in_addr){htonl(TRAFFIC_FIRST_SANDBOX + i)}));
 }
 
-static struct route
-route_from(const struct ends *ends, enum side from)
+struct route
+traffic_route(const struct ends *ends, enum side from)
 {
 	enum side to = side_opposite(from);
 
@@ -66,12 +64,13 @@ put_name(uint8_t *at, uint32_t host)
 	return at + snprintf((char *)at, NAME_SIZE, NAME_FORMAT, host % HOSTS);
 }
 
-static void
-add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name)
+void
+traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name,
+		uint16_t port)
 {
-	const struct ends ends = {{htonl(FIRST_SANDBOX + sandbox), htonl(RESOLVER)},
-				  {FIRST_PORT + name, 53}};
-	const struct route route = route_from(&ends, from);
+	const struct ends ends = {{htonl(TRAFFIC_FIRST_SANDBOX + sandbox), htonl(TRAFFIC_RESOLVER)},
+				  {port, 53}};
+	const struct route route = traffic_route(&ends, from);
 	bool is_answer = from == SIDE_WORLD;
 	struct forgery room;
 	uint8_t message[128];
@@ -82,7 +81,7 @@ add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name
 	at = PUT(at, 0, 0, 1, 0, 1);
 	if (is_answer) {
 		at = PUT(at, 0xc0, 12, 0, 1, 0, 1, 0, 0, 1, 0, 0, 4);
-		at = bytes_put_u32(at, FIRST_SERVER + host_of(sandbox, name));
+		at = bytes_put_u32(at, TRAFFIC_FIRST_SERVER + host_of(sandbox, name));
 	}
 	script_add(traffic->script, from,
 		   forge_datagram(&room, &route, (struct span){message, at - message}));
@@ -93,7 +92,7 @@ traffic_look_up(struct traffic *traffic, uint32_t name)
 {
 	for (int from = 0; from < SIDE_COUNT; from++) {
 		for (uint32_t sandbox = 0; sandbox < traffic->sandboxes; sandbox++)
-			add_dns(traffic, from, sandbox, name);
+			traffic_add_dns(traffic, from, sandbox, name, FIRST_PORT + name);
 	}
 }
 
@@ -111,11 +110,11 @@ add_segment(struct traffic *traffic, struct connection *connection, enum side fr
 	static const uint8_t syn_options[] = {TCPOPT_MAXSEG, 4, 0x05, 0xb4, TCPOPT_NOP,
 					      TCPOPT_WINDOW, 3, 7};
 	const struct ends ends = {
-		{htonl(FIRST_SANDBOX + connection->number % traffic->sandboxes),
-		 htonl(FIRST_SERVER + server_of(traffic, connection))},
+		{htonl(TRAFFIC_FIRST_SANDBOX + connection->number % traffic->sandboxes),
+		 htonl(TRAFFIC_FIRST_SERVER + server_of(traffic, connection))},
 		{FIRST_PORT + connection->number / traffic->sandboxes, 443},
 	};
-	const struct route route = route_from(&ends, from);
+	const struct route route = traffic_route(&ends, from);
 	const struct forged_segment segment = {
 		.seq = connection->next[from],
 		.ack = flags & TH_ACK ? connection->next[side_opposite(from)] : 0,
@@ -149,12 +148,12 @@ begin_hello(uint8_t *at, uint8_t type, uint16_t size)
 }
 
 /* With the extensions that a library sends, and padded as libraries pad it. */
-static struct span
-client_hello(uint8_t hello[HELLO_SIZE], uint32_t host)
+struct span
+traffic_client_hello(uint8_t hello[TRAFFIC_HELLO_SIZE], uint32_t host)
 {
 	const uint8_t length = NAME_SIZE - 1;
-	uint8_t *end = hello + HELLO_SIZE;
-	uint8_t *at = begin_hello(hello, 1, HELLO_SIZE);
+	uint8_t *end = hello + TRAFFIC_HELLO_SIZE;
+	uint8_t *at = begin_hello(hello, 1, TRAFFIC_HELLO_SIZE);
 
 	at = PUT(at, 0, 18, 0x13, 1, 0x13, 2, 0x13, 3, 0xc0, 0x2b, 0xc0, 0x2f, 0xc0, 0x2c, 0xc0,
 		 0x30, 0xcc, 0xa9, 0xcc, 0xa8, 1, 0); /* ciphers, and no compression */
@@ -169,11 +168,11 @@ client_hello(uint8_t hello[HELLO_SIZE], uint32_t host)
 	at = PUT(at, 0, 21); /* padding */
 	at = bytes_put_u16(at, end - at - 2);
 	bytes_put(at, zeros, end - at);
-	return (struct span){hello, HELLO_SIZE};
+	return (struct span){hello, TRAFFIC_HELLO_SIZE};
 }
 
 static struct span
-server_hello(uint8_t hello[HELLO_SIZE])
+server_hello(uint8_t hello[TRAFFIC_HELLO_SIZE])
 {
 	const uint16_t size = 127;
 	uint8_t *at = begin_hello(hello, 2, size);
@@ -197,7 +196,7 @@ void
 traffic_open(struct traffic *traffic, struct connection *connections, uint32_t count)
 {
 	const struct span none = {0};
-	uint8_t hello[HELLO_SIZE];
+	uint8_t hello[TRAFFIC_HELLO_SIZE];
 
 	for (uint32_t i = 0; i < count; i++) {
 		connections[i].number = traffic->connections++;
@@ -209,7 +208,7 @@ traffic_open(struct traffic *traffic, struct connection *connections, uint32_t c
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
 	for (uint32_t i = 0; i < count; i++)
 		add_segment(traffic, &connections[i], SIDE_SANDBOX, TH_ACK | TH_PUSH,
-			    client_hello(hello, server_of(traffic, &connections[i])));
+			    traffic_client_hello(hello, server_of(traffic, &connections[i])));
 	add_to_each(traffic, connections, count, SIDE_WORLD, TH_ACK | TH_PUSH, server_hello(hello));
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
 }
@@ -222,6 +221,13 @@ traffic_close(struct traffic *traffic, struct connection *connections, uint32_t 
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_FIN | TH_ACK, none);
 	add_to_each(traffic, connections, count, SIDE_WORLD, TH_FIN | TH_ACK, none);
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
+}
+
+void
+traffic_download(struct traffic *traffic, struct connection *connections, uint32_t count)
+{
+	add_to_each(traffic, connections, count, SIDE_WORLD, TH_ACK,
+		    (struct span){zeros, sizeof(zeros)});
 }
 
 void

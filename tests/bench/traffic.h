@@ -3,9 +3,11 @@
 
 #include <stdio.h>
 
+#include "reply/forge.h"
 #include "script.h"
 
 #define TRAFFIC_NAMES_EACH 10
+#define TRAFFIC_CHATTER_SIZE 64
 
 struct connection {
 	uint32_t number;
@@ -19,12 +21,42 @@ struct traffic {
 	uint64_t random;
 };
 
-void traffic_write_config(const struct traffic *traffic, uint32_t flows, FILE *file);
+/* What one configuration has that another may not. */
+struct traffic_site {
+	uint32_t flows;
+	const char *scope; /* NULL for the default */
+	const char *denied; /* a name, or NULL */
+	bool is_network; /* in place of registered sandboxes */
+	bool is_empty;
+};
+
+void traffic_write_config(const struct traffic *traffic, const struct traffic_site *site,
+			  FILE *file);
+
+/* Parts of frames, for other traffic of the first sandbox's. */
+#define TRAFFIC_HELLO_SIZE FORGE_DATA_MAX
+#define TRAFFIC_FIRST_SANDBOX 0xc6120001 /* 198.18.0.1 */
+#define TRAFFIC_FIRST_SERVER 0xcb007101 /* 203.0.113.1 */
+#define TRAFFIC_RESOLVER 0xc6336435 /* 198.51.100.53 */
+
+/* Indexed by enum side. */
+struct ends {
+	uint32_t addresses[SIDE_COUNT];
+	uint16_t ports[SIDE_COUNT];
+};
+
+struct route traffic_route(const struct ends *ends, enum side from);
+struct span traffic_client_hello(uint8_t hello[TRAFFIC_HELLO_SIZE], uint32_t host);
+/* A query or an answer, by its sender. */
+void traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name,
+		     uint16_t port);
 
 /* Each adds frames to the script. Every sandbox looks up its `name`th name. */
 void traffic_look_up(struct traffic *traffic, uint32_t name);
 /* The TCP handshake and both TLS hellos of up to BURST_SIZE new connections. */
 void traffic_open(struct traffic *traffic, struct connection *connections, uint32_t count);
 void traffic_close(struct traffic *traffic, struct connection *connections, uint32_t count);
+/* One large segment from the server of each. */
+void traffic_download(struct traffic *traffic, struct connection *connections, uint32_t count);
 /* A burst each way of 64-byte frames, each with the next data of a connection picked at random. */
 void traffic_chatter(struct traffic *traffic, struct connection *connections, uint32_t count);

@@ -1,0 +1,81 @@
+/*
+ * stalls registered|network: the most CPU time that a worker spends between two bursts while every
+ * one of its sandboxes changes at once. It prints each change's name, and the nanoseconds.
+ */
+#include <err.h>
+#include <inttypes.h>
+
+#include "stage.h"
+
+#define SANDBOXES 10000
+#define FLOWS 200000
+
+static struct stage stage;
+static bool is_network;
+
+static void
+command(enum command_type type)
+{
+	courier_send(stage.rig.courier, (struct command){.type = type});
+}
+
+/* As a reload does. The registered sandboxes have the first generations. */
+static void
+reload(struct traffic_site site)
+{
+	site.is_network = is_network;
+	struct config *config = stage_configure(&stage, site);
+	struct courier *courier = stage.rig.courier;
+
+	courier_send(courier, (struct command){.type = COMMAND_SITE, .site = &config->site});
+	for (uint32_t i = 0; !is_network && i < SANDBOXES; i++)
+		courier_send(courier,
+			     site.is_empty ? (struct command){COMMAND_REMOVE, .generation = i + 1}
+					   : (struct command){COMMAND_UPDATE, .generation = i + 1,
+							      .profile = &config->sandboxes[i]});
+	lease_drop(&config->lease);
+}
+
+/* Checks that so many flows were reported meanwhile. */
+static void
+watch(const char *name, uint64_t duration, uint64_t reports)
+{
+	struct rig *rig = &stage.rig;
+	uint64_t before = rig->events[RECORD_FLOW];
+
+	command(COMMAND_SYNC);
+	rig->longest_tick = 0;
+	rig_skip(rig, duration);
+	if (rig->events[RECORD_FLOW] - before != reports)
+		errx(1, "%s: %" PRIu64 " flows were reported, and not %" PRIu64 "", name,
+		     rig->events[RECORD_FLOW] - before, reports);
+	printf("%s %" PRIu64 "\n", name, rig->longest_tick);
+}
+
+int
+main(int argc, char **argv)
+{
+	if (argc != 2)
+		errx(2, "usage: stalls registered|network");
+	is_network = strcmp(argv[1], "network") == 0;
+	stage_prepare(&stage, SANDBOXES, FLOWS);
+	struct config *config =
+		stage_configure(&stage, (struct traffic_site){.is_network = is_network});
+
+	rig_start(&stage.rig, config, true);
+	stage_establish(&stage);
+	reload((struct traffic_site){.denied = "other.example.com"});
+	watch("policy_swap", 0, 0);
+	watch("sweep", 4 * HOUR, FLOWS);
+	stage_establish(&stage);
+	command(COMMAND_LOCKDOWN);
+	watch("lockdown", 0, 0);
+	command(COMMAND_LIFT_LOCKDOWN);
+	rig_skip(&stage.rig, MINUTE);
+	stage_establish(&stage);
+	reload((struct traffic_site){.is_empty = true});
+	watch("mass_removal", 0, FLOWS);
+	rig_stop(&stage.rig);
+	lease_drop(&config->lease);
+	return 0;
+}
