@@ -51,9 +51,7 @@ open_containment(struct incidents *incidents, const struct profile *profile,
 		.details = details,
 	};
 
-	/* Either its alarm or a search for lost ones came first. */
-	if (docket_find_holder(&incidents->docket, standing->generation) == NULL)
-		desk_open(incidents, &opening, profile);
+	desk_open(incidents, &opening, profile);
 	json_decref(opening.facts);
 	submit_all(incidents);
 }
@@ -65,7 +63,11 @@ take_alarm(struct incidents *incidents, const struct channel_alarm *alarm)
 	const json_t *intent = json_object_getn(incidents->intents, KEY(standing->generation));
 	bool is_intended =
 		json_integer_value(json_object_get(intent, "cause")) == standing->contained_cause;
+	struct incident *stale = docket_find_holder(&incidents->docket, standing->generation);
 
+	/* A search for lost alarms may have crossed a release. */
+	if (stale != NULL)
+		desk_release(incidents, stale, NULL, NULL);
 	open_containment(incidents, alarm->profile, standing,
 			 is_intended ? json_object_get(intent, "details") : NULL);
 	json_object_deln(incidents->intents, KEY(standing->generation));
@@ -188,7 +190,8 @@ take_containment(void *context, const struct profile *profile, const struct stan
 	json_t *details = json_pack("{ss?}", "note", note);
 	struct incidents *incidents = enter(context);
 
-	open_containment(incidents, profile, standing, details);
+	if (docket_find_holder(&incidents->docket, standing->generation) == NULL)
+		open_containment(incidents, profile, standing, details);
 	pthread_mutex_unlock(&incidents->lock);
 	sem_post(incidents->bell);
 	json_decref(details);
