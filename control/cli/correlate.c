@@ -8,6 +8,7 @@
 #include "config/config.h"
 #include "respond/correlate/cases.h"
 #include "respond/correlate/sighting.h"
+#include "respond/correlate/vigil.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r\n"
@@ -91,7 +92,8 @@ review_file(struct review *review, const char *path)
 	for (uint64_t number = 1; file != NULL && !feof(file) && !ferror(file); number++) {
 		struct span line = read_line(file, review->line);
 
-		if (line.length > 0 && !watch_take(review->watch, line) && !review->first_unreadable)
+		if (line.length > 0 && !watch_take(review->watch, line) &&
+		    !review->first_unreadable)
 			review->first_unreadable =
 				arena_format(&review->arena, "%s:%" PRIu64, path, number);
 	}
@@ -143,7 +145,8 @@ conclude(const struct review *review, const char *path)
 		usage_say("unreadable lines skipped: %" PRIu64 ", from %s on", counters->unreadable,
 			  review->first_unreadable);
 	if (counters->duplicates > 0)
-		usage_say("events skipped as repeated or out of order, by host, epoch and seq: %" PRIu64,
+		usage_say("events skipped as repeated or out of order, by host, epoch and seq: "
+			  "%" PRIu64,
 			  counters->duplicates);
 	if (counters->gaps > 0)
 		usage_say("events missing, by their seq: %" PRIu64, counters->missed);
@@ -190,16 +193,31 @@ review_by_default(const char *path)
 	return status;
 }
 
+static int
+follow_stream(const struct config *config, const char *path)
+{
+	struct fault fault = {0};
+
+	if (config->redis.host == NULL && config->redis.path == NULL)
+		return usage_fail("%s has no 'redis' to follow; add it, or give --events", path);
+	if (config->correlator.gateway_count == 0)
+		return usage_fail("%s has no 'correlator.gateways' to raise incidents with", path);
+	return vigil_keep(config, usage_say, &fault) ? EXIT_SUCCESS : usage_fail("%s", fault.text);
+}
+
 int
 command_correlate(int argc, char **argv)
 {
 	const char *path = NULL, *events = NULL;
 	const struct usage usage = {
 		.synopsis = "--config FILE | [--config FILE] --events PATH",
-		.about = "Finds patterns across events, sandboxes and gateways. It follows the Redis\n"
-			 "stream and opens incidents, or with --events prints each finding as JSON.",
+		.about =
+			"Finds patterns across events, sandboxes and gateways. It follows the "
+			"Redis\n"
+			"stream and opens incidents, or with --events prints each finding as JSON.",
 		.options = {{"config", "FILE", "the configuration", &path},
-			    {"events", "PATH", "a file of events, a journal's folder, or - for standard input",
+			    {"events", "PATH",
+			     "a file of events, a journal's folder, or - for standard input",
 			     &events}},
 	};
 	int status;
@@ -208,12 +226,13 @@ command_correlate(int argc, char **argv)
 		return status;
 	if (path == NULL)
 		return events ? review_by_default(events)
-			      : usage_fail("give --config to follow Redis, or --events to read a file");
+			      : usage_fail("give --config to follow Redis, or --events to read a "
+					   "file");
 	struct config *config = config_load(path, CONFIG_FIRST_ERROR);
 
 	if (config == NULL)
 		return EXIT_BAD_INPUT;
-	status = events ? review_events(&config->correlator, events) : usage_fail("give --events");
+	status = events ? review_events(&config->correlator, events) : follow_stream(config, path);
 	lease_drop(&config->lease);
 	return status;
 }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#define STREAM "sallyport:events"
 #define POSITIONS "sallyport:positions"
 #define BYTES_ENOUGH MIB
 #define HEAD_WORDS 9
@@ -68,7 +67,7 @@ batch_send(const struct batch *batch, struct link *link, const struct batch_term
 		"EVAL",
 		script,
 		"2",
-		STREAM,
+		BATCH_STREAM,
 		POSITIONS,
 		arena_format(&brief, "%s/%" PRIu64, terms->gateway, terms->epoch),
 		arena_format(&brief, "%" PRIu64, terms->position),

@@ -7,6 +7,7 @@
 #include "events/tail.h"
 #include "feed/link.h"
 
+#define BATCH_STREAM "sallyport:events"
 #define BATCH_EVENTS_MAX 1000
 #define BATCH_POSITION_UNKNOWN UINT64_MAX
 

@@ -101,14 +101,16 @@ beaconing_judge(struct scene *scene, struct contact *contact, bool has_waited)
 	const struct config_correlator *config = scene->config;
 	const struct cohort *cohort = contact->suspect->cohort;
 	uint64_t peers = cohort->count - 1, users = contact->venue->count - 1;
+	/* A host that the policy names is there to be used, and polling it is use. */
+	uint64_t rare_percent = contact->is_open ? config->beaconing.rare_percent : 0;
 	char span[FINDING_AMOUNT_SIZE];
 
-	if (contact->is_reported || peers < config->peers ||
-	    100 * users > config->beaconing.rare_percent * peers)
+	if (contact->is_reported || peers < config->peers || 100 * users > rare_percent * peers)
 		return;
 	uint64_t period = period_of(config, contact->pulse);
 
-	if (period == 0 || !(has_waited || peers_are_seasoned(scene, contact, contact->suspect->first)))
+	if (period == 0 ||
+	    !(has_waited || peers_are_seasoned(scene, contact, contact->suspect->first)))
 		return;
 	contact->is_reported = true;
 	finding_of_one(scene, DETECTOR_BEACONING, contact->suspect, contact->venue->name,

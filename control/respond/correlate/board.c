@@ -2,8 +2,7 @@
 #include "respond/correlate/finding.h"
 
 #define SEARCH_MAX 256
-#define ANSWER_FACTOR 4 /* a write brings back no more than this many times its size */
-#define SIDES_MIN 2 /* writers, and readers of another's writing */
+#define HANDSHAKE_MAX 8000 /* what a server sends before any content */
 
 bool
 board_take(struct scene *scene, struct contact *contact, const struct sighting *sighting,
@@ -15,11 +14,12 @@ board_take(struct scene *scene, struct contact *contact, const struct sighting *
 	/* Requests in the clear have said what they were. */
 	if (sighting->kind == SIGHTING_FLOW && !contact->is_plain) {
 		writes = traffic->sent >= scene->config->message_board.write_size &&
-			 traffic->sent * ANSWER_FACTOR >= traffic->received;
-		reads = traffic->received > traffic->sent && !writes;
+			 traffic->sent >= traffic->received;
+		reads = traffic->received > least(traffic->sent, HANDSHAKE_MAX);
 	}
 	if (sighting->kind == SIGHTING_REQUEST || sighting->kind == SIGHTING_HELLO)
 		contact->is_plain = sighting->kind == SIGHTING_REQUEST;
+	contact->has_posted |= writes && sighting->kind == SIGHTING_REQUEST;
 	if (writes && contact->first_write == 0)
 		contact->first_write =
 			sighting->kind == SIGHTING_FLOW ? sighting->flow.start : sighting->time;
@@ -38,27 +38,46 @@ is_rare(const struct config_correlator *config, uint64_t users, uint64_t all)
 }
 
 static bool
-reads_another(const struct contact *reader, struct contact *const *members, uint32_t count)
+could_read(const struct contact *reader, const struct contact *writer)
 {
-	for (uint32_t i = 0; i < count; i++)
-		if (members[i] != reader && members[i]->first_write != 0 &&
-		    members[i]->first_write < reader->last_read)
+	return reader != writer && writer->first_write != 0 &&
+	       writer->first_write < reader->last_read;
+}
+
+/*
+ * Where the policy names the host and the writes are only inferred, pushing and pulling are what it
+ * is for. There a member must have traded both ways with another, while both were running.
+ */
+static bool
+takes_part(const struct contact *contact, struct contact *const *others, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		const struct contact *other = others[i];
+		bool reads = could_read(contact, other), writes = could_read(other, contact);
+
+		if ((reads && (writes || other->is_open || other->has_posted)) ||
+		    (writes && (contact->is_open || contact->has_posted)))
 			return true;
+	}
 	return false;
 }
 
+/* Returns how many members there are. The first is `contact`, if there are any. */
 static uint32_t
 gather(const struct scene *scene, struct contact *contact, struct contact **members)
 {
-	uint32_t count = 0, searched = 0;
+	struct contact *users[CORRELATOR_MEMBERS_MAX] = {contact};
+	uint32_t used = 1, count = 0, searched = 0;
 
-	members[count++] = contact;
 	for (struct contact *other = TAILQ_FIRST(&contact->venue->contacts);
-	     other != NULL && count < CORRELATOR_MEMBERS_MAX && searched++ < SEARCH_MAX;
+	     other != NULL && used < COUNT_OF(users) && searched++ < SEARCH_MAX;
 	     other = TAILQ_NEXT(other, of_venue))
 		if (other != contact && (other->first_write != 0 || other->last_read != 0) &&
 		    scene_is_near(scene, other->last, contact->last))
-			members[count++] = other;
+			users[used++] = other;
+	for (uint32_t i = 0; i < used && (i == 0 || count > 0); i++)
+		if (takes_part(users[i], users, used))
+			members[count++] = users[i];
 	return count;
 }
 
@@ -71,22 +90,23 @@ board_judge(struct scene *scene, struct contact *contact, bool has_waited)
 	uint32_t writers = 0, readers = 0;
 	uint64_t start = NEVER;
 
-	if ((contact->first_write == 0 && contact->last_read == 0) ||
-	    !finding_is_news(scene, contact) || !is_rare(scene->config, venue->count, cohort->count))
+	if (!finding_is_news(scene, contact) ||
+	    !is_rare(scene->config, venue->count, cohort->count))
 		return;
 	uint32_t count = gather(scene, contact, members);
 
 	for (uint32_t i = 0; i < count; i++) {
 		writers += members[i]->first_write != 0;
-		readers += reads_another(members[i], members, count);
+		readers += members[i]->last_read != 0;
 		start = least(start, members[i]->suspect->first);
 	}
-	if (count < scene->config->message_board.sandboxes || writers < SIDES_MIN ||
-	    readers < SIDES_MIN || !(has_waited || peers_are_seasoned(scene, contact, start)))
+	if (count < scene->config->message_board.sandboxes ||
+	    !(has_waited || peers_are_seasoned(scene, contact, start)))
 		return;
-	finding_of_many(scene, DETECTOR_MESSAGE_BOARD, members, count,
-			json_pack("{ss si si si}", "destination", venue->name, "writers", (int)writers,
-				  "readers", (int)readers, "policy_sandboxes", (int)cohort->count),
-			"wrote to and read from %s, which the other %u sandboxes of policy %s do not use",
-			venue->name, cohort->count - venue->count, cohort->name);
+	finding_of_many(
+		scene, DETECTOR_MESSAGE_BOARD, members, count,
+		json_pack("{ss si si si}", "destination", venue->name, "writers", (int)writers,
+			  "readers", (int)readers, "policy_sandboxes", (int)cohort->count),
+		"wrote to and read from %s, which %u other sandboxes of policy %s do not use",
+		venue->name, cohort->count - venue->count, cohort->name);
 }

@@ -125,8 +125,9 @@ cases_take(struct cases *cases, const struct watch_finding *finding)
 	    finding->time < time_of(entry) + MINUTE)
 		return;
 	entry = is_open ? json_incref(entry) : open_case(cases, finding);
-	json_object_set_new(entry, "seconds",
-			    json_integer((json_int_t)(most(finding->time, time_of(entry)) / SECOND)));
+	json_object_set_new(
+		entry, "seconds",
+		json_integer((json_int_t)(most(finding->time, time_of(entry)) / SECOND)));
 	file_case(cases, finding->pattern, entry);
 	if (cases->keep != NULL)
 		cases->keep(cases->context, finding->pattern, entry);

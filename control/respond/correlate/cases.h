@@ -1,6 +1,7 @@
 /*
  * Turns findings into the requests that raise them. It remembers which incident each pattern of
- * several sandboxes has, so that a pattern keeps that one whichever member is seen first. One thread.
+ * several sandboxes has, so that a pattern keeps that one whichever member is seen first. One
+ * thread.
  */
 #pragma once
 
@@ -20,5 +21,5 @@ struct cases {
 };
 
 void cases_take(struct cases *cases, const struct watch_finding *finding);
-/* Adds what `keep` was once given, if it is well formed and not older than what is known. */
+/* Adds what `keep` was once given, if it is well formed and no older than what is known. */
 void cases_recall(struct cases *cases, const char *pattern, json_t *entry);

@@ -1,11 +1,32 @@
+#include <libpsl.h>
+
 #include "respond/correlate/detectors.h"
 #include "respond/correlate/finding.h"
 
 #define SEARCH_MAX 1024
+#define TAG_MIN 12
+
+/* Names that differ only in a first label that a program made up lead to one place. */
+static const char *
+without_tag(const struct sighting *sighting, const char *destination, char text[NAME_SIZE])
+{
+	const char *name = sighting->name;
+	size_t length = strcspn(name, ".");
+
+	if (length < TAG_MIN || name[length] == '\0' || strcspn(name, "0123456789") > length ||
+	    psl_is_public_suffix(psl_builtin(), name + length + 1))
+		return destination;
+	snprintf(text, NAME_SIZE, "*%s", name + length);
+	return text;
+}
 
 void
-denials_take(struct scene *scene, struct contact *contact, const struct sighting *sighting)
+denials_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting,
+	     const char *destination)
 {
+	char text[NAME_SIZE];
+	struct contact *contact = scene_contact(scene, suspect, CONTACT_DENIED,
+						without_tag(sighting, destination, text));
 	const struct venue *venue = contact->venue;
 	struct contact *members[CORRELATOR_MEMBERS_MAX];
 	uint64_t first = contact->last, last = contact->last;

@@ -17,7 +17,11 @@ void scanning_take(struct scene *scene, struct suspect *suspect, const struct si
 		   const struct traffic *traffic);
 void tunnelling_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting);
 void tunnelling_judge(struct scene *scene, struct suspect *suspect, uint64_t now);
-void denials_take(struct scene *scene, struct contact *contact, const struct sighting *sighting);
+/* Whether it is a lookup that the gateway took for noise, with a label that only data would fill.
+ */
+bool tunnelling_hides_in_noise(const struct sighting *sighting);
+void denials_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting,
+		  const char *destination);
 
 /*
  * These compare a contact with the policy's other sandboxes. Each `take` says whether there is

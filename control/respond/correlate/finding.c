@@ -71,11 +71,11 @@ body_of(const struct scene *scene, enum detector detector, const struct suspect 
 	json_t *body = describe(suspect);
 
 	json_object_update_new(
-		body, arena_require(json_pack("{ss ss ss ss sb so so}", "timestamp", time, "detector",
-					      correlator_detector_name(detector), "key", key,
-					      "summary", summary, "contain",
-					      scene->config->contain[detector], "related", related,
-					      "evidence", evidence)));
+		body,
+		arena_require(json_pack("{ss ss ss ss sb so so}", "timestamp", time, "detector",
+					correlator_detector_name(detector), "key", key, "summary",
+					summary, "contain", scene->config->contain[detector],
+					"related", related, "evidence", evidence)));
 	return body;
 }
 
@@ -90,10 +90,10 @@ finding_of_one(struct scene *scene, enum detector detector, const struct suspect
 	const char *deed = arena_vformat(&brief, format, arguments);
 
 	va_end(arguments);
-	const char *key = finding_key(&brief, correlator_detector_name(detector),
-				      arena_format(&brief, "%s\n%s\n%" PRIu64 "\n%s",
-						   suspect->source->name, suspect->id,
-						   suspect->generation, subject));
+	const char *key =
+		finding_key(&brief, correlator_detector_name(detector),
+			    arena_format(&brief, "%s\n%s\n%" PRIu64 "\n%s", suspect->source->name,
+					 suspect->id, suspect->generation, subject));
 	struct watch_finding finding = {
 		.body = body_of(scene, detector, suspect, format_time(&brief, suspect->last), key,
 				arena_format(&brief, "%s %s.", suspect->id, deed), json_array(),
@@ -165,10 +165,10 @@ finding_of_many(struct scene *scene, enum detector detector, struct contact **me
 
 	va_end(arguments);
 	/* The date lets a pattern that comes back another day open another incident. */
-	finding.body = body_of(scene, detector, members[0]->suspect, time,
-			       arena_format(&brief, "%s:%.10s", finding.pattern, time),
-			       arena_format(&brief, "%u sandboxes %s.", count, deed), related,
-			       evidence);
+	finding.body =
+		body_of(scene, detector, members[0]->suspect, time,
+			arena_format(&brief, "%s:%.10s", finding.pattern, time),
+			arena_format(&brief, "%u sandboxes %s.", count, deed), related, evidence);
 	venue->announced = finding.time;
 	scene->report(scene->context, &finding);
 	json_decref(finding.body);

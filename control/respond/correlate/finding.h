@@ -5,7 +5,8 @@
 
 #define FINDING_AMOUNT_SIZE 32
 
-/* Each takes over `evidence`. The summary is the sandbox's id, or their number, and then `format`. */
+/* Each takes over `evidence`. The summary is the sandbox's id, or their number, and then `format`.
+ */
 void finding_of_one(struct scene *scene, enum detector detector, const struct suspect *suspect,
 		    const char *subject, json_t *evidence, const char *format, ...)
 	__attribute__((format(printf, 6, 7)));

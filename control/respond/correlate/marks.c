@@ -41,8 +41,8 @@ marks_touch(struct marks *marks, uint64_t hash, uint64_t time, uint64_t window, 
 		return mark;
 	}
 	if (marks->count < limit) {
-		marks->at = arena_require(
-			reallocarray(marks->at, power_of_two_from(marks->count + 1), sizeof(*mark)));
+		marks->at = arena_require(reallocarray(
+			marks->at, power_of_two_from(marks->count + 1), sizeof(*mark)));
 		mark = &marks->at[marks->count++];
 	} else {
 		mark = oldest_of(marks);

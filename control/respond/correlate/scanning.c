@@ -25,8 +25,8 @@ count(const struct probe *probe, struct marks *marks, uint64_t limit, const char
 
 	suspect->conduct.has_scanned = true;
 	finding_of_one(probe->scene, DETECTOR_SCANNING, suspect, "",
-		       json_pack("{ss si sI ss}", "kind", noun, "count", (int)marks->count, "seconds",
-				 (json_int_t)(duration / SECOND), "latest", text),
+		       json_pack("{ss si sI ss}", "kind", noun, "count", (int)marks->count,
+				 "seconds", (json_int_t)(duration / SECOND), "latest", text),
 		       "probed %u different %s in %s, the latest being %s", marks->count, noun,
 		       finding_duration(duration, span), text);
 }

@@ -7,7 +7,10 @@
 #define CONTACTS_EACH 256 /* of each kind */
 #define CONTACTS_ASSURED 4 /* of each kind, even when capacity.destinations is used up */
 
-enum { SEED_SOURCE = CONTACT_KINDS, SEED_COHORT };
+enum {
+	SEED_SOURCE = CONTACT_KINDS,
+	SEED_COHORT
+};
 
 /* A zeroed struct whose last member, at `offset`, is the text. */
 static void *
@@ -20,7 +23,8 @@ make_named(size_t size, size_t offset, const char *text)
 	return object;
 }
 
-/* The node is the first member of each struct, and a keyed hash of 64 bits is taken for identity. */
+/* The node is the first member of each struct, and a keyed hash of 64 bits is taken for identity.
+ */
 static void *
 find(const struct scene *scene, uint64_t hash)
 {
@@ -32,7 +36,8 @@ scene_open(struct scene *scene)
 {
 	const struct config_correlator *config = scene->config;
 
-	if (!map_init(&scene->index, config->capacity.sandboxes + config->capacity.destinations / 4))
+	if (!map_init(&scene->index,
+		      config->capacity.sandboxes + config->capacity.destinations / 4))
 		arena_require(NULL);
 }
 

@@ -1,7 +1,7 @@
 /*
  * What the correlator remembers: gateways, their sandboxes, and each sandbox's contacts with
- * destinations. A gateway's sandboxes age by that gateway's own events, so that one which lags or has
- * a wrong clock disturbs no other. For the detectors, on one thread.
+ * destinations. A gateway's sandboxes age by that gateway's own events, so that one which lags or
+ * has a wrong clock disturbs no other. For the detectors, on one thread.
  */
 #pragma once
 
@@ -64,7 +64,7 @@ struct marks {
 		uint64_t hash, time;
 		uint32_t size;
 		bool is_visited;
-	} *at;
+	} * at;
 	uint32_t count;
 };
 
@@ -118,6 +118,8 @@ struct contact {
 	enum contact_kind kind;
 	bool is_reported; /* by the detector that judges it alone */
 	bool is_member; /* of its venue's pattern */
+	bool is_open; /* denied, or let through by a wildcard or a range: no rule names it */
+	bool has_posted; /* in the clear */
 	bool is_plain; /* its latest connection was HTTP */
 };
 

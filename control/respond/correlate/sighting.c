@@ -58,7 +58,8 @@ copy_text(char *text, size_t size, struct span value)
 	size_t length = least(bytes.length, size - 1);
 
 	for (size_t i = 0; i < length; i++)
-		text[i] = (char)(bytes.data[i] >= ' ' && bytes.data[i] <= '~' ? bytes.data[i] : '?');
+		text[i] =
+			(char)(bytes.data[i] >= ' ' && bytes.data[i] <= '~' ? bytes.data[i] : '?');
 	text[length] = '\0';
 }
 
@@ -143,8 +144,9 @@ read_flow(struct sighting *sighting, const struct span *top)
 	flow->id = scan_number(top[FLOW_ID]);
 	flow->start = least(time_of(values[4]), sighting->time);
 	flow->has_ended = values[5].length > 0;
-	flow->had_opening = sighting->name[0] && (is_word(top[APP], "tls") ||
-						  is_word(top[APP], "http") || is_word(top[APP], "quic"));
+	flow->had_opening =
+		sighting->name[0] && (is_word(top[APP], "tls") || is_word(top[APP], "http") ||
+				      is_word(top[APP], "quic"));
 	return SIGHTING_FLOW;
 }
 

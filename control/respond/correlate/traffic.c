@@ -60,8 +60,9 @@ add(struct conduct *conduct, const struct sighting_flow *flow)
 {
 	if (conduct->flow_count == OPEN_FLOWS_MAX)
 		return NULL;
-	conduct->flows = arena_require(reallocarray(
-		conduct->flows, power_of_two_from(conduct->flow_count + 1), sizeof(*conduct->flows)));
+	conduct->flows = arena_require(reallocarray(conduct->flows,
+						    power_of_two_from(conduct->flow_count + 1),
+						    sizeof(*conduct->flows)));
 	conduct->flows[conduct->flow_count] = (struct open_flow){flow->id, flow->start};
 	return &conduct->flows[conduct->flow_count++];
 }

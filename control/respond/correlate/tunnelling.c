@@ -6,12 +6,28 @@
 #include "respond/correlate/finding.h"
 
 #define GRACE (10 * SECOND) /* from a lookup to the connection that it was for */
+#define DATA_LABEL_MIN 32
 #define CONTENT_MIN 16000 /* more than a handshake and an empty answer bring */
 
 struct tunnel {
 	char latest[NAME_SIZE];
 	char pattern[NAME_SIZE];
 };
+
+bool
+tunnelling_hides_in_noise(const struct sighting *sighting)
+{
+	if (sighting->kind != SIGHTING_ALERT || sighting->reason != REASON_NOISE)
+		return false;
+	for (const char *at = sighting->name; *at != '\0'; at += strspn(at, ".")) {
+		size_t length = strcspn(at, ".");
+
+		if (length >= DATA_LABEL_MIN)
+			return true;
+		at += length;
+	}
+	return false;
+}
 
 /* The wildcard that let the name through, or NULL. Monitor mode lets every name through. */
 static const char *
@@ -20,7 +36,7 @@ wildcard_of(const struct sighting *sighting)
 	const char *space = strrchr(sighting->rule, ' ');
 	const char *pattern = space ? space + 1 : sighting->rule;
 
-	if (sighting->verdict == VERDICT_WOULD_DENY)
+	if (sighting->verdict != VERDICT_ALLOW)
 		return "*";
 	return strchr(pattern, '*') && pattern_matches(pattern, 0, sighting->name) ? pattern : NULL;
 }
@@ -44,14 +60,16 @@ report(struct scene *scene, struct suspect *suspect, uint32_t count, uint64_t si
        const char *manner)
 {
 	const struct tunnel *tunnel = suspect->conduct.tunnel;
+	bool is_any = strcmp(tunnel->pattern, "*") == 0;
 	char amount[FINDING_AMOUNT_SIZE];
 
 	suspect->conduct.has_tunnelled = true;
 	finding_of_one(scene, DETECTOR_TUNNELLING, suspect, "",
 		       json_pack("{si sI ss ss}", "names", (int)count, "bytes", (json_int_t)size,
 				 "wildcard", tunnel->pattern, "latest", tunnel->latest),
-		       "put %s of its own choosing into %u names under %s, and %s",
-		       finding_size(size, amount), count, tunnel->pattern, manner);
+		       "put %s of its own choosing into %u names%s%s, and %s",
+		       finding_size(size, amount), count, is_any ? "" : " under ",
+		       is_any ? "" : tunnel->pattern, manner);
 }
 
 void
@@ -107,17 +125,19 @@ void
 tunnelling_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting)
 {
 	if (suspect->conduct.has_tunnelled || sighting->name[0] == '\0' ||
-	    sighting->kind == SIGHTING_ANSWER || sighting->kind == SIGHTING_ALERT)
+	    sighting->kind == SIGHTING_ANSWER ||
+	    (sighting->kind == SIGHTING_ALERT && !tunnelling_hides_in_noise(sighting)))
 		return;
 	const char *pattern = sighting->kind == SIGHTING_FLOW ? NULL : wildcard_of(sighting);
-	struct mark *mark = pattern ? add_name(scene, suspect, sighting->name, pattern)
-				    : marks_find(&suspect->conduct.chosen,
-						 hash_text(0, sighting->name));
+	struct mark *mark =
+		pattern ? add_name(scene, suspect, sighting->name, pattern)
+			: marks_find(&suspect->conduct.chosen, hash_text(0, sighting->name));
 
-	if (mark == NULL || sighting->kind == SIGHTING_QUERY)
+	if (mark == NULL || sighting->kind == SIGHTING_QUERY || sighting->kind == SIGHTING_ALERT)
 		return;
 	mark->is_visited = true;
-	/* A content network's names look as random as a tunnel's, but there is content behind them. */
+	/* A content network's names look as random as a tunnel's, but there is content behind them.
+	 */
 	if (sighting->kind == SIGHTING_FLOW && sighting->flow.bytes[1] >= CONTENT_MIN)
 		mark->size = 0;
 }

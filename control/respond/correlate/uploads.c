@@ -5,6 +5,7 @@
 
 #define SAMPLE_MAX 128
 #define USUAL_PERCENTILE 90
+#define RECORD_FACTOR 2 /* healthy sizes have a long tail, so it must pass the largest too */
 #define SPAN_MIN MINUTE /* open flows are reported no more often */
 #define REJUDGE_SHARE 8 /* the peers are compared again once it has sent this fraction more */
 
@@ -25,9 +26,10 @@ span_of(const struct contact *contact)
 /*
  * What the busier of the other sandboxes send under the same rule. One that has been at it for less
  * time is credited with going on at its rate, or the oldest sandbox would always stand out.
+ * `record` is raised to the most that one has sent without coming under suspicion.
  */
 static uint64_t
-usual_for(const struct scene *scene, const struct contact *contact)
+usual_for(const struct scene *scene, const struct contact *contact, uint64_t *record)
 {
 	double sample[SAMPLE_MAX];
 	size_t count = 0;
@@ -36,8 +38,11 @@ usual_for(const struct scene *scene, const struct contact *contact)
 	     peer != NULL && count < SAMPLE_MAX; peer = TAILQ_NEXT(peer, of_venue)) {
 		double stretch = span_of(contact) / span_of(peer);
 
-		if (peer != contact)
-			sample[count++] = (double)peer->sent * (stretch > 1 ? stretch : 1);
+		if (peer == contact || peer->is_reported)
+			continue;
+		sample[count++] = (double)peer->sent * (stretch > 1 ? stretch : 1);
+		if (peer->reminder.due == 0)
+			*record = most(*record, peer->sent);
 	}
 	if (count == 0)
 		return 0;
@@ -66,18 +71,19 @@ uploads_judge(struct scene *scene, struct contact *contact, bool has_waited)
 {
 	const struct config_correlator *config = scene->config;
 	const struct cohort *cohort = contact->suspect->cohort;
-	uint64_t usual = usual_for(scene, contact);
+	uint64_t record = 0, usual = usual_for(scene, contact, &record);
 	char own[FINDING_AMOUNT_SIZE], theirs[FINDING_AMOUNT_SIZE];
 
 	if (contact->is_reported || contact->sent / config->upload_outlier.factor < usual ||
+	    contact->sent / RECORD_FACTOR < record ||
 	    !(has_waited || peers_are_seasoned(scene, contact, contact->suspect->first)) ||
 	    cohort->count - 1 < config->peers)
 		return;
 	contact->is_reported = true;
 	finding_of_one(scene, DETECTOR_UPLOAD_OUTLIER, contact->suspect, contact->venue->name,
 		       json_pack("{ss sI sI si}", "destination", contact->venue->name, "bytes",
-				 (json_int_t)contact->sent, "usual_bytes", (json_int_t)usual, "peers",
-				 (int)cohort->count - 1),
+				 (json_int_t)contact->sent, "usual_bytes", (json_int_t)usual,
+				 "peers", (int)cohort->count - 1),
 		       "uploaded %s to %s, where nearly all of the %u other sandboxes of policy %s "
 		       "send %s at most",
 		       finding_size(contact->sent, own), contact->venue->name, cohort->count - 1,

@@ -87,8 +87,8 @@ run_reminders(struct scene *scene, struct source *source, uint64_t now)
 		while ((next = TAILQ_FIRST(&source->reminders[kind])) != NULL && next->due <= now) {
 			scene_cancel(source, kind, next);
 			if (kind == REMINDER_NAMES)
-				tunnelling_judge(scene, CONTAINER_OF(next, struct suspect, reminder),
-						 now);
+				tunnelling_judge(scene,
+						 CONTAINER_OF(next, struct suspect, reminder), now);
 			else
 				judge_again(scene, CONTAINER_OF(next, struct contact, reminder));
 		}
@@ -116,6 +116,8 @@ take_attempt(struct scene *scene, struct suspect *suspect, const struct sighting
 	const bool *enabled = scene->config->enabled;
 	struct contact *contact = scene_contact(scene, suspect, CONTACT_TRIED, destination);
 
+	contact->is_open =
+		sighting->kind == SIGHTING_ALERT || strpbrk(sighting->rule, "*/") != NULL;
 	if (enabled[DETECTOR_BEACONING] && beaconing_take(scene, contact, sighting, traffic))
 		beaconing_judge(scene, contact, false);
 	if (enabled[DETECTOR_MESSAGE_BOARD] && board_take(scene, contact, sighting, traffic))
@@ -154,14 +156,14 @@ take_traffic(struct scene *scene, struct suspect *suspect, const struct sighting
 		take_upload(scene, suspect, sighting, &traffic, destination);
 	if (sighting->kind == SIGHTING_ANSWER || traffic.is_inbound)
 		return;
-	/* Lesser denials, such as of the metadata service, are what healthy clients have in common. */
+	/* Lesser denials, such as of the metadata service, are what healthy clients have in common.
+	 */
 	if (sighting->kind == SIGHTING_ALERT &&
 	    (sighting->verdict != VERDICT_DENY ||
 	     reason_severity(sighting->reason) != SEVERITY_CRITICAL))
 		return;
 	if (sighting->kind == SIGHTING_ALERT && enabled[DETECTOR_SHARED_DENIAL])
-		denials_take(scene, scene_contact(scene, suspect, CONTACT_DENIED, destination),
-			     sighting);
+		denials_take(scene, suspect, sighting, destination);
 	take_attempt(scene, suspect, sighting, &traffic, destination);
 }
 
@@ -169,9 +171,10 @@ take_traffic(struct scene *scene, struct suspect *suspect, const struct sighting
 static bool
 is_telling(const struct sighting *sighting)
 {
-	if (sighting->kind == SIGHTING_OTHER || (!sighting->name[0] && !sighting->address[0]) ||
-	    (sighting->reason != REASON_NONE && reason_severity(sighting->reason) == SEVERITY_LOW))
+	if (sighting->kind == SIGHTING_OTHER || (!sighting->name[0] && !sighting->address[0]))
 		return false;
+	if (sighting->reason != REASON_NONE && reason_severity(sighting->reason) == SEVERITY_LOW)
+		return tunnelling_hides_in_noise(sighting);
 	if (sighting->kind == SIGHTING_ALERT)
 		return sighting->reason != REASON_NONE;
 	if (sighting->kind == SIGHTING_FLOW && sighting->port == DNS_PORT)

@@ -1,6 +1,6 @@
 /*
- * Runs the detectors over events. Time is the events' own, and nothing here reads a clock, a file or
- * the network. One thread.
+ * Runs the detectors over events. Time is the events' own, and nothing here reads a clock, a file
+ * or the network. One thread.
  */
 #pragma once
 

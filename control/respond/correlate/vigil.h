@@ -1,0 +1,11 @@
+/* The live correlator: stands by, or holds the lease and follows the stream. For the main thread.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "io/fault.h"
+
+typedef void vigil_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Runs until SIGTERM or SIGINT, and outlasts Redis and the gateways. False if it cannot start. */
+bool vigil_keep(const struct config *config, vigil_say *say, struct fault *fault);
