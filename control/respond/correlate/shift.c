@@ -24,7 +24,7 @@ keep_case(void *context, const char *pattern, json_t *entry)
 {
 	struct shift *shift = context;
 
-	json_object_set(shift->desk.changes[DESK_CASES], pattern, entry ? entry : json_null());
+	json_object_set(shift->berth.changes[BERTH_CASES], pattern, entry ? entry : json_null());
 }
 
 static void
@@ -39,14 +39,14 @@ take_finding(void *context, const struct watch_finding *finding)
 bool
 shift_open(struct shift *shift, struct fault *fault)
 {
-	for (int shelf = 0; shelf < DESK_SHELVES; shelf++)
-		shift->desk.changes[shelf] = arena_require(json_object());
+	for (int shelf = 0; shelf < BERTH_SHELVES; shelf++)
+		shift->berth.changes[shelf] = arena_require(json_object());
 	shift->cases = (struct cases){arena_require(json_object()), shift->config->window,
 				      raise_finding, keep_case, shift};
-	shift->outbox =
-		outbox_create(&(struct outbox_terms){shift->config, &shift->tally.outbox,
-						     shift->desk.changes[DESK_PENDING], shift->say},
-			      fault);
+	shift->outbox = outbox_create(&(struct outbox_terms){shift->config, &shift->tally.outbox,
+							     shift->berth.changes[BERTH_PENDING],
+							     shift->say},
+				      fault);
 	return shift->outbox != NULL;
 }
 
@@ -57,8 +57,8 @@ shift_close(struct shift *shift)
 	outbox_destroy(shift->outbox);
 	json_decref(shift->cases.book);
 	json_decref(shift->revision);
-	for (int shelf = 0; shelf < DESK_SHELVES; shelf++)
-		json_decref(shift->desk.changes[shelf]);
+	for (int shelf = 0; shelf < BERTH_SHELVES; shelf++)
+		json_decref(shift->berth.changes[shelf]);
 }
 
 static void
@@ -79,8 +79,8 @@ unpack(struct shift *shift, json_t *shelf, bool is_cases)
 static bool
 adopt(struct shift *shift, const json_t *status, struct fault *fault)
 {
-	json_t *cases = desk_load(&shift->desk, DESK_CASES, fault);
-	json_t *pending = cases ? desk_load(&shift->desk, DESK_PENDING, fault) : NULL;
+	json_t *cases = berth_load(&shift->berth, BERTH_CASES, fault);
+	json_t *pending = cases ? berth_load(&shift->berth, BERTH_PENDING, fault) : NULL;
 	bool good = pending != NULL;
 
 	if (good) {
@@ -88,8 +88,8 @@ adopt(struct shift *shift, const json_t *status, struct fault *fault)
 		shift->watch = NULL;
 		json_object_clear(shift->cases.book);
 		outbox_clear(shift->outbox);
-		for (int shelf = 0; shelf < DESK_SHELVES; shelf++)
-			json_object_clear(shift->desk.changes[shelf]);
+		for (int shelf = 0; shelf < BERTH_SHELVES; shelf++)
+			json_object_clear(shift->berth.changes[shelf]);
 		tally_read(&shift->tally, status);
 		unpack(shift, cases, true);
 		unpack(shift, pending, false);
@@ -106,13 +106,13 @@ is_anothers(const struct shift *shift, const json_t *status)
 {
 	const char *holder = text_of(status, "holder");
 
-	return holder != NULL && strcmp(holder, shift->desk.holder) != 0;
+	return holder != NULL && strcmp(holder, shift->berth.holder) != 0;
 }
 
 bool
 shift_shadow(struct shift *shift, struct fault *fault)
 {
-	json_t *status = desk_load(&shift->desk, DESK_STATUS, fault);
+	json_t *status = berth_load(&shift->berth, BERTH_STATUS, fault);
 	bool is_known =
 		shift->watch == NULL &&
 		json_equal(shift->revision, json_object_get(status, "revision") ?: json_null());
@@ -127,13 +127,13 @@ static bool
 rebuild(struct shift *shift, const json_t *status, struct fault *fault)
 {
 	uint64_t reach = (shift->config->window + shift->config->settle) / MILLISECOND;
-	struct desk_id checkpoint = desk_id_parse(text_of(status, "position"));
-	uint64_t end = checkpoint.milliseconds ?: desk_clock(&shift->desk, fault);
+	struct berth_id checkpoint = berth_id_parse(text_of(status, "position"));
+	uint64_t end = checkpoint.milliseconds ?: berth_clock(&shift->berth, fault);
 
 	if (fault_is_set(fault))
 		return false;
 	shift->checkpoint = checkpoint;
-	shift->position = (struct desk_id){end - least(end, reach)};
+	shift->position = (struct berth_id){end - least(end, reach)};
 	shift->is_rebuilding = true;
 	shift->watch = watch_create(shift->config, &shift->seen, take_finding, shift);
 	return true;
@@ -142,14 +142,14 @@ rebuild(struct shift *shift, const json_t *status, struct fault *fault)
 bool
 shift_begin(struct shift *shift, struct fault *fault)
 {
-	json_t *status = desk_load(&shift->desk, DESK_STATUS, fault);
+	json_t *status = berth_load(&shift->berth, BERTH_STATUS, fault);
 	bool good = status != NULL && (!is_anothers(shift, status) || adopt(shift, status, fault));
 
 	if (good && json_object_size(status) == 0)
 		shift->tally.ordinal = 0;
 	good = good && (shift->watch != NULL || rebuild(shift, status, fault));
 	/* Redis may have come back empty, or from a snapshot. */
-	json_object_update(shift->desk.changes[DESK_CASES], shift->cases.book);
+	json_object_update(shift->berth.changes[BERTH_CASES], shift->cases.book);
 	outbox_restate(shift->outbox);
 	json_decref(status);
 	return good;
@@ -170,25 +170,25 @@ end_rebuild(struct shift *shift)
 }
 
 static void
-set_aside(struct shift *shift, struct desk_id id, struct span event)
+set_aside(struct shift *shift, struct berth_id id, struct span event)
 {
 	struct arena brief = {0};
-	size_t length = least(event.length, DESK_ASIDE_BYTES);
+	size_t length = least(event.length, BERTH_ASIDE_BYTES);
 	char *text = arena_array(&brief, length + 1, 1);
 
 	for (size_t i = 0; i < length; i++)
 		text[i] = (char)(event.data[i] ?: '?');
-	json_object_set_new(shift->desk.changes[DESK_ASIDE], desk_id_format(&brief, id),
+	json_object_set_new(shift->berth.changes[BERTH_ASIDE], berth_id_format(&brief, id),
 			    json_string_nocheck(text));
 	arena_free(&brief);
 }
 
 static void
-take_entry(void *context, struct desk_id id, struct span event)
+take_entry(void *context, struct berth_id id, struct span event)
 {
 	struct shift *shift = context;
 
-	if (desk_id_is_before(shift->checkpoint, id)) {
+	if (berth_id_is_before(shift->checkpoint, id)) {
 		end_rebuild(shift);
 		shift->checkpoint = id;
 		if (shift->batch_count++ == 0)
@@ -203,7 +203,7 @@ int
 shift_read(struct shift *shift, uint64_t patience, struct fault *fault)
 {
 	uint64_t before = shift->tally.watch.unreadable + shift->tally.watch.gaps;
-	int count = desk_read(&shift->desk, shift->position, patience, take_entry, shift, fault);
+	int count = berth_read(&shift->berth, shift->position, patience, take_entry, shift, fault);
 
 	if (count == 0)
 		end_rebuild(shift);
@@ -219,15 +219,15 @@ shift_read(struct shift *shift, uint64_t patience, struct fault *fault)
  * Whatever that is beyond the count of those read was trimmed unread.
  */
 static void
-count_trimmed(struct shift *shift, const struct desk_extent *extent, uint64_t count)
+count_trimmed(struct shift *shift, const struct berth_extent *extent, uint64_t count)
 {
 	struct tally *tally = &shift->tally;
 	uint64_t ordinal = 0;
 
-	if (!desk_id_is_before(shift->position, extent->last))
+	if (!berth_id_is_before(shift->position, extent->last))
 		ordinal = extent->added;
-	else if (count > 0 && !desk_id_is_before(extent->first, shift->batch_first) &&
-		 !desk_id_is_before(shift->batch_first, extent->first))
+	else if (count > 0 && !berth_id_is_before(extent->first, shift->batch_first) &&
+		 !berth_id_is_before(shift->batch_first, extent->first))
 		ordinal = extent->added - least(extent->added, extent->length) + count;
 	if (tally->ordinal != 0 && ordinal > tally->ordinal) {
 		tally->trimmed += ordinal - tally->ordinal;
@@ -237,29 +237,29 @@ count_trimmed(struct shift *shift, const struct desk_extent *extent, uint64_t co
 	tally->ordinal = ordinal ?: tally->ordinal;
 }
 
-enum desk_answer
+enum berth_answer
 shift_commit(struct shift *shift, struct fault *fault)
 {
 	struct arena brief = {0};
-	struct desk_extent extent;
-	json_t *status = shift->desk.changes[DESK_STATUS];
+	struct berth_extent extent;
+	json_t *status = shift->berth.changes[BERTH_STATUS];
 	uint64_t count = shift->batch_count;
 
 	shift->batch_count = 0;
 	shift->tally.ordinal += shift->tally.ordinal ? count : 0;
 	tally_write(&shift->tally, status);
-	json_object_set_new(status, "holder", json_string_nocheck(shift->desk.holder));
+	json_object_set_new(status, "holder", json_string_nocheck(shift->berth.holder));
 	json_object_set_new(status, "position",
-			    json_string(desk_id_format(&brief, shift->checkpoint)));
+			    json_string(berth_id_format(&brief, shift->checkpoint)));
 	arena_free(&brief);
-	enum desk_answer answer = desk_commit(&shift->desk, &extent, fault);
+	enum berth_answer answer = berth_commit(&shift->berth, &extent, fault);
 
-	if (answer != DESK_HELD || shift->is_rebuilding)
+	if (answer != BERTH_HELD || shift->is_rebuilding)
 		return answer;
 	count_trimmed(shift, &extent, count);
 	/* A stream that was made anew may have lower ids. What comes again is known by its seq. */
-	if (desk_id_is_before(extent.last, shift->checkpoint)) {
-		shift->position = shift->checkpoint = (struct desk_id){0};
+	if (berth_id_is_before(extent.last, shift->checkpoint)) {
+		shift->position = shift->checkpoint = (struct berth_id){0};
 		shift->tally.ordinal = 0;
 	}
 	return answer;

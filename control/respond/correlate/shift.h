@@ -6,28 +6,28 @@
  */
 #pragma once
 
+#include "respond/correlate/berth.h"
 #include "respond/correlate/cases.h"
-#include "respond/correlate/desk.h"
 #include "respond/correlate/tally.h"
 
 struct shift {
 	const struct config_correlator *config;
 	void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));
-	struct desk desk;
+	struct berth berth;
 	struct outbox *outbox;
 	struct cases cases;
 	struct tally tally;
 	struct watch *watch; /* NULL while another correlator's state is the current one */
 	struct watch_counters seen; /* the watch's, which count what is read again too */
-	struct desk_id position;
-	struct desk_id checkpoint; /* up to here, findings have been dealt with */
-	struct desk_id batch_first;
+	struct berth_id position;
+	struct berth_id checkpoint; /* up to here, findings have been dealt with */
+	struct berth_id batch_first;
 	uint64_t batch_count; /* of entries past the checkpoint */
 	json_t *revision; /* of the cases and pending findings that were last loaded */
 	bool is_rebuilding;
 };
 
-/* Set `config`, `say` and the desk's first three members before. Close it even if it fails. */
+/* Set `config`, `say` and the berth's first three members before. Close it even if it fails. */
 bool shift_open(struct shift *shift, struct fault *fault);
 void shift_close(struct shift *shift);
 
@@ -37,4 +37,4 @@ bool shift_shadow(struct shift *shift, struct fault *fault);
 bool shift_begin(struct shift *shift, struct fault *fault);
 /* Reads one batch, waiting `patience` at most. Returns its size, or -1. */
 int shift_read(struct shift *shift, uint64_t patience, struct fault *fault);
-enum desk_answer shift_commit(struct shift *shift, struct fault *fault);
+enum berth_answer shift_commit(struct shift *shift, struct fault *fault);

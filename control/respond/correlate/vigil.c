@@ -38,51 +38,51 @@ now(void)
 }
 
 static void
-become(struct vigil *vigil, enum desk_answer answer, const struct fault *fault)
+become(struct vigil *vigil, enum berth_answer answer, const struct fault *fault)
 {
 	struct shift *shift = &vigil->shift;
-	enum role role = answer == DESK_HELD    ? ROLE_ACTIVE
-			 : answer == DESK_TAKEN ? ROLE_STANDBY
-						: ROLE_CUT_OFF;
+	enum role role = answer == BERTH_HELD    ? ROLE_ACTIVE
+			 : answer == BERTH_TAKEN ? ROLE_STANDBY
+						 : ROLE_CUT_OFF;
 
 	if (role == vigil->role)
 		return;
 	outbox_halt(shift->outbox);
 	if (role == ROLE_ACTIVE)
-		shift->say("active, as %s", shift->desk.holder);
+		shift->say("active, as %s", shift->berth.holder);
 	else if (role == ROLE_STANDBY)
 		shift->say("%sstanding by", vigil->role == ROLE_ACTIVE ? "lost the lease; " : "");
 	else
 		shift->say("Redis at %s: %s; raising nothing until it is back",
-			   link_name(shift->desk.link), fault->text);
+			   link_name(shift->berth.link), fault->text);
 	vigil->role = role;
 }
 
-static enum desk_answer
+static enum berth_answer
 stand_by(struct vigil *vigil, struct fault *fault)
 {
-	enum desk_answer answer = desk_acquire(&vigil->shift.desk, fault);
+	enum berth_answer answer = berth_acquire(&vigil->shift.berth, fault);
 
-	if (answer == DESK_HELD)
+	if (answer == BERTH_HELD)
 		return shift_begin(&vigil->shift, fault) ? shift_commit(&vigil->shift, fault)
-							 : DESK_FAILED;
-	if (answer == DESK_FAILED || now() < vigil->next_shadow)
+							 : BERTH_FAILED;
+	if (answer == BERTH_FAILED || now() < vigil->next_shadow)
 		return answer;
 	vigil->next_shadow = now() + SHADOW_PERIOD;
-	return shift_shadow(&vigil->shift, fault) ? answer : DESK_FAILED;
+	return shift_shadow(&vigil->shift, fault) ? answer : BERTH_FAILED;
 }
 
-static enum desk_answer
+static enum berth_answer
 work(struct vigil *vigil, struct fault *fault)
 {
 	struct shift *shift = &vigil->shift;
 	uint64_t start = now();
 	int count = shift_read(shift, vigil->is_sending ? 0 : READ_PATIENCE, fault);
 	uint64_t renewal = now();
-	enum desk_answer answer = count < 0 ? DESK_FAILED : shift_commit(shift, fault);
+	enum berth_answer answer = count < 0 ? BERTH_FAILED : shift_commit(shift, fault);
 
 	/* The lease may have run out since, if this process was held up. */
-	if (answer != DESK_HELD || now() >= renewal + shift->desk.lease - SEND_PATIENCE)
+	if (answer != BERTH_HELD || now() >= renewal + shift->berth.lease - SEND_PATIENCE)
 		return answer;
 	vigil->is_sending = outbox_work(shift->outbox, count > 0 ? 0 : SEND_PATIENCE);
 	if (count == 0)
@@ -124,8 +124,8 @@ run(struct vigil *vigil)
 	}
 	tell_tally(vigil);
 	if (vigil->role == ROLE_ACTIVE &&
-	    shift_commit(&vigil->shift, &(struct fault){0}) == DESK_HELD) {
-		desk_release(&vigil->shift.desk);
+	    shift_commit(&vigil->shift, &(struct fault){0}) == BERTH_HELD) {
+		berth_release(&vigil->shift.berth);
 		vigil->shift.say("gave up the lease");
 	}
 }

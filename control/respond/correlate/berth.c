@@ -1,4 +1,4 @@
-#include "respond/correlate/desk.h"
+#include "respond/correlate/berth.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,8 +10,8 @@
 #define BATCH "1000"
 #define HEAD_WORDS 11
 
-static const char *const shelves[DESK_SHELVES] = {PREFIX "status", PREFIX "cases", PREFIX "pending",
-						  PREFIX "unreadable"};
+static const char *const shelves[BERTH_SHELVES] = {PREFIX "status", PREFIX "cases",
+						   PREFIX "pending", PREFIX "unreadable"};
 
 static const char acquire_script[] = "local holder = redis.call('GET', KEYS[1])\n"
 				     "if holder and holder ~= ARGV[1] then return 0 end\n"
@@ -41,17 +41,17 @@ static const char commit_script[] =
 	"return {info['entries-added'] or 0, info['length'] or 0,\n"
 	"        info['recorded-first-entry-id'] or '0-0', info['last-generated-id'] or '0-0'}\n";
 
-struct desk_id
-desk_id_parse(const char *text)
+struct berth_id
+berth_id_parse(const char *text)
 {
 	char *rest;
 	uint64_t milliseconds = strtoull(text ?: "", &rest, 10);
 
-	return (struct desk_id){milliseconds, *rest == '-' ? strtoull(rest + 1, NULL, 10) : 0};
+	return (struct berth_id){milliseconds, *rest == '-' ? strtoull(rest + 1, NULL, 10) : 0};
 }
 
 const char *
-desk_id_format(struct arena *arena, struct desk_id id)
+berth_id_format(struct arena *arena, struct berth_id id)
 {
 	return arena_format(arena, "%" PRIu64 "-%" PRIu64, id.milliseconds, id.sequence);
 }
@@ -65,26 +65,28 @@ part(const redisReply *reply, size_t index)
 	return reply != NULL && index < reply->elements ? reply->element[index] : &blank;
 }
 
-enum desk_answer
-desk_acquire(struct desk *desk, struct fault *fault)
+enum berth_answer
+berth_acquire(struct berth *berth, struct fault *fault)
 {
 	char lease[sizeof("18446744073709551615")];
-	const char *words[] = {"EVAL", acquire_script, "1", (LEASE), desk->holder, lease};
+	const char *words[] = {"EVAL", acquire_script, "1", (LEASE), berth->holder, lease};
 
-	snprintf(lease, sizeof(lease), "%" PRIu64, desk->lease / MILLISECOND);
-	redisReply *reply = link_call(desk->link, COUNT_OF(words), words, fault);
-	enum desk_answer answer = !reply ? DESK_FAILED : reply->integer ? DESK_HELD : DESK_TAKEN;
+	snprintf(lease, sizeof(lease), "%" PRIu64, berth->lease / MILLISECOND);
+	redisReply *reply = link_call(berth->link, COUNT_OF(words), words, fault);
+	enum berth_answer answer = !reply           ? BERTH_FAILED
+				   : reply->integer ? BERTH_HELD
+						    : BERTH_TAKEN;
 
 	freeReplyObject(reply);
 	return answer;
 }
 
 void
-desk_release(struct desk *desk)
+berth_release(struct berth *berth)
 {
-	const char *words[] = {"EVAL", release_script, "1", (LEASE), desk->holder};
+	const char *words[] = {"EVAL", release_script, "1", (LEASE), berth->holder};
 
-	freeReplyObject(link_call(desk->link, COUNT_OF(words), words, &(struct fault){0}));
+	freeReplyObject(link_call(berth->link, COUNT_OF(words), words, &(struct fault){0}));
 }
 
 static const char *
@@ -99,7 +101,7 @@ text_of(struct arena *arena, const json_t *value)
 }
 
 static const char **
-commit_words(struct desk *desk, struct arena *arena, size_t *count)
+commit_words(struct berth *berth, struct arena *arena, size_t *count)
 {
 	const char *head[HEAD_WORDS] = {
 		"EVAL",
@@ -111,18 +113,18 @@ commit_words(struct desk *desk, struct arena *arena, size_t *count)
 		shelves[1],
 		shelves[2],
 		shelves[3],
-		desk->holder,
-		arena_format(arena, "%" PRIu64, desk->lease / MILLISECOND),
+		berth->holder,
+		arena_format(arena, "%" PRIu64, berth->lease / MILLISECOND),
 	};
 	size_t room = HEAD_WORDS;
 
-	for (int shelf = 0; shelf < DESK_SHELVES; shelf++)
-		room += 3 * json_object_size(desk->changes[shelf]);
+	for (int shelf = 0; shelf < BERTH_SHELVES; shelf++)
+		room += 3 * json_object_size(berth->changes[shelf]);
 	const char **words = memcpy(arena_array(arena, room, sizeof(*words)), head, sizeof(head));
 
 	*count = HEAD_WORDS;
-	for (int shelf = DESK_SHELVES; shelf-- > 0;) {
-		json_t *changes = desk->changes[shelf];
+	for (int shelf = BERTH_SHELVES; shelf-- > 0;) {
+		json_t *changes = berth->changes[shelf];
 
 		for (void *at = json_object_iter(changes); at;
 		     at = json_object_iter_next(changes, at)) {
@@ -134,30 +136,32 @@ commit_words(struct desk *desk, struct arena *arena, size_t *count)
 	return words;
 }
 
-enum desk_answer
-desk_commit(struct desk *desk, struct desk_extent *extent, struct fault *fault)
+enum berth_answer
+berth_commit(struct berth *berth, struct berth_extent *extent, struct fault *fault)
 {
 	struct arena brief = {0};
 	size_t count;
-	const char **words = commit_words(desk, &brief, &count);
-	redisReply *reply = link_call(desk->link, (int)count, words, fault);
-	enum desk_answer answer = !reply ? DESK_FAILED : reply->elements ? DESK_HELD : DESK_TAKEN;
+	const char **words = commit_words(berth, &brief, &count);
+	redisReply *reply = link_call(berth->link, (int)count, words, fault);
+	enum berth_answer answer = !reply            ? BERTH_FAILED
+				   : reply->elements ? BERTH_HELD
+						     : BERTH_TAKEN;
 
-	*extent = (struct desk_extent){part(reply, 0)->integer, part(reply, 1)->integer,
-				       desk_id_parse(part(reply, 2)->str),
-				       desk_id_parse(part(reply, 3)->str)};
-	for (int shelf = 0; answer == DESK_HELD && shelf < DESK_SHELVES; shelf++)
-		json_object_clear(desk->changes[shelf]);
+	*extent = (struct berth_extent){part(reply, 0)->integer, part(reply, 1)->integer,
+					berth_id_parse(part(reply, 2)->str),
+					berth_id_parse(part(reply, 3)->str)};
+	for (int shelf = 0; answer == BERTH_HELD && shelf < BERTH_SHELVES; shelf++)
+		json_object_clear(berth->changes[shelf]);
 	freeReplyObject(reply);
 	arena_free(&brief);
 	return answer;
 }
 
 json_t *
-desk_load(struct desk *desk, enum desk_shelf shelf, struct fault *fault)
+berth_load(struct berth *berth, enum berth_shelf shelf, struct fault *fault)
 {
 	redisReply *reply =
-		link_call(desk->link, 2, (const char *[]){"HGETALL", shelves[shelf]}, fault);
+		link_call(berth->link, 2, (const char *[]){"HGETALL", shelves[shelf]}, fault);
 	json_t *fields = reply ? arena_require(json_object()) : NULL;
 
 	for (size_t i = 0; reply != NULL && i + 1 < reply->elements; i += 2)
@@ -168,9 +172,9 @@ desk_load(struct desk *desk, enum desk_shelf shelf, struct fault *fault)
 }
 
 uint64_t
-desk_clock(struct desk *desk, struct fault *fault)
+berth_clock(struct berth *berth, struct fault *fault)
 {
-	redisReply *reply = link_call(desk->link, 1, (const char *[]){"TIME"}, fault);
+	redisReply *reply = link_call(berth->link, 1, (const char *[]){"TIME"}, fault);
 	uint64_t seconds = strtoull(part(reply, 0)->str ?: "", NULL, 10);
 
 	freeReplyObject(reply);
@@ -188,8 +192,8 @@ event_of(const redisReply *fields)
 }
 
 int
-desk_read(struct desk *desk, struct desk_id after, uint64_t patience, desk_take *take,
-	  void *context, struct fault *fault)
+berth_read(struct berth *berth, struct berth_id after, uint64_t patience, berth_take *take,
+	   void *context, struct fault *fault)
 {
 	struct arena brief = {0};
 	const char *words[8] = {"XREAD", "COUNT", BATCH};
@@ -201,12 +205,12 @@ desk_read(struct desk *desk, struct desk_id after, uint64_t patience, desk_take 
 	}
 	words[count++] = "STREAMS";
 	words[count++] = BATCH_STREAM;
-	words[count++] = desk_id_format(&brief, after);
-	redisReply *reply = link_call(desk->link, count, words, fault);
+	words[count++] = berth_id_format(&brief, after);
+	redisReply *reply = link_call(berth->link, count, words, fault);
 	const redisReply *entries = part(part(reply, 0), 1);
 
 	for (size_t i = 0; i < entries->elements; i++)
-		take(context, desk_id_parse(part(part(entries, i), 0)->str),
+		take(context, berth_id_parse(part(part(entries, i), 0)->str),
 		     event_of(part(part(entries, i), 1)));
 	count = reply ? (int)entries->elements : -1;
 	freeReplyObject(reply);
