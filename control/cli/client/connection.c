@@ -128,6 +128,19 @@ connection_call(struct connection *connection, const struct call *call)
 }
 
 bool
+connection_download(struct connection *connection, struct transfer *transfer)
+{
+	transfer_perform(connection->curl, &connection->target, transfer);
+	if (transfer->status != 200)
+		json_decref(interpret(connection, transfer));
+	else if (transfer->error[0] != '\0' && !transfer->is_stopped)
+		usage_say("the answer from %s was cut short: %s", connection->target.url,
+			  transfer->error);
+	free(transfer->answer);
+	return transfer->status == 200 && transfer->error[0] == '\0';
+}
+
+bool
 connection_pages(struct connection *connection, const char *path, const char *key,
 		 connection_take *take, void *context)
 {

@@ -9,6 +9,7 @@
 #include "cli/client/target.h"
 
 struct connection;
+struct transfer;
 
 struct call {
 	const char *method; /* NULL for GET */
@@ -33,6 +34,8 @@ const char *connection_query(struct connection *connection, const char *path, co
 
 /* The object that a 2xx answer holds, which the caller releases, or NULL on failure. */
 json_t *connection_call(struct connection *connection, const struct call *call);
+/* Performs a transfer that has `take_bytes`, which says why if it stops. False on failure. */
+bool connection_download(struct connection *connection, struct transfer *transfer);
 /* Walks the list `key` of every page, following `next_cursor`. False on failure. */
 bool connection_pages(struct connection *connection, const char *path, const char *key,
 		      connection_take *take, void *context);

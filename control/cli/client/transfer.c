@@ -36,6 +36,11 @@ receive(char *data, size_t size, size_t count, void *context)
 	struct transfer *transfer = reception->transfer;
 	size_t length = transfer->length + size * count;
 
+	if (transfer->take_bytes != NULL && transfer->status == 200)
+		return transfer->take_bytes(transfer->context,
+					    (struct span){(uint8_t *)data, count})
+			       ? count
+			       : 0;
 	if (length > TRANSFER_SIZE_MAX) {
 		snprintf(transfer->error, sizeof(transfer->error), "its answer is over %d MiB",
 			 (int)(TRANSFER_SIZE_MAX / MIB));
@@ -50,6 +55,18 @@ receive(char *data, size_t size, size_t count, void *context)
 	curl_easy_getinfo(reception->curl, CURLINFO_RESPONSE_CODE, &transfer->status);
 	if (transfer->take_line != NULL && transfer->status == 200 && !pass_lines(transfer))
 		return 0;
+	return size * count;
+}
+
+static size_t
+receive_header(char *data, size_t size, size_t count, void *context)
+{
+	struct reception *reception = context;
+	struct transfer *transfer = reception->transfer;
+
+	curl_easy_getinfo(reception->curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+	if (transfer->take_header != NULL && transfer->status == 200)
+		transfer->take_header(transfer->context, (struct span){(uint8_t *)data, count});
 	return size * count;
 }
 
@@ -76,7 +93,8 @@ set_request(CURL *curl, const char *url, const struct transfer *transfer)
 
 	curl_easy_setopt(curl, CURLOPT_URL, url);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT, transfer->take_line ? 0L : ANSWER_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT,
+			 transfer->take_line || transfer->take_bytes ? 0L : ANSWER_SECONDS);
 	if (transfer->header != NULL)
 		headers = arena_require(curl_slist_append(headers, transfer->header));
 	if (transfer->body != NULL) {
@@ -101,9 +119,12 @@ transfer_perform(CURL *curl, const struct target *target, struct transfer *trans
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reception);
+	curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
+	curl_easy_setopt(curl, CURLOPT_HEADERDATA, &reception);
 	CURLcode code = curl_easy_perform(curl);
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &transfer->status);
+	transfer->is_stopped = code == CURLE_WRITE_ERROR;
 	if (code != CURLE_OK && transfer->error[0] == '\0')
 		snprintf(transfer->error, sizeof(transfer->error), "%s",
 			 error[0] ? error : curl_easy_strerror(code));
