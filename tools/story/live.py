@@ -14,13 +14,17 @@ from .telling import SECRET
 
 
 class LiveStage:
+    """The gateway's configuration may be added to until `start`."""
+
     def __init__(self, lab: Lab) -> None:
         self.lab, self.box = lab, lab.add_sandbox("box", 10)
         self.sandboxes = {"box": self.box, "neighbour": lab.add_sandbox("neighbour", 11)}
         self.content = os.urandom(500_000).hex()
         (lab.world.www / "data").write_text(self.content)
-        lab.gateway.start()
-        self.tap = lab.tap(lab.outer)
+
+    def start(self) -> None:
+        self.lab.gateway.start()
+        self.tap = self.lab.tap(self.lab.outer)
 
     def fetch(self, sandbox: str, name: str) -> bool:
         return self.sandboxes[sandbox].curl(f"https://{name}/data").stdout == self.content

@@ -1,0 +1,273 @@
+"""Hooks, as a running gateway's containments set them off."""
+
+import hmac
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from control.common import has, look_up, refused_start
+from control.receiver import Receiver, make_certificate
+from host.paths import ROOT
+from netlab import plan
+from netlab.wait import until
+from support.replay import binary
+from timing import containment
+
+
+def shell(name, script, **more):
+    """It runs in the gateway's `home`."""
+    return {"name": name, "command": ["sh", "-c", script], "timeout": "30s", **more}
+
+
+def contain(api, name="box", number=10, **more):
+    api.register(name, number, **more)
+    return api.call("POST", f"/v1/sandboxes/{name}/contain")["incident"]
+
+
+def results(api, incident, last):
+    """By name, once the hook `last` has ended."""
+
+    def ended():
+        hooks = {each["name"]: each for each in api.get(f"/v1/incidents/{incident}")["hooks"]}
+        return hooks if hooks.get(last, {}).get("finished_at") else None
+
+    return until(ended, f"the hook {last}")
+
+
+def children(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for task in tasks for child in task.read_text().split()]
+
+
+def helper_of(gateway):
+    [helper] = children(gateway.daemon.process.pid)
+    return helper
+
+
+def living(gateway):
+    """The names of the processes in the gateway's namespace, but for its first and this look."""
+    lines = gateway.run("sh", "-c", "exec cat /proc/[0-9]*/stat 2>/dev/null || :")
+    found = re.findall(r"^\d+ \((.*)\) [^Z]", lines, re.M)
+    return sorted(name for name in found if name != "cat")
+
+
+def test_commands_run_in_order_whatever_each_one_does(gateway, start, box):
+    gateway.config["hooks"] = [
+        {"name": "input", "command": "cat"},
+        {"name": "words", "command": ["echo", "$HOME;", "*"]},
+        {"name": "unchosen", "command": ["true"], "causes": ["budget", "operator"]},
+        {"name": "missing", "command": ["no-such-program"]},
+        shell("failing", r"printf 'a\377\0'; echo $SALLYPORT_ATTEMPT >&2; exit 3", retries=1),
+        shell("flaky", "test $SALLYPORT_ATTEMPT = 2", retries=5, causes=["Violation"]),
+        shell("crashing", "kill -KILL $$"),
+        shell("hanging", "trap '' TERM; sleep 600 & sleep 600", timeout="300ms"),
+        {"name": "flooding", "command": ["yes"], "timeout": "500ms"},
+        shell("wordy", "head -c 1000000 /dev/zero"),
+        shell("leaving", "sleep 600 & echo $SALLYPORT_HOOK $SALLYPORT_INCIDENT"),
+        {"name": "descriptors", "command": ["ls", "/proc/self/fd"]},
+        {"name": "signals", "command": ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]},
+    ]
+    api = start()
+    api.register("box", 10, labels={"task": "$(touch owned)"})
+    look_up(box, plan.FORBIDDEN)
+    [incident] = until(lambda: api.all("incidents"), "an incident")
+    found = results(api, incident["id"], "signals")
+
+    assert list(found) == [h["name"] for h in gateway.config["hooks"] if h["name"] != "unchosen"]
+    times = [each[key] for each in found.values() for key in ("started_at", "finished_at")]
+    assert times == sorted(times)
+    given = json.loads(found["input"]["output"])
+    has(given, id=incident["id"], cause="violation", labels={"task": "$(touch owned)"})
+    has(found["words"], status="ok", code=0, output="$HOME; *\n", truncated=False)
+    has(found["missing"], error="cannot run no-such-program: No such file or directory")
+    assert "hook 'missing' will fail: its program is not on PATH" in gateway.daemon.output
+    has(found["failing"], status="failed", code=3, attempts=2, output="a\ufffd\ufffd2\n")
+    has(found["flaky"], status="ok", attempts=2)
+    has(found["crashing"], status="failed", error="killed by signal 9")
+    has(found["hanging"], status="timeout", error="timed out after 0.3 s")
+    has(found["flooding"], status="timeout", truncated=True, output="y\n" * 2048)
+    has(found["wordy"], status="ok", truncated=True)
+    has(found["leaving"], status="ok", output=f"leaving {incident['id']}\n")
+    assert found["descriptors"]["output"].split() == ["0", "1", "2", "3"]  # the last is its own
+    assert found["signals"]["output"].split()[1::2] == ["0" * 16] * 2
+    until(lambda: living(gateway) == ["sallyport", "sallyport-hooks"], "the hooks' children")
+    assert children(helper_of(gateway)) == []
+
+
+def verifier():
+    """The manual's own function."""
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/hooks.md").read_text(), re.S)
+    exec(code, scope := {})
+    return scope["is_genuine"]
+
+
+def test_a_url_gets_a_signed_post(gateway, start):
+    certificate, is_over = make_certificate(gateway.home), threading.Event()
+    (gateway.home / "secret").write_text("\ufeffsign-with-this\r\n")
+    (gateway.home / "token").write_text("t0ken\n")
+    answers = {"/moved": (307, b""), "/flood": (200, b"x" * 10**7), "/down": (503, b"later")}
+    plain = Receiver(gateway.listen("127.0.0.1", 0))
+    secure = Receiver(gateway.listen("127.0.0.1", 0), certificate)
+    plain.answer = (
+        lambda r: is_over.wait(30) if r.path == "/hang" else answers.get(r.path, (204, b""))
+    )
+    files = {"secret_file": "secret", "token_file": "token", "ca_file": str(certificate[0])}
+    gateway.environment |= {"http_proxy": plain.url, "https_proxy": plain.url}
+    gateway.config["hooks"] = [
+        {"name": "full", "url": f"{secure.url}/in?a=1", "headers": {"X-Team": "a b"}, **files},
+        {"name": "untrusted", "url": f"{secure.url}/s3cr3t"},
+        {"name": "bare", "url": f"{plain.url}/bare"},
+        {"name": "moved", "url": f"{plain.url}/moved"},
+        {"name": "flood", "url": f"{plain.url}/flood"},
+        {"name": "down", "url": f"{plain.url}/down", "retries": 1},
+        {"name": "hang", "url": f"{plain.url}/hang", "timeout": "300ms"},
+    ]
+    with plain, secure:
+        api = start()
+        incident = contain(api)
+        found = results(api, incident, "hang")
+        is_over.set()
+
+    [request], is_genuine = secure.requests, verifier()
+    assert request[:2] == ("POST", "/in?a=1") and json.loads(request.body)["id"] == incident
+    expected = {"Authorization": "Bearer t0ken", "X-Team": "a b", "Sallyport-Incident": incident}
+    has(request.headers, **expected, **{"Content-Type": "application/json"})
+    stamp = request.headers["Sallyport-Timestamp"]
+    digest = hmac.new(b"sign-with-this", f"{stamp}.".encode() + request.body, "sha256").hexdigest()
+    assert request.headers["Sallyport-Signature"] == f"sha256={digest}"
+    assert abs(int(stamp) - time.time()) < 120
+
+    made, bare = gateway.token_file.with_name("hooks.secret"), plain.requests[0]
+    assert made.stat().st_mode & 0o777 == 0o600
+    assert is_genuine(made.read_bytes().strip(), bare.headers, bare.body)
+    assert not is_genuine(made.read_bytes().strip(), bare.headers, bare.body + b" ")
+    assert [r.path for r in plain.requests][:5] == ["/bare", "/moved", "/flood", "/down", "/down"]
+    has(found["full"], status="ok", code=200, output="ok")
+    assert "certificate" in found["untrusted"]["error"] and "s3cr3t" not in json.dumps(found)
+    has(found["moved"], status="failed", code=307)
+    has(found["flood"], status="ok", truncated=True)
+    has(found["down"], status="failed", code=503, attempts=2, output="later")
+    has(found["hang"], status="timeout")
+
+
+def test_the_helper_keeps_its_privileges_and_rereads_the_file_itself(gateway, start):
+    gateway.config |= {"user": "nobody", "hooks": [{"name": "old", "command": ["id", "-u"]}]}
+    api = start()
+    has(results(api, contain(api, "a", 1), "old")["old"], output="0\n")
+    held = {os.readlink(each) for each in Path(f"/proc/{helper_of(gateway)}/fd").iterdir()}
+    kinds = {each.partition(":")[0] for each in held - {str(gateway.daemon.log)}}
+    assert kinds == {"/dev/null", "socket", "anon_inode"} and len(held) == 4
+
+    gateway.config["hooks"] = [{"name": "new", "command": ["true"]}]
+    assert gateway.reload() == "sallyport: reloaded"
+    assert list(results(api, contain(api, "b", 2), "new")) == ["new"]
+
+    gateway.config["hooks"] = [{"name": "x", "url": "http://127.0.0.1:1", "secret_file": "s3cr3t"}]
+    gateway.reload()
+    gateway.daemon.await_text("not reloaded: cannot read the secret_file of hook 'x'")
+    gateway.config["hooks"] = [{"name": "planted", "command": ["true"]}]
+    shutil.chown(gateway.file, "nobody")
+    gateway.reload()
+    gateway.daemon.await_text("not reloaded: user 'nobody' can write")
+    assert list(results(api, contain(api, "c", 3), "new")) == ["new"]
+    assert "s3cr3t" not in gateway.daemon.output
+    assert gateway.stop() == 0
+    assert "user 'nobody' can write" in refused_start(gateway)
+
+
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)], ids=str
+)
+def test_hooks_end_with_the_gateway_and_run_at_its_next_start(gateway, start, how):
+    gateway.config["hooks"] = [
+        shell("first", "true"),
+        shell("slow", "test -e began || { touch began; sleep 600; }"),
+        shell("last", "echo once >> last"),
+    ]
+    incident = contain(start())
+    until((gateway.home / "began").exists, "the slow hook")
+    os.killpg(gateway.daemon.process.pid, how)
+    assert gateway.daemon.process.wait(30) == (0 if how == signal.SIGINT else -how)
+    assert "has died" not in gateway.daemon.output
+
+    found = results(start(), incident, "last")
+    assert [each["status"] for each in found.values()] == ["ok"] * 3
+    until(lambda: living(gateway) == ["sallyport", "sallyport-hooks"], "the old helper's end")
+    assert (gateway.home / "last").read_text() == "once\n"
+
+
+@pytest.mark.slow
+def test_a_dead_helper_is_reported_and_its_work_is_kept(gateway, start):
+    gateway.config["hooks"] = [shell("note", "true")]
+    api = start()
+    helper = helper_of(gateway)
+    for spared in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        os.kill(helper, spared)
+    has(results(api, contain(api, "a", 1), "note")["note"], status="ok")
+    os.kill(helper, signal.SIGKILL)
+    gateway.daemon.await_text("NO HOOK WILL RUN")
+    assert "the hook helper has died (signal 9)" in gateway.daemon.output
+    assert children(gateway.daemon.process.pid) == []
+    incident = contain(api, "b", 2)
+    assert api.sandbox("b")["contained"] and gateway.stop() == 0
+    has(results(start(), incident, "note")["note"], status="ok")
+
+
+def contain_many(api, count, **more):
+    many = [
+        {"id": f"e{n}", "addresses": [f"198.18.{n >> 8}.{n & 255}"], "policy": "lab", **more}
+        for n in range(1, count + 1)
+    ]
+    api.call("POST", "/v1/sandboxes", many)
+    return [api.call("POST", f"/v1/sandboxes/{e['id']}/contain")["incident"] for e in many]
+
+
+def test_hooks_that_hang_hold_up_no_other_sandbox(gateway, start):
+    hang = "if grep -q hang; then echo >> hung; exec sleep 600; fi"
+    gateway.config["hooks"] = [shell("first", hang, concurrency=12, timeout="20s"), shell("b", ":")]
+    api = start()
+    stuck = contain_many(api, 20, labels={"does": "hang"})
+    has(results(api, contain(api), "b")["first"], status="ok")
+    states = [api.get(f"/v1/incidents/{each}")["hooks"][0]["status"] for each in stuck]
+    assert set(states) == {"running", "pending"} and 8 <= states.count("running") <= 12
+
+
+@pytest.mark.slow
+def test_a_thousand_containments_at_once_all_get_their_hooks(lab, gateway, start):
+    lab.policy["limits"] = {"runtime": "1s"}
+    gateway.config["capacity"]["sandboxes"] = 1000
+    gateway.config["hooks"] = [
+        shell("a", "echo 1 >> load; sleep 0.05; echo -1 >> load; echo $SALLYPORT_INCIDENT >> a"),
+        shell("b", "grep -qx $SALLYPORT_INCIDENT a"),
+    ]
+    gateway.config["sandboxes"] = [
+        {"id": f"e{n}", "addresses": [f"198.18.{n >> 8}.{n & 255}"], "policy": "lab"}
+        for n in range(1000)
+    ]
+    api = start()
+
+    def succeeded():
+        time.sleep(0.5)
+        hooks = (hook for each in api.all("incidents", limit=1000) for hook in each["hooks"])
+        return sum(hook["status"] == "ok" for hook in hooks) == 2000
+
+    until(succeeded, "every hook")
+    ran = (gateway.home / "a").read_text().split()
+    assert len(ran) == len(set(ran)) == 1000
+    changes = map(int, (gateway.home / "load").read_text().split())
+    assert 1 < max(itertools.accumulate(changes)) <= 48
+
+
+@pytest.mark.slow
+def test_no_packet_crosses_after_the_offending_one(namespaces):
+    played = containment.play(binary(), 20)
+    assert (played.before, played.after) == (20, 0)
+    assert len(played.delays) == 20 and min(played.delays) > 0 and played.megabits > 0
