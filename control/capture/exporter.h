@@ -64,8 +64,8 @@ struct exporter *exporter_open_folder(const char *state_dir, const struct export
 void exporter_close(struct exporter *exporter);
 
 /*
- * The file's next bytes: their number, 0 at its end, or -1 with errno set. Until the end, what has
- * been read stops in the middle of a packet, so that it cannot pass for a whole file.
+ * The file's next bytes: their number, 0 at its end, or -1 with errno set. After a failure, what
+ * has been read stops in the middle of a packet, so that it cannot pass for a whole file.
  */
 ssize_t exporter_read(struct exporter *exporter, void *bytes, size_t room);
 const struct exporter_tally *exporter_tally(const struct exporter *exporter);

@@ -16,17 +16,26 @@ writer_start(FILE *file)
 }
 
 void
+writer_add_frame(struct pcap_dumper *writer, uint64_t time, const uint8_t *frame, uint32_t length,
+		 uint32_t wire_length)
+{
+	const struct pcap_pkthdr header = {
+		.ts.tv_sec = time / SECOND,
+		.ts.tv_usec = time % SECOND / MICROSECOND,
+		.caplen = length,
+		.len = wire_length,
+	};
+
+	pcap_dump((u_char *)writer, &header, frame);
+}
+
+void
 writer_add(struct pcap_dumper *writer, const struct burst *burst)
 {
 	for (uint32_t i = 0; i < burst->count; i++) {
 		const struct rte_mbuf *frame = burst->frames[i];
-		const struct pcap_pkthdr header = {
-			.ts.tv_sec = burst->times[i] / SECOND,
-			.ts.tv_usec = burst->times[i] % SECOND / MICROSECOND,
-			.caplen = frame->data_len,
-			.len = frame->pkt_len,
-		};
 
-		pcap_dump((u_char *)writer, &header, rte_pktmbuf_mtod(frame, const u_char *));
+		writer_add_frame(writer, burst->times[i], rte_pktmbuf_mtod(frame, const uint8_t *),
+				 frame->data_len, frame->pkt_len);
 	}
 }

@@ -1,0 +1,57 @@
+#include "capture/loss.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+static const struct {
+	const char *name;
+	const char *why;
+} causes[LOSS_CAUSE_COUNT] = {
+	[LOSS_TAP] = {"tap", "they came faster than capture could write"},
+	[LOSS_DISK] = {"disk", "the disk was full or failing"},
+	[LOSS_EVICTION] = {"eviction", "they were removed to make room"},
+	[LOSS_AGE] = {"age", "they were older than max_age"},
+	[LOSS_DAMAGE] = {"damage", "their file is torn or damaged"},
+	[LOSS_UNKNOWN] = {"unknown", "their file or the record of their loss is gone"},
+};
+
+const char *
+loss_cause_name(enum loss_cause cause)
+{
+	return causes[cause].name;
+}
+
+void
+loss_add(struct loss *sum, const struct loss *loss)
+{
+	if (sum->packets == 0)
+		*sum = (struct loss){loss->cause, 0, loss->since, loss->until};
+	sum->packets += loss->packets;
+	sum->since = least(sum->since, loss->since);
+	sum->until = most(sum->until, loss->until);
+}
+
+const char *
+loss_format_time(uint64_t time, char text[LOSS_TIME_SIZE])
+{
+	time_t seconds = (time_t)(time / SECOND);
+	struct tm date;
+	size_t length = strftime(text, LOSS_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &date));
+
+	snprintf(text + length, LOSS_TIME_SIZE - length, ".%06" PRIu64 "Z",
+		 time % SECOND / MICROSECOND);
+	return text;
+}
+
+const char *
+loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE])
+{
+	char since[LOSS_TIME_SIZE], until[LOSS_TIME_SIZE];
+
+	snprintf(text, LOSS_TEXT_SIZE, "lost %" PRIu64 " packet%s (%s) from %s to %s: %s",
+		 loss->packets, loss->packets == 1 ? "" : "s", causes[loss->cause].name,
+		 loss->since ? loss_format_time(loss->since, since) : "the start",
+		 loss_format_time(loss->until, until), causes[loss->cause].why);
+	return text;
+}

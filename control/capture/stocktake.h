@@ -1,0 +1,7 @@
+/* Finds out what a capture folder holds, whatever its index says. It writes nothing. Any thread. */
+#pragma once
+
+#include "capture/catalogue.h"
+
+/* Fills an empty catalogue, and says how much of the index is sound. False with errno set. */
+bool stocktake(int folder, struct catalogue *catalogue, uint64_t *index_size);

@@ -1,0 +1,37 @@
+/* Reads one generation's packets from its reels, and notes what is missing there. For one thread. */
+#pragma once
+
+#include "capture/shelf.h"
+
+/* What the strands of one export share. Starts with `file` at -1. */
+struct loom {
+	int folder;
+	struct parcel_range wanted;
+	bool (*is_wanted)(void *context); /* may be NULL */
+	void *context;
+	struct loss *losses; /* by cause; strands add what they find */
+	int error; /* an errno that ends the export */
+
+	const struct reel *open_reel;
+	int file;
+	size_t held; /* in all windows */
+	uint8_t body[PARCEL_BODY_MAX];
+};
+
+/* Starts as zeros, but for a copy of a shelf, whose reels it marks as it misses their packets. */
+struct strand {
+	struct shelf shelf;
+	uint32_t reel;
+	struct reel_walk walk;
+	uint32_t seen; /* of that reel's packets */
+	uint64_t unread; /* bytes of the walk's parcel that have not been in the window */
+	uint8_t *window; /* whole packets */
+	uint32_t window_length;
+	uint32_t window_offset;
+};
+
+/* Good until the next call. NULL at the end, or with `loom->error` set. */
+const struct parcel_packet *strand_next(struct strand *strand, struct loom *loom);
+/* Goes back to the start. What it has found missing is not counted again. */
+void strand_rewind(struct strand *strand, struct loom *loom);
+void strand_close_loom(struct loom *loom);
