@@ -1,7 +1,220 @@
 #include "api/captures.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+#include <poll.h>
+
+#include "api/answer.h"
+#include "api/query.h"
+#include "capture/exporter.h"
+#include "config/quantity.h"
+#include "io/clock.h"
+
+#define BLOCK_SIZE (64 * KIB)
+/* How soon an export sees that its client, its token or the gateway has gone. */
+#define LOOK_TIME (100 * MILLISECOND)
+
+/* It lives in the request's arena. */
+struct shipment {
+	struct request *request;
+	struct exporter_query query;
+	struct exporter *exporter; /* NULL once it has ended */
+	uint64_t stated; /* the lost packets in the headers */
+	uint64_t next_look;
+};
+
+static bool
+is_wanted(void *context)
+{
+	struct shipment *shipment = context;
+	const struct request *request = shipment->request;
+	struct pollfd hang_up = {request->socket, POLLRDHUP};
+
+	if (clock_now() < shipment->next_look)
+		return true;
+	shipment->next_look = clock_now() + LOOK_TIME;
+	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
+	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
+}
+
+static void
+state_losses(struct shipment *shipment, __typeof__(MHD_add_response_header) add)
+{
+	const struct exporter_tally *tally = exporter_tally(shipment->exporter);
+	struct request *request = shipment->request;
+	char text[LOSS_LIST_SIZE];
+
+	shipment->stated = loss_total(tally->losses);
+	add(request->response, CAPTURES_LOST,
+	    arena_format(&request->arena, "%" PRIu64, shipment->stated));
+	if (shipment->stated > 0)
+		add(request->response, CAPTURES_LOSSES, loss_list(tally->losses, text));
+}
+
+static void
+end_shipment(void *context)
+{
+	struct shipment *shipment = context;
+
+	exporter_close(shipment->exporter);
+	shipment->exporter = NULL;
+}
+
+/* A HEAD never gets here. A full disk does not stop it: the audit event then waits in memory. */
+static ssize_t
+fill(void *context, uint64_t position, char *block, size_t room)
+{
+	struct shipment *shipment = context;
+	struct request *request = shipment->request;
+
+	if (shipment->exporter == NULL)
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+	if (position == 0)
+		exporter_audit(shipment->exporter, request->services->journal, &request->actor);
+	ssize_t length = exporter_read(shipment->exporter, block, room);
+
+	if (length > 0)
+		return length;
+	if (length == 0 &&
+	    loss_total(exporter_tally(shipment->exporter)->losses) != shipment->stated)
+		state_losses(shipment, MHD_add_response_footer);
+	/* Here, so that a client that has the end finds its place free for the next export. */
+	end_shipment(shipment);
+	return length == 0 ? MHD_CONTENT_READER_END_OF_STREAM : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void
+read_query(struct request *request, struct exporter_query *query)
+{
+	const char *generation = query_text(request, "generation");
+
+	query->sandbox = query_text(request, "sandbox");
+	query->incident = query_text(request, "incident");
+	query->flow = query_number(request, "flow", INT64_MAX, 0);
+	query->since = query_moment(request, "since");
+	query->until = query_moment(request, "until");
+	query->filter = query_text(request, "filter");
+	query->format = query_choice(request, "format", WORDS("pcapng", "pcap")) == 1
+				? EXPORTER_PCAP
+				: EXPORTER_PCAPNG;
+	query->omits_own = query_choice(request, "own", WORDS("true", "false")) == 1;
+	query->generation_count = generation != NULL;
+	if (generation != NULL &&
+	    (!quantity_parse_count(generation, strlen(generation), query->generations) ||
+	     query->generations[0] > INT64_MAX))
+		request_fail(request, "generation", "must be a number from 0 to %" PRId64,
+			     INT64_MAX);
+}
+
+static void
+release(void *json)
+{
+	json_decref(json);
+}
+
+static void
+aim_at_incident(struct request *request, struct exporter_query *query)
+{
+	struct outcome found = incidents_get(request->services->incidents, query->incident);
+
+	if (!outcome_is_good(found)) {
+		request_note(request, found);
+		return;
+	}
+	arena_adopt(&request->arena, found.body, release);
+	if (!exporter_aim_at(query, found.body))
+		request_note(request, outcome_refusal(MHD_HTTP_NOT_FOUND, "incident",
+						      "incident: " EXPORTER_NOT_AIMED));
+}
+
+/* Capture alone would take a predecessor for a generation that has had no packets. */
+static void
+aim_at_sandbox(struct request *request, struct exporter_query *query)
+{
+	struct outcome found = estate_get_sandbox(request->services->estate, query->sandbox);
+
+	if (found.status == MHD_HTTP_NOT_FOUND) {
+		json_decref(found.body);
+		found = estate_report(request->services->estate, query->sandbox);
+	}
+	query->generations[0] = json_integer_value(json_object_get(found.body, "generation"));
+	query->generation_count = outcome_is_good(found);
+	if (outcome_is_good(found) || found.status == MHD_HTTP_NOT_FOUND)
+		json_decref(found.body);
+	else
+		request_note(request, found);
+}
+
+static struct outcome
+ship(struct shipment *shipment)
+{
+	struct request *request = shipment->request;
+	const struct exporter_query *query = &shipment->query;
+	bool is_pcap = query->format == EXPORTER_PCAP;
+	char *name = arena_text(&request->arena, query->incident ?: query->sandbox ?: "capture");
+	struct outcome outcome =
+		answer_with(request,
+			    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, fill,
+							      shipment, NULL),
+			    is_pcap ? "application/vnd.tcpdump.pcap" : "application/x-pcapng");
+
+	if (!outcome_is_good(outcome))
+		return outcome;
+	for (char *at = name; *at != '\0'; at++)
+		*at = isalnum((unsigned char)*at) || *at == '.' || *at == '_' ? *at : '-';
+	MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+				arena_format(&request->arena, "attachment; filename=\"%.128s.%s\"",
+					     name, is_pcap ? "pcap" : "pcapng"));
+	MHD_add_response_header(request->response, CAPTURES_EXPECTED_SIZE,
+				arena_format(&request->arena, "%" PRIu64,
+					     exporter_tally(shipment->exporter)->bytes_expected));
+	state_losses(shipment, MHD_add_response_header);
+	request->is_stream = true;
+	return outcome;
+}
+
+struct outcome
+captures_export(struct request *request)
+{
+	struct shipment *shipment = arena_array(&request->arena, 1, sizeof(*shipment));
+	struct exporter_query *query = &shipment->query;
+	struct outcome refusal = {0};
+
+	*shipment = (struct shipment){request, {.is_wanted = is_wanted, .context = shipment}};
+	read_query(request, query);
+	if (request_is_refused(request))
+		return refusal;
+	if (query->incident != NULL)
+		aim_at_incident(request, query);
+	else if (query->sandbox != NULL && query->generation_count == 0)
+		aim_at_sandbox(request, query);
+	if (request_is_refused(request))
+		return refusal;
+	if (!lobby_move(request->server->lobby, request->guest, GUEST_STREAMING))
+		return outcome_refusal(MHD_HTTP_TOO_MANY_REQUESTS, NULL,
+				       "%d streams are open already", LOBBY_STREAMS_MAX);
+	shipment->exporter = exporter_open(request->services->vault, query, &refusal);
+	if (shipment->exporter == NULL)
+		return refusal;
+	arena_adopt(&request->arena, shipment, end_shipment);
+	return ship(shipment);
+}
+
 void
 captures_write_metrics(struct exposition *sheet)
 {
-	(void)sheet;
+	const struct depot_counters *counters = vault_counters(sheet->services->vault);
+
+	exposition_single(sheet, "capture_packets_total", counters->packets,
+			  "Packets written to capture's files.");
+	exposition_single(sheet, "capture_written_bytes_total", counters->bytes,
+			  "Bytes written to capture's files.");
+	exposition_single(sheet, "capture_size_bytes", counters->footprint,
+			  "What capture's files take of the disk.");
+	exposition_single(sheet, "capture_files", counters->files, "Capture's segment files.");
+	exposition_begin(sheet, "capture_lost_packets_total",
+			 "Packets in scope that capture did not write, or no longer has.");
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		exposition_sample(sheet, counters->lost[cause], "cause=\"%s\"",
+				  loss_cause_name(cause));
 }

@@ -15,7 +15,8 @@ braid_init(struct braid *braid, const struct exporter_query *query, struct expor
 	struct loom *loom = &braid->loom;
 
 	loom->folder = loom->file = -1;
-	loom->wanted = (struct parcel_range){query->since, query->until - 1, query->flow, query->flow};
+	loom->wanted =
+		(struct parcel_range){query->since, query->until - 1, query->flow, query->flow};
 	loom->is_wanted = query->is_wanted;
 	loom->context = query->context;
 	loom->losses = tally->losses;

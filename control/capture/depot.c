@@ -48,8 +48,11 @@ depot_open(struct depot *depot, const char *path)
 		return false;
 	inventory_resume(&depot->inventory);
 	for (size_t i = 0; i < depot->catalogue.count; i++) {
-		depot->counters.footprint += depot->catalogue.shelves[i]->footprint;
-		depot->counters.files += depot->catalogue.shelves[i]->facts.reel_count;
+		const struct shelf *shelf = depot->catalogue.shelves[i];
+
+		depot->counters.footprint += shelf->footprint;
+		depot->counters.files += shelf->facts.reel_count;
+		depot->counters.lost[LOSS_UNKNOWN] += shelf->missed;
 	}
 	depot->peak = depot->counters.footprint;
 	measure(depot);
@@ -103,9 +106,9 @@ static bool
 evict(struct depot *depot, struct eviction eviction)
 {
 	size_t count;
-	struct triage_item *items =
-		triage(&depot->catalogue, &depot->pledges,
-		       eviction.by_count ? DEPOT_FILES_MAX : room_of(depot), eviction.by_count, &count);
+	struct triage_item *items = triage(&depot->catalogue, &depot->pledges,
+					   eviction.by_count ? DEPOT_FILES_MAX : room_of(depot),
+					   eviction.by_count, &count);
 	uint64_t freed = 0;
 
 	for (size_t i = 0; i < count && freed < eviction.weight && items[i].rank <= eviction.up_to;
@@ -133,15 +136,15 @@ make_room(struct depot *depot, uint64_t size)
 	uint64_t batch = room_of(depot) / BATCHES;
 
 	if (depot->counters.files >= DEPOT_FILES_MAX)
-		evict(depot, (struct eviction){DEPOT_FILES_MAX / BATCHES, LOSS_EVICTION, TRIAGE_KEPT,
-					       .by_count = true});
+		evict(depot, (struct eviction){DEPOT_FILES_MAX / BATCHES, LOSS_EVICTION,
+					       TRIAGE_KEPT, .by_count = true});
 	if (excess_of(depot, size) > 0)
-		evict(depot,
-		      (struct eviction){excess_of(depot, size) + batch, LOSS_EVICTION, TRIAGE_KEPT});
+		evict(depot, (struct eviction){excess_of(depot, size) + batch, LOSS_EVICTION,
+					       TRIAGE_KEPT});
 	if (depot->free < depot->reserve + size && !depot->is_cornered)
-		depot->is_cornered = !evict(
-			depot, (struct eviction){depot->reserve + size - depot->free + batch,
-						 LOSS_DISK, TRIAGE_ORDINARY});
+		depot->is_cornered =
+			!evict(depot, (struct eviction){depot->reserve + size - depot->free + batch,
+							LOSS_DISK, TRIAGE_ORDINARY});
 }
 
 /* Evidence may take half of the reserve. */
@@ -220,7 +223,8 @@ report(struct depot *depot, bool is_short)
 {
 	if (depot->error != 0 && !depot->is_failing)
 		fprintf(stderr, "sallyport: capture is losing packets: %s\n",
-			depot->error == ENOSPC ? "the disk is nearly full" : strerror(depot->error));
+			depot->error == ENOSPC ? "the disk is nearly full"
+					       : strerror(depot->error));
 	depot->is_failing = depot->error != 0 || (depot->is_failing && is_short);
 	depot->error = 0;
 }

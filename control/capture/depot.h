@@ -1,4 +1,5 @@
-/* The capture folder, and the room in it: what may be written, and what must go. One thread at a time. */
+/* The capture folder, and the room in it: what may be written, and what must go. One thread at a
+ * time. */
 #pragma once
 
 #include <stdatomic.h>

@@ -16,7 +16,12 @@
 
 #define STAGE_SIZE (64 * KIB)
 
-enum { BAD_REQUEST = 400, NOT_FOUND = 404, TOO_MANY = 429, UNAVAILABLE = 503 };
+enum {
+	BAD_REQUEST = 400,
+	NOT_FOUND = 404,
+	TOO_MANY = 429,
+	UNAVAILABLE = 503
+};
 
 struct exporter {
 	struct exporter_query query;
@@ -64,7 +69,8 @@ exporter_aim_at(struct exporter_query *query, const json_t *incident)
 	for (size_t i = 0; i < json_array_size(related); i++) {
 		const json_t *party = json_array_get(related, i);
 
-		if (json_equal(json_object_get(party, "gateway"), json_object_get(incident, "gateway")))
+		if (json_equal(json_object_get(party, "gateway"),
+			       json_object_get(incident, "gateway")))
 			aim(&aimed, query, party);
 	}
 	*query = aimed;
@@ -86,9 +92,11 @@ describe(struct arena *arena, const struct exporter_query *query)
 	if (query->flow != 0)
 		text = arena_format(arena, "%s flow=%" PRIu64, text, query->flow);
 	if (query->since != 0)
-		text = arena_format(arena, "%s since=%s", text, loss_format_time(query->since, time));
+		text = arena_format(arena, "%s since=%s", text,
+				    loss_format_time(query->since, time));
 	if (query->until != 0)
-		text = arena_format(arena, "%s until=%s", text, loss_format_time(query->until, time));
+		text = arena_format(arena, "%s until=%s", text,
+				    loss_format_time(query->until, time));
 	if (query->omits_own)
 		text = arena_format(arena, "%s own=false", text);
 	if (query->filter != NULL)
@@ -119,7 +127,8 @@ create(const struct exporter_query *query, struct outcome *refusal)
 
 	exporter->query = *query;
 	braid_init(&exporter->braid, query, &exporter->tally);
-	exporter->stage = arena_require(open_memstream(&exporter->staged, &exporter->staged_length));
+	exporter->stage =
+		arena_require(open_memstream(&exporter->staged, &exporter->staged_length));
 	if (query->until != 0 && query->until <= query->since)
 		return refuse(exporter, refusal,
 			      outcome_refusal(BAD_REQUEST, "until", "until: must be after since"));
@@ -137,7 +146,8 @@ no_such_sandbox(const struct exporter_query *query)
 		return outcome_refusal(NOT_FOUND, "generation",
 				       "generation: %" PRIu64 " is not one of sandbox '%.128s'",
 				       query->generations[0], query->sandbox);
-	return outcome_refusal(NOT_FOUND, "sandbox", "sandbox: '%.128s' is not known", query->sandbox);
+	return outcome_refusal(NOT_FOUND, "sandbox", "sandbox: '%.128s' is not known",
+			       query->sandbox);
 }
 
 static struct exporter *
@@ -170,8 +180,9 @@ exporter_open(struct vault *vault, const struct exporter_query *query, struct ou
 	struct depot *depot = vault_pause(vault);
 
 	if (depot == NULL)
-		return refuse(exporter, refusal,
-			      outcome_refusal(UNAVAILABLE, NULL, "capture is waiting for the disk"));
+		return refuse(
+			exporter, refusal,
+			outcome_refusal(UNAVAILABLE, NULL, "capture is waiting for the disk"));
 	bool is_known = braid_choose(&exporter->braid, query, &depot->catalogue);
 
 	exporter->braid.loom.folder = fcntl(depot->folder, F_DUPFD_CLOEXEC, 0);
@@ -288,7 +299,8 @@ exporter_read(struct exporter *exporter, void *bytes, size_t room)
 		errno = exporter->braid.loom.error;
 		return -1;
 	}
-	size_t length = least(room, exporter->staged_length - exporter->taken - !exporter->has_ended);
+	size_t length =
+		least(room, exporter->staged_length - exporter->taken - !exporter->has_ended);
 
 	memcpy(bytes, exporter->staged + exporter->taken, length);
 	exporter->taken += length;

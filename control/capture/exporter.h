@@ -11,6 +11,7 @@
 #include "events/audit.h"
 
 #define EXPORTER_GENERATIONS_MAX 256
+#define EXPORTER_NOT_AIMED "it names no such sandbox on this gateway"
 
 enum exporter_format {
 	EXPORTER_PCAPNG,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 static const struct {
@@ -53,5 +54,29 @@ loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE])
 		 loss->packets, loss->packets == 1 ? "" : "s", causes[loss->cause].name,
 		 loss->since ? loss_format_time(loss->since, since) : "the start",
 		 loss_format_time(loss->until, until), causes[loss->cause].why);
+	return text;
+}
+
+uint64_t
+loss_total(const struct loss losses[LOSS_CAUSE_COUNT])
+{
+	uint64_t packets = 0;
+
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		packets += losses[cause].packets;
+	return packets;
+}
+
+const char *
+loss_list(const struct loss losses[LOSS_CAUSE_COUNT], char text[LOSS_LIST_SIZE])
+{
+	char line[LOSS_TEXT_SIZE];
+	char *end = stpcpy(text, "");
+
+	for (const struct loss *loss = losses; loss < losses + LOSS_CAUSE_COUNT; loss++) {
+		if (loss->packets > 0)
+			end = stpcpy(stpcpy(end, end > text ? ", " : ""),
+				     loss_describe(loss, line));
+	}
 	return text;
 }

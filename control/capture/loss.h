@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 #define LOSS_TEXT_SIZE 256
+#define LOSS_LIST_SIZE (LOSS_CAUSE_COUNT * (LOSS_TEXT_SIZE + sizeof(", ")))
 #define LOSS_TIME_SIZE sizeof("2026-01-01T12:00:00.000000Z")
 
 /* The values are stored, so new ones go at the end. */
@@ -29,5 +30,8 @@ const char *loss_cause_name(enum loss_cause cause);
 void loss_add(struct loss *sum, const struct loss *loss);
 /* One line of ASCII without a comma: "lost 3 packets (tap) from TIME to TIME: WHY". */
 const char *loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE]);
+/* Of one loss for each cause: their packets, and their lines with commas between them. */
+uint64_t loss_total(const struct loss losses[LOSS_CAUSE_COUNT]);
+const char *loss_list(const struct loss losses[LOSS_CAUSE_COUNT], char text[LOSS_LIST_SIZE]);
 /* RFC 3339. Returns `text`. */
 const char *loss_format_time(uint64_t time, char text[LOSS_TIME_SIZE]);

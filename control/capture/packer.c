@@ -30,7 +30,8 @@ static bool
 is_full(const struct depot *depot, const struct shelf *shelf, const struct reel *reel)
 {
 	const struct parcel *next = &shelf->draft.parcel;
-	uint64_t limit = least(shelf->footprint / 8, least(depot->bounds.max_size / 64, REEL_SIZE_MAX));
+	uint64_t limit =
+		least(shelf->footprint / 8, least(depot->bounds.max_size / 64, REEL_SIZE_MAX));
 
 	if (reel->has_first || next->has_first)
 		limit = 0;
@@ -199,8 +200,8 @@ take_packet(struct packer *packer, struct shelf *shelf, const struct tap_entry *
 	uint64_t time = shelf->clock + clock_offset;
 
 	*packet = (struct parcel_packet){
-		time,	     facts->flow_id, facts->wire_length, facts->held_for, entry->length,
-		facts->from, facts->verdict, facts->reason,	 facts->flags,
+		time,        facts->flow_id, facts->wire_length, facts->held_for, entry->length,
+		facts->from, facts->verdict, facts->reason,      facts->flags,
 	};
 	memcpy(packet->frame, entry->bytes, entry->length);
 	parcel_widen(&parcel->range,
@@ -243,7 +244,8 @@ packer_take(struct packer *packer, const struct tap_entry *entry, int64_t clock_
 	else if (entry->type == TAP_LOSS)
 		depot_drop(packer->depot, shelf,
 			   (struct loss){LOSS_TAP, entry->loss.packets,
-					 entry->loss.since + clock_offset, entry->time + clock_offset});
+					 entry->loss.since + clock_offset,
+					 entry->time + clock_offset});
 	else if (shelf->facts.id_length == 0)
 		take_name(shelf, entry);
 }

@@ -1,4 +1,5 @@
-/* Gathers each generation's packets into parcels, and writes those to its reels. One thread at a time. */
+/* Gathers each generation's packets into parcels, and writes those to its reels. One thread at a
+ * time. */
 #pragma once
 
 #include "capture/depot.h"

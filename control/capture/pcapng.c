@@ -13,10 +13,27 @@
 #define COMMENT_SIZE 512
 #define VALUE(variable) ((struct span){(const uint8_t *)&(variable), sizeof(variable)})
 
-enum { SECTION = 0x0a0d0d0a, INTERFACE = 1, STATISTICS = 5, PACKET = 6 };
-enum { COMMENT = 1, SECTION_APPLICATION = 4, INTERFACE_NAME = 2, INTERFACE_RESOLUTION = 9 };
-enum { PACKET_FLAGS = 2, STATISTICS_DROPPED = 5, STATISTICS_DELIVERED = 8 };
-enum { INBOUND = 1, OUTBOUND = 2 };
+enum {
+	SECTION = 0x0a0d0d0a,
+	INTERFACE = 1,
+	STATISTICS = 5,
+	PACKET = 6
+};
+enum {
+	COMMENT = 1,
+	SECTION_APPLICATION = 4,
+	INTERFACE_NAME = 2,
+	INTERFACE_RESOLUTION = 9
+};
+enum {
+	PACKET_FLAGS = 2,
+	STATISTICS_DROPPED = 5,
+	STATISTICS_DELIVERED = 8
+};
+enum {
+	INBOUND = 1,
+	OUTBOUND = 2
+};
 
 struct block {
 	uint32_t type;
@@ -72,21 +89,16 @@ put_block(FILE *file, const struct block *block)
 	put(file, VALUE(tail));
 }
 
-/* Returns their packets. */
-static uint64_t
+static void
 add_losses(struct block *block, const struct exporter_tally *tally,
 	   char texts[LOSS_CAUSE_COUNT][LOSS_TEXT_SIZE])
 {
-	uint64_t lost = 0;
-
 	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
 		const struct loss *loss = &tally->losses[cause];
 
 		if (loss->packets > 0)
 			add_option(block, COMMENT, span_of_text(loss_describe(loss, texts[cause])));
-		lost += loss->packets;
 	}
-	return lost;
 }
 
 void
@@ -152,8 +164,9 @@ pcapng_end(FILE *file, const struct exporter_tally *tally, uint64_t date)
 	const uint32_t fixed[] = {0, date >> 32, date};
 	char losses[LOSS_CAUSE_COUNT][LOSS_TEXT_SIZE];
 	struct block block = {STATISTICS, VALUE(fixed)};
-	uint64_t lost = add_losses(&block, tally, losses);
+	uint64_t lost = loss_total(tally->losses);
 
+	add_losses(&block, tally, losses);
 	add_option(&block, STATISTICS_DROPPED, VALUE(lost));
 	add_option(&block, STATISTICS_DELIVERED, VALUE(tally->packets));
 	put_block(file, &block);

@@ -52,7 +52,8 @@ pledges_add(struct pledges *pledges, uint64_t generation)
 		arena_require(tsearch(pledge, &pledges->tree, compare));
 	}
 	pledge->count++;
-	pthread_mutex_unlock(&pledges->lock); /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
+	pthread_mutex_unlock(
+		&pledges->lock); /* NOLINT(clang-analyzer-unix.Malloc): the tree has it */
 }
 
 void

@@ -90,7 +90,8 @@ shelf_remove_reel(struct shelf *shelf, struct reel *reel, enum loss_cause cause)
 {
 	size_t later = --shelf->facts.reel_count - (reel - shelf->reels);
 
-	shelf_lose(shelf, (struct loss){cause, reel->packets, reel->range.since, reel->range.until});
+	shelf_lose(shelf,
+		   (struct loss){cause, reel->packets, reel->range.since, reel->range.until});
 	shelf->footprint -= reel_footprint(reel->size);
 	shelf->is_open &= later > 0;
 	shelf->is_changed = true;

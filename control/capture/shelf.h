@@ -1,4 +1,5 @@
-/* All that capture knows of one generation: its files, and what it has lost. One thread at a time. */
+/* All that capture knows of one generation: its files, and what it has lost. One thread at a time.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -36,6 +37,7 @@ struct shelf {
 	struct loss *losses;
 	struct shelf_draft draft;
 	uint64_t footprint;
+	uint64_t missed; /* packets that the start found gone, with no record of why */
 	uint64_t clock; /* its last packet's time, on the engine's clock */
 	bool is_open; /* its last reel may be added to */
 	bool is_changed; /* in a way that its files do not show, since the index was written */

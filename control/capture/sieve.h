@@ -10,7 +10,8 @@
 /* Zeros let every frame through. */
 struct sieve {
 	struct bpf_program program;
-	bool sees_tags; /* the filter speaks of VLANs; any other is shown frames without their tags */
+	bool sees_tags; /* the filter speaks of VLANs; any other is shown frames without their tags
+			 */
 	uint8_t untagged[UINT16_MAX];
 };
 

@@ -126,6 +126,7 @@ take_entry(struct shelf *shelf, const struct shelf *entry)
 	for (uint32_t i = 0; i < entry->facts.reel_count; i++) {
 		const struct reel *gone = &entry->reels[i];
 
+		shelf->missed += gone->packets;
 		shelf_lose(shelf, (struct loss){LOSS_UNKNOWN, gone->packets, gone->range.since,
 						gone->range.until});
 	}
@@ -146,8 +147,10 @@ balance(struct shelf *shelf)
 		missing.packets -= least(missing.packets, shelf->losses[i].packets);
 		missing.until = most(missing.until, shelf->losses[i].until);
 	}
-	if (facts->generation != CATALOGUE_FORGOTTEN)
-		shelf_lose(shelf, missing);
+	if (facts->generation == CATALOGUE_FORGOTTEN)
+		return;
+	shelf->missed += missing.packets;
+	shelf_lose(shelf, missing);
 }
 
 bool

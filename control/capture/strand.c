@@ -68,8 +68,8 @@ static void
 leave_reel(struct strand *strand, struct loom *loom, bool is_gone)
 {
 	struct reel *reel = &strand->shelf.reels[strand->reel];
-	uint32_t missing = most(reel->packets - least(reel->packets, strand->seen),
-				strand->walk.has_skipped);
+	uint32_t missing =
+		most(reel->packets - least(reel->packets, strand->seen), strand->walk.has_skipped);
 	struct loss loss = {is_gone ? LOSS_EVICTION : LOSS_DAMAGE,
 			    missing - least(missing, reel->damaged), reel->range.since,
 			    reel->range.until};
@@ -92,8 +92,8 @@ read_packet(struct strand *strand, struct loom *loom)
 	ssize_t got = pread(loom->file, loom->body, least(strand->unread, 2 * KIB), offset);
 
 	if (got >= (ssize_t)sizeof(*packet) && got < (ssize_t)parcel_packet_size(packet))
-		got = pread(loom->file, loom->body, least(strand->unread, parcel_packet_size(packet)),
-			    offset);
+		got = pread(loom->file, loom->body,
+			    least(strand->unread, parcel_packet_size(packet)), offset);
 	if (got >= (ssize_t)sizeof(*packet) && got >= (ssize_t)parcel_packet_size(packet))
 		fill_window(strand, loom, loom->body, parcel_packet_size(packet), 1);
 	else

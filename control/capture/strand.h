@@ -1,4 +1,5 @@
-/* Reads one generation's packets from its reels, and notes what is missing there. For one thread. */
+/* Reads one generation's packets from its reels, and notes what is missing there. For one thread.
+ */
 #pragma once
 
 #include "capture/shelf.h"

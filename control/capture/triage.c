@@ -92,7 +92,8 @@ compare_claims(const void *left, const void *right)
 	return order(b->has_first, a->has_first) ?: order(a->turn, b->turn) ?: order(a->time, b->time);
 }
 
-/* Owners take turns, the oldest first, so that no crowd of newcomers takes an earlier one's place. */
+/* Owners take turns, the oldest first, so that no crowd of newcomers takes an earlier one's place.
+ */
 static void
 shelter_firsts(struct triage_item *items, size_t count, uint64_t room)
 {

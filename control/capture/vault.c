@@ -84,7 +84,8 @@ drain(struct vault *vault)
 
 		if (tap == NULL)
 			return false;
-		for (; left > 0 && (entry = tap_peek(tap)) != NULL && entry->time <= horizon; left--) {
+		for (; left > 0 && (entry = tap_peek(tap)) != NULL && entry->time <= horizon;
+		     left--) {
 			packer_take(&vault->packer, entry, vault->clock_offset);
 			tap_consume(tap);
 		}

@@ -13,5 +13,5 @@ struct pcap_dumper;
  */
 struct pcap_dumper *writer_start(FILE *file);
 void writer_add_frame(struct pcap_dumper *writer, uint64_t time, const uint8_t *frame,
- uint32_t length, uint32_t wire_length);
+		      uint32_t length, uint32_t wire_length);
 void writer_add(struct pcap_dumper *writer, const struct burst *burst);

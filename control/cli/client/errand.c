@@ -1,12 +1,14 @@
 #include "cli/client/errand.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands.h"
 #include "config/quantity.h"
+#include "io/clock.h"
 
 static struct usage
 with_shared_options(struct errand *errand, struct usage usage)
@@ -107,6 +109,21 @@ errand_query_all(struct errand *errand, const char *path, const char *key,
 	for (; *values != NULL; values++)
 		path = connection_query(errand->connection, path, key, *values);
 	return path;
+}
+
+const char *
+errand_resolve_time(struct arena *arena, const char *text)
+{
+	if (text == NULL || text[strspn(text, "0123456789.")] == '\0')
+		return text;
+	struct reader reader = {.arena = arena};
+	uint64_t ago = quantity_duration(&reader, &(struct node){NODE_TEXT, .text = text}, NEVER);
+	uint64_t time = clock_read(CLOCK_REALTIME) - ago;
+
+	reader_finish(&reader);
+	if (ago == NEVER)
+		return text;
+	return arena_format(arena, "%" PRIu64 ".%09" PRIu64, time / SECOND, time % SECOND);
 }
 
 void

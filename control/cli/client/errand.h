@@ -45,6 +45,8 @@ bool errand_set(struct errand *errand, json_t *object, const char *key, const ch
 /* `path` with a parameter for each of `values`, which ends in NULL. */
 const char *errand_query_all(struct errand *errand, const char *path, const char *key,
 			     const char *const *values);
+/* A duration is that long ago. Anything else, or NULL, is for the gateway to read as a date. */
+const char *errand_resolve_time(struct arena *arena, const char *text);
 
 /* One line of ASCII. */
 void errand_print_json(const json_t *json);

@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "config/quantity.h"
 #include "events/tail.h"
-#include "io/clock.h"
 
 #define LIMIT_DEFAULT 100
 #define LIMIT_MAX 100000
@@ -83,22 +82,6 @@ static const struct column columns[] = {
 	{"DETAIL", "", format_detail},           {0},
 };
 
-/* A duration is that long ago. Anything else is for the gateway to read as a date. */
-static const char *
-resolve_time(struct arena *arena, const char *text)
-{
-	if (text == NULL || text[strspn(text, "0123456789.")] == '\0')
-		return text;
-	struct reader reader = {.arena = arena};
-	uint64_t ago = quantity_duration(&reader, &(struct node){NODE_TEXT, .text = text}, NEVER);
-	uint64_t time = clock_read(CLOCK_REALTIME) - ago;
-
-	reader_finish(&reader);
-	if (ago == NEVER)
-		return text;
-	return arena_format(arena, "%" PRIu64 ".%09" PRIu64, time / SECOND, time % SECOND);
-}
-
 /* The query that history and the stream share, from its "?" on, or "". */
 static const char *
 filters_of(struct search *search)
@@ -111,8 +94,8 @@ filters_of(struct search *search)
 		{"name", search->name},
 		{"verdict", search->verdict},
 		{"min_severity", search->min_severity},
-		{"since", resolve_time(&errand->arena, search->since)},
-		{"until", resolve_time(&errand->arena, search->until)},
+		{"since", errand_resolve_time(&errand->arena, search->since)},
+		{"until", errand_resolve_time(&errand->arena, search->until)},
 	};
 	const char *query = errand_query_all(errand, "", "label", search->labels);
 

@@ -1,9 +1,217 @@
+/* `sallyport export`: captured packets, through the API or from a stopped gateway's folder. */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "api/captures.h"
+#include "api/moment.h"
+#include "cli/client/errand.h"
+#include "cli/client/transfer.h"
 #include "cli/commands.h"
-#include "cli/usage.h"
+#include "cli/delivery.h"
+#include "cli/host/remains.h"
+#include "config/quantity.h"
+
+struct job {
+	const char *sandbox;
+	const char *generation;
+	const char *flow;
+	const char *incident;
+	const char *since;
+	const char *until;
+	const char *filter;
+	const char *format;
+	const char *no_own;
+	const char *output;
+	const char *state_dir;
+	struct target_options target;
+
+	struct arena arena;
+	struct exporter_query query;
+	struct delivery delivery;
+	char *losses; /* sentences, with commas between them */
+};
+
+static bool
+read_number(const char *name, const char *text, uint64_t lowest, uint64_t *number)
+{
+	if (text == NULL || (quantity_parse_count(text, strlen(text), number) &&
+			     *number >= lowest && *number <= INT64_MAX))
+		return true;
+	usage_say("export: --%s takes a number from %d", name, (int)lowest);
+	return false;
+}
+
+static bool
+read_time(struct job *job, const char *name, const char **text, uint64_t *time)
+{
+	*text = errand_resolve_time(&job->arena, *text);
+	if (*text == NULL || moment_parse(*text, time))
+		return true;
+	usage_say("export: --%s must be a duration such as 10m, " MOMENT_FORMS, name);
+	return false;
+}
+
+static bool
+read_format(struct job *job)
+{
+	const char *suffix = job->output != NULL ? strrchr(job->output, '.') : NULL;
+
+	if (job->format == NULL)
+		job->format =
+			suffix != NULL && strcasecmp(suffix, ".pcap") == 0 ? "pcap" : "pcapng";
+	int index = reader_index_of(job->format, WORDS("pcapng", "pcap"));
+
+	job->query.format = index == 1 ? EXPORTER_PCAP : EXPORTER_PCAPNG;
+	if (index < 0)
+		usage_say("export: --format takes pcapng or pcap");
+	return index >= 0;
+}
+
+static bool
+read_query(struct job *job)
+{
+	struct exporter_query *query = &job->query;
+
+	*query = (struct exporter_query){
+		.sandbox = job->sandbox,
+		.generation_count = job->generation != NULL,
+		.incident = job->incident,
+		.filter = job->filter,
+		.omits_own = job->no_own != NULL,
+	};
+	if (job->sandbox != NULL && job->sandbox[0] == '\0') {
+		usage_say("export: --sandbox is empty");
+		return false;
+	}
+	return read_number("generation", job->generation, 0, query->generations) &&
+	       read_number("flow", job->flow, 1, &query->flow) &&
+	       read_time(job, "since", &job->since, &query->since) &&
+	       read_time(job, "until", &job->until, &query->until) && read_format(job);
+}
+
+static bool
+take_bytes(void *context, struct span bytes)
+{
+	return delivery_write(&((struct job *)context)->delivery, bytes);
+}
+
+/* A trailer takes its header's place. */
+static void
+take_header(void *context, struct span line)
+{
+	struct job *job = context;
+	char *value = arena_format(&job->arena, "%.*s", (int)line.length, line.data);
+	const char *name = strsep(&value, ":");
+
+	if (value != NULL && strcasecmp(name, CAPTURES_LOSSES) == 0)
+		job->losses = strsep(&value, "\r\n");
+	else if (value != NULL && strcasecmp(name, CAPTURES_EXPECTED_SIZE) == 0)
+		job->delivery.expected = strtoull(value, NULL, 10);
+}
+
+static bool
+download(struct job *job)
+{
+	const char *const parameters[][2] = {
+		{"sandbox", job->sandbox},
+		{"generation", job->generation},
+		{"flow", job->flow},
+		{"incident", job->incident},
+		{"since", job->since},
+		{"until", job->until},
+		{"filter", job->filter},
+		{"format", job->format},
+		{"own", job->no_own != NULL ? "false" : NULL},
+	};
+	struct connection *connection = connection_open(&job->target);
+	struct transfer transfer = {
+		.path = "/v1/captures",
+		.take_bytes = take_bytes,
+		.take_header = take_header,
+		.context = job,
+	};
+
+	if (connection == NULL)
+		return false;
+	for (size_t i = 0; i < COUNT_OF(parameters); i++)
+		transfer.path = connection_query(connection, transfer.path, parameters[i][0],
+						 parameters[i][1]);
+	bool good = connection_download(connection, &transfer);
+
+	connection_close(connection);
+	return good;
+}
+
+static bool
+read_folder(struct job *job)
+{
+	struct exporter *exporter = remains_export(&job->arena, job->state_dir, &job->query);
+	uint8_t bytes[64 * KIB];
+	char losses[LOSS_LIST_SIZE];
+	ssize_t length;
+
+	if (exporter == NULL)
+		return false;
+	job->delivery.expected = exporter_tally(exporter)->bytes_expected;
+	do
+		length = exporter_read(exporter, bytes, sizeof(bytes));
+	while (length > 0 && delivery_write(&job->delivery, (struct span){bytes, length}));
+	if (length < 0)
+		usage_say("cannot read the capture: %m");
+	if (loss_total(exporter_tally(exporter)->losses) > 0)
+		job->losses = arena_text(&job->arena,
+					 loss_list(exporter_tally(exporter)->losses, losses));
+	exporter_close(exporter);
+	return length == 0;
+}
+
+static bool
+run(struct job *job)
+{
+	/* So that `| head` ends it quietly. */
+	signal(SIGPIPE, SIG_DFL);
+	bool is_whole = read_query(job) && delivery_open(&job->delivery, job->output) &&
+			(job->state_dir != NULL ? read_folder(job) : download(job));
+
+	if (!delivery_finish(&job->delivery, is_whole))
+		return false;
+	for (const char *loss; (loss = strsep(&job->losses, ",")) != NULL;)
+		usage_say("warning: capture %s", loss + strspn(loss, " "));
+	return true;
+}
 
 int
 command_export(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	struct job job = {0};
+	/* clang-format off */
+	const struct usage usage = {
+		.synopsis = "[--sandbox ID] [--output FILE] [OPTION...]",
+		.about = "Writes captured packets in order of time, and says what capture has lost.\n"
+			 "A TIME is RFC 3339, seconds since 1970, or how long ago, such as 10m.\n\n"
+			 "  sallyport export --sandbox eval-1 -o eval-1.pcapng\n"
+			 "  sallyport export --since 10m --filter 'udp port 53' | tcpdump -nr -",
+		.options = {
+			{"output", "FILE", "where to write it (standard output)", &job.output, .letter = 'o'},
+			{"sandbox", "ID", "only its current or else latest generation", &job.sandbox},
+			{"generation", "N", "only this one; 0 is the unknown senders", &job.generation},
+			{"flow", "ID", "only the flow with this flow_id", &job.flow},
+			{"incident", "ID", "only this incident's sandboxes", &job.incident},
+			{"since", "TIME", "at or after this time", &job.since},
+			{"until", "TIME", "before this time", &job.until},
+			{"filter", "BPF", "only what this filter matches, as in tcpdump", &job.filter},
+			{"format", "FORMAT", "pcapng, or pcap (the default for FILE.pcap)", &job.format},
+			{"no-own", NULL, "leave out the packets that the gateway made", &job.no_own},
+			{"state-dir", "DIR", "read a stopped gateway's folder, not the API", &job.state_dir},
+			TARGET_OPTIONS(job.target),
+		},
+	};
+	/* clang-format on */
+	int status;
+
+	if (!usage_parse(&usage, argc, argv, &status))
+		return status;
+	status = run(&job) ? EXIT_SUCCESS : EXIT_BAD_INPUT;
+	arena_free(&job.arena);
+	return status;
 }

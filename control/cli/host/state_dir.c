@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/vault.h"
+
 static bool
 make_folders(const char *path)
 {
@@ -36,8 +38,12 @@ make_folders(const char *path)
 static bool
 give_file(int folder, const char *name, const struct account *account)
 {
-	int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
+
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    status.st_uid == account->uid && status.st_gid == account->gid)
+		return true;
+	int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
 		return errno == ENOENT;
@@ -51,9 +57,9 @@ give_file(int folder, const char *name, const struct account *account)
 
 /* It may be left from a run as another user. */
 static bool
-give_journal(int state, const struct account *account)
+give_folder(int state, const char *name, const struct account *account)
 {
-	int fd = openat(state, STATE_DIR_JOURNAL, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(state, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (fd < 0)
 		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
@@ -82,7 +88,8 @@ give_state(int state, const struct account *account)
 
 	for (size_t i = 0; ok && i < COUNT_OF(names); i++)
 		ok = give_file(state, names[i], account);
-	return ok && give_journal(state, account);
+	return ok && give_folder(state, STATE_DIR_JOURNAL, account) &&
+	       give_folder(state, VAULT_FOLDER, account);
 }
 
 static bool

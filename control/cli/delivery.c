@@ -1,0 +1,95 @@
+#include "cli/delivery.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/usage.h"
+#include "io/clock.h"
+
+#define SHOW_INTERVAL (100 * MILLISECOND)
+#define MEGABYTE 1e6
+#define CLEAR_LINE "\033[K"
+
+static bool
+cannot_write(const struct delivery *delivery)
+{
+	usage_say("cannot write %s: %m", delivery->path);
+	return false;
+}
+
+/* A pipe, a device or a link such as /dev/stdout is written through, and not replaced. */
+static int
+open_path(struct delivery *delivery)
+{
+	struct stat status;
+
+	if (lstat(delivery->path, &status) == 0 && !S_ISREG(status.st_mode)) {
+		int fd = open(delivery->path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC,
+			      0600);
+
+		if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+			fchmod(fd, 0600);
+		return fd;
+	}
+	char *partial = arena_format(&delivery->arena, "%s.partial-XXXXXX", delivery->path);
+	int fd = mkostemp(partial, O_CLOEXEC);
+
+	delivery->partial = fd >= 0 ? partial : NULL;
+	return fd;
+}
+
+bool
+delivery_open(struct delivery *delivery, const char *path)
+{
+	bool is_standard = path == NULL || strcmp(path, "-") == 0;
+
+	delivery->path = is_standard ? "standard output" : path;
+	int fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_path(delivery);
+
+	if (fd < 0 || (delivery->file = fdopen(fd, "w")) == NULL)
+		return cannot_write(delivery);
+	if (!isatty(fd))
+		return true;
+	usage_say("%s is a terminal; give --output FILE, or a pipe", delivery->path);
+	return false;
+}
+
+/* The cursor goes back, so that any message that follows begins a line. */
+static void
+show_progress(struct delivery *delivery)
+{
+	if (clock_now() < delivery->shown_at + SHOW_INTERVAL || !isatty(STDERR_FILENO))
+		return;
+	delivery->shown_at = clock_now();
+	fprintf(stderr, "%.1f MB", (double)delivery->bytes / MEGABYTE);
+	if (delivery->expected > delivery->bytes)
+		fprintf(stderr, " of about %.1f MB", (double)delivery->expected / MEGABYTE);
+	fputs(CLEAR_LINE "\r", stderr);
+}
+
+bool
+delivery_write(struct delivery *delivery, struct span bytes)
+{
+	if (fwrite(bytes.data, 1, bytes.length, delivery->file) != bytes.length)
+		return cannot_write(delivery);
+	delivery->bytes += bytes.length;
+	show_progress(delivery);
+	return true;
+}
+
+bool
+delivery_finish(struct delivery *delivery, bool is_whole)
+{
+	if (delivery->shown_at != 0)
+		fputs(CLEAR_LINE, stderr);
+	if (delivery->file != NULL && fclose(delivery->file) != 0 && is_whole)
+		is_whole = cannot_write(delivery);
+	if (is_whole && delivery->partial != NULL && rename(delivery->partial, delivery->path) != 0)
+		is_whole = cannot_write(delivery);
+	if (!is_whole && delivery->partial != NULL)
+		unlink(delivery->partial);
+	arena_free(&delivery->arena);
+	return is_whole;
+}
