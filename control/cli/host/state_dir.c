@@ -89,7 +89,8 @@ give_state(int state, const struct account *account)
 	for (size_t i = 0; ok && i < COUNT_OF(names); i++)
 		ok = give_file(state, names[i], account);
 	return ok && give_folder(state, STATE_DIR_JOURNAL, account) &&
-	       give_folder(state, VAULT_FOLDER, account);
+	       give_folder(state, VAULT_FOLDER, account) &&
+	       give_folder(state, "incidents", account);
 }
 
 static bool

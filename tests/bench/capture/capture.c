@@ -1,0 +1,91 @@
+/*
+ * capture FOLDER SANDBOXES FRAME_SIZE PACKETS: writes so many packets for each sandbox in turn into
+ * an empty state_dir, exports the first sandbox, and prints what that took.
+ */
+#include <stdio.h>
+
+#include "../argument.h"
+#include "capture/exporter.h"
+#include "capture/vault.h"
+#include "config/quantity.h"
+#include "io/clock.h"
+
+#define EXPORTS 5
+
+static void
+publish(struct vault *vault, struct tap *tap, const struct tap_entry *entry, const void *bytes)
+{
+	while (tap_publish(tap, entry, bytes) == 0) {
+		if (vault_pause(vault) == NULL)
+			errx(1, "capture is stuck");
+		vault_resume(vault);
+	}
+}
+
+static void
+fill(struct vault *vault, struct tap *tap, uint32_t sandboxes, uint16_t size, uint32_t packets)
+{
+	static uint8_t frame[UINT16_MAX];
+	struct tap_entry entry = {.type = TAP_SANDBOX, .time = clock_now()};
+	char id[32];
+
+	arc4random_buf(frame, sizeof(frame));
+	for (entry.generation = 1; entry.generation <= sandboxes; entry.generation++) {
+		entry.length = snprintf(id, sizeof(id), "eval-%u", (uint32_t)entry.generation);
+		publish(vault, tap, &entry, id);
+	}
+	entry = (struct tap_entry){.type = TAP_PACKET, .length = size, .time = entry.time};
+	for (uint64_t i = 0; i < (uint64_t)packets * sandboxes; i++, entry.time++) {
+		entry.generation = 1 + i % sandboxes;
+		entry.packet =
+			(struct tap_packet){entry.generation, size, .verdict = VERDICT_ALLOW};
+		publish(vault, tap, &entry, frame);
+	}
+}
+
+static uint64_t
+time_export(struct vault *vault, uint32_t packets)
+{
+	static uint8_t bytes[64 * KIB];
+	uint64_t start = clock_now();
+	struct exporter *exporter =
+		exporter_open(vault, &(struct exporter_query){"eval-1"}, &(struct outcome){0});
+
+	while (exporter != NULL && exporter_read(exporter, bytes, sizeof(bytes)) > 0)
+		;
+	if (exporter == NULL || exporter_tally(exporter)->packets != packets)
+		errx(1, "the export is not whole; is the disk full?");
+	exporter_close(exporter);
+	return clock_now() - start;
+}
+
+int
+main(int argc, char **argv)
+{
+	if (argc != 5)
+		errx(2, "usage: capture FOLDER SANDBOXES FRAME_SIZE PACKETS");
+	uint32_t sandboxes = argument_read(argv[2], 1, ARGUMENT_SANDBOXES_MAX);
+	uint32_t size = argument_read(argv[3], 60, UINT16_MAX);
+	uint32_t packets = argument_read(argv[4], 1, 10000000);
+	struct tap *tap = arena_require(tap_create(TAP_BYTES));
+	struct vault *vault = vault_open(
+		&(struct vault_options){argv[1], {CAPTURE_ALL, 20 * GB, 7 * DAY}, &tap, 1});
+	uint64_t start = clock_now(), cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID), export = NEVER;
+
+	if (vault == NULL)
+		return 1;
+	vault_begin_ageing(vault);
+	fill(vault, tap, sandboxes, size, packets);
+	if (vault_pause(vault) == NULL ||
+	    vault_counters(vault)->packets != (uint64_t)packets * sandboxes)
+		errx(1, "not every packet was written; is the disk full?");
+	vault_resume(vault);
+	printf("write_cpu %f\n", (double)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu) / SECOND);
+	printf("write_wall %f\n", (double)(clock_now() - start) / SECOND);
+	for (int i = 0; i < EXPORTS; i++)
+		export = least(export, time_export(vault, packets));
+	printf("export %f\n", (double)export / SECOND);
+	vault_close(vault);
+	tap_destroy(tap);
+	return 0;
+}

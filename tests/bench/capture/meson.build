@@ -1,0 +1,1 @@
+executable('capture', 'capture.c', dependencies: capture_dep)
