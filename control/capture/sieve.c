@@ -81,7 +81,8 @@ sieve_compile(struct sieve *sieve, const char *text, struct fault *fault)
 	pcap_t *compiler = arena_require(pcap_open_dead(DLT_EN10MB, UINT16_MAX));
 	bool good = read_words(sieve, compiler, text, fault);
 
-	/* The optimiser can take minutes over a filter of this length. */
+	/* Not optimised, as that has no bound on its time, and refuses filters that match nothing.
+	 */
 	if (good && pcap_compile(compiler, &sieve->program, text, 0, PCAP_NETMASK_UNKNOWN) != 0)
 		good = fault_set(fault, "%s", pcap_geterr(compiler));
 	pcap_close(compiler);

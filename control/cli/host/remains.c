@@ -145,7 +145,8 @@ write_audit(struct arena *arena, int folder, const struct exporter *exporter)
 	return journal_close(journal) && is_written;
 }
 
-/* Root writes as the journal's owner, so that the gateway can go on with the files. */
+/* Root writes as the folder's owner, who can then go on with the files, and may have planted links.
+ */
 static bool
 audit(struct arena *arena, int state, const struct exporter *exporter)
 {
@@ -156,7 +157,7 @@ audit(struct arena *arena, int state, const struct exporter *exporter)
 
 	if (folder < 0)
 		return false;
-	bool is_written = fstat(folder, &status) == 0 && (status.st_mode & S_IWUSR) &&
+	bool is_written = fstat(state, &status) == 0 && (status.st_mode & S_IWUSR) &&
 			  (user != 0 || setegid(status.st_gid) == 0) &&
 			  seteuid(status.st_uid) == 0 &&
 			  faccessat(folder, ".", W_OK, AT_EACCESS) == 0 &&

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "capture/vault.h"
+#include "events/reserve.h"
 
 static bool
 make_folders(const char *path)
@@ -90,7 +91,7 @@ give_state(int state, const struct account *account)
 		ok = give_file(state, names[i], account);
 	return ok && give_folder(state, STATE_DIR_JOURNAL, account) &&
 	       give_folder(state, VAULT_FOLDER, account) &&
-	       give_folder(state, "incidents", account);
+	       give_folder(state, RESERVE_FOLDER, account);
 }
 
 static bool
