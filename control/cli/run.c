@@ -115,7 +115,11 @@ open_vault(struct gateway *gateway)
 		.workers = gateway->config->workers,
 		.journal = gateway->journal,
 	});
-	return gateway->vault != NULL;
+	if (gateway->vault == NULL)
+		return false;
+	/* If the state is lost, a new sandbox must still not get an old one's packets. */
+	commons_skip_generations(gateway->commons, vault_last_generation(gateway->vault));
+	return true;
 }
 
 static bool

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from pathlib import Path
 
 from control.common import BOX, await_contained
 from control.exports import UDP_RULE, captured, command, export, send_datagrams, target, tool
@@ -60,6 +61,9 @@ def test_the_denied_hello_is_there_with_its_reason(gateway, api, box, neighbour)
     before = len(api.events(type="audit"))
     head = export(api, "HEAD", sandbox="box")
     assert head.headers["Content-Disposition"] == 'attachment; filename="box.pcapng"'
+    with api.dial() as client:
+        client.sendall(api.head("HEAD", target(), "Connection: close"))
+        assert client.makefile("rb").read().partition(b"\r\n\r\n")[2] == b""
     assert len(api.events(type="audit")) == before
     done = command(gateway, "--config", gateway.file, "--sandbox", "box", "-o", "box.PCAP")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -174,6 +178,13 @@ def test_a_successor_gets_none_of_its_predecessors_packets(lab, gateway, start, 
         command(gateway, "--state-dir", state, "--sandbox", "box", "-o", "b.pcap").returncode == 0
     )
     assert pcap.read((gateway.home / "b.pcap").read_bytes()) == []
+
+    for file in Path(state).glob("state.db*"):
+        file.unlink()
+    gateway.token_file.unlink()
+    api = start()
+    api.register("box", 10)
+    assert captured(api, sandbox="box") == b""
 
 
 def test_a_policy_sets_its_own_scope(lab, gateway, start, box, neighbour):
