@@ -168,6 +168,9 @@ ship(struct shipment *shipment)
 	MHD_add_response_header(request->response, CAPTURES_EXPECTED_SIZE,
 				arena_format(&request->arena, "%" PRIu64,
 					     exporter_tally(shipment->exporter)->bytes_expected));
+	/* libmicrohttpd 0.9.75 sends a last chunk even for HEAD, which would spoil the next answer.
+	 */
+	MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONNECTION, "close");
 	state_losses(shipment, MHD_add_response_header);
 	request->is_stream = true;
 	return outcome;

@@ -61,9 +61,7 @@ def test_the_denied_hello_is_there_with_its_reason(gateway, api, box, neighbour)
     before = len(api.events(type="audit"))
     head = export(api, "HEAD", sandbox="box")
     assert head.headers["Content-Disposition"] == 'attachment; filename="box.pcapng"'
-    with api.dial() as client:
-        client.sendall(api.head("HEAD", target(), "Connection: close"))
-        assert client.makefile("rb").read().partition(b"\r\n\r\n")[2] == b""
+    assert head.headers["Connection"] == "close"
     assert len(api.events(type="audit")) == before
     done = command(gateway, "--config", gateway.file, "--sandbox", "box", "-o", "box.PCAP")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -127,7 +127,7 @@ def test_exports_are_bounded_and_state_what_happens_under_them(lab, gateway, sta
         revoked = begin(api.hire("viewer"), connections)
         others = [begin(api, connections) for _ in range(2)]
         raw = connections.enter_context(api.dial())
-        raw.sendall(api.head("GET", target(format="pcap"), "Connection: close"))
+        raw.sendall(api.head("GET", target(format="pcap")))
         assert b"(eviction)" not in raw.recv(4096)
         assert api.status_of("GET", target()) == 429
 
