@@ -48,7 +48,8 @@ stack_generation(struct shelf *shelf, uint64_t owner, bool by_count, struct tria
 		};
 	}
 	for (uint32_t front = 0, back = count; front < back;) {
-		bool is_early = items[front].number == front && early <= late;
+		bool is_early = items[front].number == front &&
+				early + items[front].weight <= late + items[back - 1].weight;
 		struct triage_item *item = &items[is_early ? front++ : --back];
 
 		if (item->has_first)

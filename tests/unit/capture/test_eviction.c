@@ -126,6 +126,19 @@ TEST(incidents_keep_no_more_than_their_share_from_others)
 	stand_end();
 }
 
+TEST(a_large_latest_file_does_not_take_the_beginning_with_it)
+{
+	struct sender sender = {1, "a"};
+
+	stand_begin(ROOMY, WEEK);
+	stand_send(&sender, 2 * FLOOD);
+	stand_settle();
+	vault_set_bounds(stand_vault, (struct config_capture){CAPTURE_ALL, MIB, WEEK});
+	CU_ASSERT(stand_footprint() <= MIB);
+	CU_ASSERT(holds(export_of(&sender), 700));
+	stand_end();
+}
+
 static void
 age(void)
 {
