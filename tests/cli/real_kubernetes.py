@@ -42,7 +42,8 @@ class Cluster:
         yield f"""kube-apiserver --etcd-servers={clients} --secure-port={self.port}
             --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
             --tls-cert-file={self.certificate.name} --tls-private-key-file={self.key.name}
-            --service-account-key-file={self.key.name} --service-account-issuer=https://lab.example
+            --service-account-key-file={self.certificate.name}
+            --service-account-issuer=https://lab.example
             --service-account-signing-key-file={self.key.name} --token-auth-file=users
             --service-cluster-ip-range=198.18.0.0/24 --authorization-mode=RBAC
             --disable-admission-plugins=ServiceAccount"""

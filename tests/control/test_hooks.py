@@ -54,9 +54,9 @@ def helper_of(gateway):
 
 def living(gateway):
     """The names of the processes in the gateway's namespace, but for its first and this look."""
-    lines = gateway.run("sh", "-c", "exec cat /proc/[0-9]*/stat 2>/dev/null || :")
+    lines = gateway.run("sh", "-c", "cat /proc/[0-9]*/stat 2>/dev/null || :")
     found = re.findall(r"^\d+ \((.*)\) [^Z]", lines, re.M)
-    return sorted(name for name in found if name != "cat")
+    return sorted(name for name in found if name not in ("cat", "sh"))
 
 
 def test_commands_run_in_order_whatever_each_one_does(gateway, start, box):
@@ -161,14 +161,14 @@ def test_a_url_gets_a_signed_post(gateway, start):
 def test_the_helper_keeps_its_privileges_and_rereads_the_file_itself(gateway, start):
     gateway.config |= {"user": "nobody", "hooks": [{"name": "old", "command": ["id", "-u"]}]}
     api = start()
-    has(results(api, contain(api, "a", 1), "old")["old"], output="0\n")
+    has(results(api, contain(api, "a", 21), "old")["old"], output="0\n")
     held = {os.readlink(each) for each in Path(f"/proc/{helper_of(gateway)}/fd").iterdir()}
     kinds = {each.partition(":")[0] for each in held - {str(gateway.daemon.log)}}
     assert kinds == {"/dev/null", "socket", "anon_inode"} and len(held) == 4
 
     gateway.config["hooks"] = [{"name": "new", "command": ["true"]}]
     assert gateway.reload() == "sallyport: reloaded"
-    assert list(results(api, contain(api, "b", 2), "new")) == ["new"]
+    assert list(results(api, contain(api, "b", 22), "new")) == ["new"]
 
     gateway.config["hooks"] = [{"name": "x", "url": "http://127.0.0.1:1", "secret_file": "s3cr3t"}]
     gateway.reload()
@@ -177,14 +177,16 @@ def test_the_helper_keeps_its_privileges_and_rereads_the_file_itself(gateway, st
     shutil.chown(gateway.file, "nobody")
     gateway.reload()
     gateway.daemon.await_text("not reloaded: user 'nobody' can write")
-    assert list(results(api, contain(api, "c", 3), "new")) == ["new"]
+    assert list(results(api, contain(api, "c", 23), "new")) == ["new"]
     assert "s3cr3t" not in gateway.daemon.output
     assert gateway.stop() == 0
     assert "user 'nobody' can write" in refused_start(gateway)
 
 
 @pytest.mark.parametrize(
-    "how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)], ids=str
+    "how",
+    [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)],
+    ids=lambda how: how.name,
 )
 def test_hooks_end_with_the_gateway_and_run_at_its_next_start(gateway, start, how):
     gateway.config["hooks"] = [
@@ -211,12 +213,12 @@ def test_a_dead_helper_is_reported_and_its_work_is_kept(gateway, start):
     helper = helper_of(gateway)
     for spared in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         os.kill(helper, spared)
-    has(results(api, contain(api, "a", 1), "note")["note"], status="ok")
+    has(results(api, contain(api, "a", 21), "note")["note"], status="ok")
     os.kill(helper, signal.SIGKILL)
     gateway.daemon.await_text("NO HOOK WILL RUN")
     assert "the hook helper has died (signal 9)" in gateway.daemon.output
     assert children(gateway.daemon.process.pid) == []
-    incident = contain(api, "b", 2)
+    incident = contain(api, "b", 22)
     assert api.sandbox("b")["contained"] and gateway.stop() == 0
     has(results(start(), incident, "note")["note"], status="ok")
 
@@ -232,12 +234,12 @@ def contain_many(api, count, **more):
 
 def test_hooks_that_hang_hold_up_no_other_sandbox(gateway, start):
     hang = "if grep -q hang; then echo >> hung; exec sleep 600; fi"
-    gateway.config["hooks"] = [shell("first", hang, concurrency=12, timeout="20s"), shell("b", ":")]
+    gateway.config["hooks"] = [shell("first", hang, timeout="20s"), shell("b", ":")]
     api = start()
-    stuck = contain_many(api, 20, labels={"does": "hang"})
+    stuck = contain_many(api, 60, labels={"does": "hang"})
     has(results(api, contain(api), "b")["first"], status="ok")
     states = [api.get(f"/v1/incidents/{each}")["hooks"][0]["status"] for each in stuck]
-    assert set(states) == {"running", "pending"} and 8 <= states.count("running") <= 12
+    assert set(states) == {"running", "pending"} and 32 <= states.count("running") <= 48
 
 
 @pytest.mark.slow

@@ -1,18 +1,21 @@
 #include "respond/hooks/hook_lane.h"
 
 #define RESERVE_SHARE 3
+#define BRISK_SPACING (50 * MILLISECOND)
 
 void
 hook_lane_init(struct hook_lane *lane, const struct config_hook *hook)
 {
 	uint32_t reserve = hook->concurrency / RESERVE_SHARE;
+	uint32_t low = (reserve + 1) / 2;
 
 	*lane = (struct hook_lane){
 		.waiting = TAILQ_HEAD_INITIALIZER(lane->waiting),
 		.resting = TAILQ_HEAD_INITIALIZER(lane->resting),
 		.free_common = hook->concurrency - reserve,
 		.free_reserve = reserve,
-		.spacing = hook->timeout / most(reserve, 1),
+		.low_reserve = low,
+		.spacing = hook->timeout / most(low, 1),
 	};
 }
 
@@ -59,13 +62,27 @@ admit_oldest(struct hook_lane *lane, uint64_t now)
 	return ticket;
 }
 
+static uint64_t
+pace(const struct hook_lane *lane)
+{
+	return lane->free_reserve > lane->low_reserve ? least(lane->spacing, BRISK_SPACING)
+						      : lane->spacing;
+}
+
+/* At once, if the last to be let in did not hang. */
+static uint64_t
+reserve_opens(const struct hook_lane *lane)
+{
+	return lane->latest ? lane->latest->since + pace(lane) : 0;
+}
+
 /* A backlog soon stops counting as new, and so leaves the reserve open. */
 static struct hook_ticket *
 newcomer(const struct hook_lane *lane, uint64_t now)
 {
 	struct hook_ticket *newest = TAILQ_LAST(&lane->waiting, hook_tickets);
 
-	return lane->free_reserve > 0 && newest != NULL && newest->since + 2 * lane->spacing > now
+	return lane->free_reserve > 0 && newest != NULL && newest->since + 2 * pace(lane) > now
 		       ? newest
 		       : NULL;
 }
@@ -75,7 +92,7 @@ hook_lane_admit(struct hook_lane *lane, uint64_t now)
 {
 	if (lane->free_common > 0)
 		return admit_oldest(lane, now);
-	struct hook_ticket *ticket = now >= lane->reserve_opens ? newcomer(lane, now) : NULL;
+	struct hook_ticket *ticket = now >= reserve_opens(lane) ? newcomer(lane, now) : NULL;
 
 	if (ticket == NULL)
 		return NULL;
@@ -83,21 +100,20 @@ hook_lane_admit(struct hook_lane *lane, uint64_t now)
 	ticket->is_in_reserve = true;
 	ticket->since = now;
 	lane->free_reserve--;
-	lane->reserve_opens = now + lane->spacing;
+	lane->latest = ticket;
 	return ticket;
 }
 
 void
-hook_lane_leave(struct hook_lane *lane, const struct hook_ticket *ticket, uint64_t now)
+hook_lane_leave(struct hook_lane *lane, const struct hook_ticket *ticket)
 {
 	if (!ticket->is_in_reserve) {
 		lane->free_common++;
 		return;
 	}
 	lane->free_reserve++;
-	/* The last to be let in did not hang, so the next need not wait. */
-	if (ticket->since + lane->spacing == lane->reserve_opens)
-		lane->reserve_opens = now;
+	if (ticket == lane->latest)
+		lane->latest = NULL;
 }
 
 uint64_t
@@ -107,5 +123,5 @@ hook_lane_next(const struct hook_lane *lane, uint64_t now)
 
 	if (lane->free_common > 0)
 		return retry ? retry->since : NEVER;
-	return newcomer(lane, now) ? lane->reserve_opens : NEVER;
+	return newcomer(lane, now) ? reserve_opens(lane) : NEVER;
 }

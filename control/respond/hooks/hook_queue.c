@@ -124,7 +124,7 @@ fill_lane(struct hook_queue *queue, struct hook_lane *lane, uint64_t now)
 			pthread_detach(thread);
 			queue->running++;
 		} else {
-			hook_lane_leave(lane, ticket, now);
+			hook_lane_leave(lane, ticket);
 			hook_lane_rest(lane, ticket, now + FIRST_PAUSE);
 		}
 	}
@@ -170,7 +170,7 @@ settle(struct hook_queue *queue, struct job *job, bool is_final)
 	struct hook_lane *lane = &job->course->lanes[turn(job)];
 	uint64_t now = clock_read(CLOCK_MONOTONIC);
 
-	hook_lane_leave(lane, &job->ticket, now);
+	hook_lane_leave(lane, &job->ticket);
 	if (is_final) {
 		job->owed &= job->owed - 1;
 		advance(queue, job, now);

@@ -4,7 +4,8 @@
 #define TIMEOUT (5 * SECOND)
 #define COMMON 32
 #define RESERVE 16
-#define SPACING (TIMEOUT / RESERVE)
+#define BRISK (50 * MILLISECOND)
+#define SPACING (TIMEOUT / (RESERVE / 2))
 #define CROWD 1000
 
 static const struct config_hook hook = {.timeout = TIMEOUT, .concurrency = COMMON + RESERVE};
@@ -35,7 +36,7 @@ TEST(the_longest_wait_ends_first)
 	for (uint32_t i = 0; i < COMMON; i++)
 		CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, MINUTE), &crowd[i]);
 	CU_ASSERT_PTR_NULL(hook_lane_admit(&lane, MINUTE));
-	hook_lane_leave(&lane, &crowd[3], MINUTE);
+	hook_lane_leave(&lane, &crowd[3]);
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, MINUTE), &crowd[COMMON]);
 }
 
@@ -45,8 +46,8 @@ TEST(a_newcomer_passes_a_backlog_that_hangs)
 
 	gather(SECOND);
 	CU_ASSERT_EQUAL(admit_all(SECOND), COMMON + 1);
-	CU_ASSERT_EQUAL(hook_lane_next(&lane, SECOND), SECOND + SPACING);
-	CU_ASSERT_EQUAL(admit_all(SECOND + SPACING), 1);
+	CU_ASSERT_EQUAL(hook_lane_next(&lane, SECOND), SECOND + BRISK);
+	CU_ASSERT_EQUAL(admit_all(SECOND + BRISK), 1);
 	CU_ASSERT_EQUAL(admit_all(2 * SECOND), 0);
 	CU_ASSERT_EQUAL(hook_lane_next(&lane, 2 * SECOND), NEVER);
 
@@ -54,7 +55,7 @@ TEST(a_newcomer_passes_a_backlog_that_hangs)
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, 2 * SECOND), &first);
 	hook_lane_join(&lane, &second, 2 * SECOND);
 	CU_ASSERT_PTR_NULL(hook_lane_admit(&lane, 2 * SECOND));
-	hook_lane_leave(&lane, &first, 2 * SECOND + MILLISECOND);
+	hook_lane_leave(&lane, &first);
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, 2 * SECOND + MILLISECOND), &second);
 }
 
@@ -70,7 +71,7 @@ TEST(the_reserve_never_runs_dry_while_everything_hangs)
 
 		for (uint32_t i = 0; i < step; i++) {
 			if (ends[i] == now) {
-				hook_lane_leave(&lane, &crowd[i], now);
+				hook_lane_leave(&lane, &crowd[i]);
 				running--;
 			}
 		}
@@ -94,6 +95,6 @@ TEST(a_retry_waits_for_its_time_without_a_place)
 	hook_lane_join(&lane, &crowd[2], SECOND);
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, SECOND), &crowd[2]);
 	CU_ASSERT_PTR_NULL(hook_lane_admit(&lane, 2 * SECOND));
-	hook_lane_leave(&lane, &crowd[2], 2 * SECOND);
+	hook_lane_leave(&lane, &crowd[2]);
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, 2 * SECOND), &crowd[1]);
 }
