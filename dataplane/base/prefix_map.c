@@ -8,6 +8,14 @@ hash_of(const struct prefix *prefix)
 	return hash_pair(prefix->addr.halves[0], prefix->addr.halves[1]) + prefix->length;
 }
 
+static void
+widen(struct prefix *hull, const struct prefix *prefix)
+{
+	*hull = prefix_of(&hull->addr, least(hull->length, prefix->length));
+	while (!prefix_contains(hull, &prefix->addr))
+		*hull = prefix_of(&hull->addr, hull->length - 1);
+}
+
 void
 prefix_map_insert(struct prefix_map *map, struct prefix_node *node)
 {
@@ -15,6 +23,9 @@ prefix_map_insert(struct prefix_map *map, struct prefix_node *node)
 	uint8_t *lengths = map->lengths[family];
 
 	map_insert(&map->map, &node->node, hash_of(&node->prefix));
+	if (map->length_count[family] == 0)
+		map->hulls[family] = node->prefix;
+	widen(&map->hulls[family], &node->prefix);
 	if (memchr(lengths, node->prefix.length, map->length_count[family]))
 		return;
 	size_t at = map->length_count[family]++;
@@ -29,6 +40,8 @@ prefix_map_next(const struct prefix_map *map, struct prefix_search *search)
 {
 	bool family = addr_is_v4(search->addr);
 
+	if (!map->length_count[family] || !prefix_contains(&map->hulls[family], search->addr))
+		return NULL;
 	for (;;) {
 		if (search->node) {
 			search->node = map_next(search->node);

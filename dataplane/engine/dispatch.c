@@ -95,7 +95,7 @@ take_flowless(struct shard *shard, struct sandbox *sandbox, struct packet *packe
 	if (hits_wall(shard, sandbox, packet))
 		return;
 	if (!work_is_allowed(shard, sandbox)) {
-		admit_refuse(shard, sandbox, &(struct denial){REASON_NO_ROOM, .packet = packet});
+		admit_shed(shard, sandbox, packet);
 	} else if (quotes_live_flow(shard, sandbox, packet)) {
 		relay_stray(shard, sandbox, packet);
 	} else if (packet->side == SIDE_SANDBOX && !packet->defect && packet_is_udp(packet) &&

@@ -67,6 +67,7 @@ engine_create(const struct engine_options *options)
 	shard->tap = options->tap;
 	shard->commons = options->commons;
 	shard->outbox.wire = options->wire;
+	shard->turn_ends = NEVER;
 	shard->durable = options->durable;
 	TAILQ_INIT(&shard->chores);
 	TAILQ_INIT(&shard->unsaved);

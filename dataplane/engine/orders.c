@@ -8,10 +8,27 @@
 #include "gate/tenancy.h"
 #include "gate/tribunal.h"
 
+/* Visits every sandbox, over as many ticks as that takes. True at the end. */
+static bool
+walk(struct shard *shard, void (*visit)(struct shard *shard, struct sandbox *sandbox))
+{
+	while (++shard->walked < shard->directory.touched) {
+		visit(shard, &shard->directory.sandboxes[shard->walked]);
+		if (!shard_has_time(shard))
+			return false;
+	}
+	shard->walked = 0;
+	return true;
+}
+
 static void
 move_to_new_network(struct shard *shard, struct sandbox *sandbox)
 {
 	const struct profile *old = sandbox->profile;
+
+	/* One that was discovered during the walk is there already. */
+	if (!sandbox_is_present(sandbox) || !old->is_network || old->site == shard->directory.site)
+		return;
 	const struct profile *network = directory_network_of(&shard->directory, sandbox);
 
 	if (!network || network->by_mac != old->by_mac || strcmp(network->id, old->id) != 0) {
@@ -42,18 +59,15 @@ let_site_go(struct shard *shard, const struct site *site)
 static bool
 change_site(struct shard *shard, const struct site *site)
 {
-	struct directory *directory = &shard->directory;
-	const struct site *old = directory->site;
+	const struct site *old = shard->directory.site;
 
-	if (!directory_set_site(directory, site))
-		return false;
-	let_site_go(shard, old);
-	shard->tenants += site->network_count > 0;
-	for (uint32_t i = 1; shard->discovered && i < directory->touched; i++)
-		if (sandbox_is_present(&directory->sandboxes[i]) &&
-		    directory->sandboxes[i].profile->is_network)
-			move_to_new_network(shard, &directory->sandboxes[i]);
-	return true;
+	if (!shard->walked) {
+		if (!directory_set_site(&shard->directory, site))
+			return false;
+		let_site_go(shard, old);
+		shard->tenants += site->network_count > 0;
+	}
+	return walk(shard, move_to_new_network);
 }
 
 static bool
@@ -119,16 +133,11 @@ change_sandbox(struct shard *shard, const struct command *command)
 }
 
 static void
-set_lockdown(struct shard *shard, bool on)
+apply_lockdown(struct shard *shard, struct sandbox *sandbox)
 {
-	shard->lockdown = on;
-	for (uint32_t i = 1; i < shard->directory.touched; i++) {
-		struct sandbox *sandbox = &shard->directory.sandboxes[i];
-
-		sandbox->locked_down = on;
-		if (on && sandbox_is_present(sandbox) && sandbox->shares[POOL_FLOWS].used)
-			chores_review_flows(shard, sandbox);
-	}
+	sandbox->locked_down = shard->lockdown;
+	if (shard->lockdown && sandbox_is_present(sandbox) && sandbox->shares[POOL_FLOWS].used)
+		chores_review_flows(shard, sandbox);
 }
 
 static void
@@ -208,8 +217,8 @@ orders_carry_out(struct shard *shard, const struct command *command)
 		break;
 	case COMMAND_LOCKDOWN:
 	case COMMAND_LIFT_LOCKDOWN:
-		set_lockdown(shard, command->type == COMMAND_LOCKDOWN);
-		break;
+		shard->lockdown = command->type == COMMAND_LOCKDOWN;
+		return walk(shard, apply_lockdown);
 	case COMMAND_SYNC:
 		return shard->unsettled == 0;
 	case COMMAND_SURVEY:

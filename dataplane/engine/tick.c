@@ -6,8 +6,9 @@
 #include "gate/tapping.h"
 #include "gate/tenancy.h"
 
-/* Of each kind in one tick, which keeps it to some tens of microseconds. */
+/* Of each kind in one tick. Where a sandbox has made steps costly, cycles end the tick first. */
 #define STEPS 64
+#define TURN_CYCLES 250000
 
 static uint64_t
 next_timer(const struct shard *shard)
@@ -32,10 +33,12 @@ run_commands(struct shard *shard)
 	const struct command *command;
 	int done = 0;
 
-	for (; done < STEPS && (command = channel_peek_command(shard->channel)); done++) {
-		/* A survey is still at work; anything else waits for chores. */
+	for (; done < STEPS && (!done || shard_has_time(shard)) &&
+	       (command = channel_peek_command(shard->channel));
+	     done++) {
+		/* A survey or a walk is still at work; anything else waits for chores. */
 		if (!orders_carry_out(shard, command))
-			return done > 0 || command->type == COMMAND_SURVEY;
+			return done > 0 || command->type == COMMAND_SURVEY || shard->walked;
 		channel_set_unsaved(shard->channel, !TAILQ_EMPTY(&shard->unsaved));
 		channel_finish_command(shard->channel);
 	}
@@ -73,6 +76,8 @@ work_a_little(struct engine *engine)
 	     i < STEPS && next_timer(shard) <= shard->now && shard->phase != SHARD_HALTED; i++) {
 		run_timer(shard);
 		busy = true;
+		if (!shard_has_time(shard))
+			break;
 	}
 	return chores_do(shard, STEPS) || busy;
 }
@@ -84,6 +89,8 @@ engine_tick(struct engine *engine, uint64_t now)
 
 	if (engine->patient)
 		engine_catch_up(engine, now);
+	else
+		shard->turn_ends = rte_rdtsc() + TURN_CYCLES;
 	shard->now = most(shard->now, now);
 	/* Flows are numbered from the time, so that a restart does not repeat their IDs. */
 	if (!shard->next_flow_id)

@@ -111,6 +111,18 @@ admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct denial *
 	return true;
 }
 
+/* Here even the answer to a lookup is a refusal like any other, and so under their rate. */
+void
+admit_shed(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
+{
+	struct denial denial = {REASON_NO_ROOM, .packet = packet};
+
+	if (!is_for_port_53(packet) || !packet_is_udp(packet) || refuse_take_turn(shard, sandbox))
+		admit_refuse(shard, sandbox, &denial);
+	else
+		deny_record(shard, sandbox, &denial);
+}
+
 struct flow *
 admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *packet,
 	   const struct ruling *ruling)

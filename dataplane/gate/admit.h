@@ -19,3 +19,5 @@ bool admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct den
 /* Counts a flow that is about to carry data towards `connections_per_host`. False if that cuts it.
  */
 bool admit_to_host(struct shard *shard, struct flow *flow);
+/* Denies a packet of a sandbox that has used up its quota of inspection. */
+void admit_shed(struct shard *shard, struct sandbox *sandbox, const struct packet *packet);

@@ -130,7 +130,8 @@ chores_do(struct shard *shard, unsigned int steps)
 		do {
 			result = step(shard, sandbox);
 			progress |= result != CHORE_BLOCKED;
-		} while (--steps && result == CHORE_ADVANCED);
+			steps = shard_has_time(shard) ? steps - 1 : 0;
+		} while (steps && result == CHORE_ADVANCED);
 		take_off(shard, sandbox);
 		if (result != CHORE_FINISHED)
 			chores_add(shard, sandbox);

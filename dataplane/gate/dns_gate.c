@@ -11,6 +11,7 @@
 #include "gate/relay.h"
 #include "gate/review.h"
 #include "gate/settle.h"
+#include "gate/work.h"
 #include "reply/edit.h"
 
 #define LENGTH_SIZE 2
@@ -57,6 +58,7 @@ is_refused(struct shard *shard, struct sandbox *sandbox, const struct packet *pa
 		return false;
 	if (!ruling->allowed && !deny_record(shard, sandbox, &denial))
 		return false;
+	work_charge(shard, sandbox, WORK_ANSWER);
 	if (ruling->allowed)
 		refuse_query(shard, sandbox, packet, &lookup->query, DNS_NOERROR, REASON_NONE);
 	else if (lookup->is_misdirected)

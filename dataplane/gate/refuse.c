@@ -26,13 +26,19 @@ may_answer(const struct packet *packet)
 	return packet->has_transport || !packet_is_later_fragment(packet);
 }
 
+bool
+refuse_take_turn(const struct shard *shard, struct sandbox *sandbox)
+{
+	return bucket_take(&sandbox->refusals, REFUSAL_RATE, shard->now, 1);
+}
+
 static void
 answer(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
        const struct packet *packet)
 {
 	struct forgery room;
 
-	if (!may_answer(packet) || !bucket_take(&sandbox->refusals, REFUSAL_RATE, shard->now, 1))
+	if (!may_answer(packet) || !refuse_take_turn(shard, sandbox))
 		return;
 	refuse_send(shard, flow, packet->side,
 		    packet_is_tcp(packet) ? forge_reset_for(&room, packet)

@@ -18,3 +18,5 @@ void refuse_datagrams(struct shard *shard, const struct flow *flow);
 void refuse_late_segment(struct shard *shard, struct flow *flow, const struct packet *packet);
 /* Any frame of the gateway's own. Without a `flow` it answers the frame that has just arrived. */
 void refuse_send(struct shard *shard, const struct flow *flow, enum side to, struct span frame);
+/* Takes one refusal from the sandbox's rate, if there is one. */
+bool refuse_take_turn(const struct shard *shard, struct sandbox *sandbox);

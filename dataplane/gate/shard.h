@@ -1,6 +1,8 @@
 /* Everything that one worker owns. Only that worker calls anything in this folder. */
 #pragma once
 
+#include <rte_cycles.h>
+
 #include "channel/channel.h"
 #include "channel/tap.h"
 #include "classify/classifier.h"
@@ -55,6 +57,8 @@ struct shard {
 	bool lockdown;
 	uint32_t unsettled; /* sandboxes */
 	enum shard_phase phase;
+	uint64_t turn_ends; /* in cycles: when a tick gives way to packets again */
+	uint32_t walked; /* sandboxes that the command at work has dealt with */
 
 	uint32_t worker;
 	uint32_t workers;
@@ -91,6 +95,13 @@ struct shard {
 	struct bucket link_vlans[SIDE_COUNT][SHARD_LINK_BUCKETS];
 	struct scratch scratch;
 };
+
+/* This decides only when things are done, and never what is done. */
+static inline bool
+shard_has_time(const struct shard *shard)
+{
+	return shard->turn_ends == NEVER || rte_rdtsc() < shard->turn_ends;
+}
 
 static inline struct sandbox *
 shard_sandbox(const struct shard *shard, const struct flow *flow)

@@ -109,8 +109,7 @@ take_datagram(struct shard *shard, struct flow *flow, struct packet *packet)
 		else if (work_is_allowed(shard, sandbox))
 			dns_gate_take_query(shard, sandbox, flow, packet);
 		else
-			admit_refuse(shard, sandbox,
-				     &(struct denial){REASON_NO_ROOM, .packet = packet});
+			admit_shed(shard, sandbox, packet);
 	} else if (flow->reading && outbound) {
 		quic_gate_take(shard, flow, packet);
 	} else if (flow->reading ||

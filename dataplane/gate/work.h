@@ -6,14 +6,15 @@
 
 #include "gate/shard.h"
 
-#define WORK_RATE ((struct rate){250 * MILLISECOND, 500 * MILLISECOND})
+#define WORK_RATE ((struct rate){125 * MILLISECOND, 500 * MILLISECOND})
 
 enum work_cost {
 	WORK_BYTE = 1,
 	WORK_STEP = 10, /* along a list */
 	WORK_NAME = 200, /* judging or pinning one */
 	WORK_SEGMENT = 200, /* holding one */
-	WORK_CONNECTION = 500,
+	WORK_ANSWER = 500, /* to a lookup that is not forwarded */
+	WORK_CONNECTION = 2000, /* with its handshake and its record */
 	WORK_LOOKUP = 2000,
 	WORK_DECRYPTION = 3000,
 	WORK_CLASSIFICATION = 5000,
