@@ -207,6 +207,8 @@ incidents_write_metrics(struct exposition *sheet)
 			  "Incidents closed without a review, as too many were open.");
 	exposition_single(sheet, "incident_events_bytes", gauges.kept_bytes,
 			  "Events kept for open incidents, beside the journal.");
+	exposition_single(sheet, "hook_helper_up", hooks_is_alive(sheet->services->hooks),
+			  "1 while the process that runs hooks is alive.");
 	exposition_begin(sheet, "hook_runs_total", "Hooks that have run, by result.");
 	for (enum hook_status status = HOOK_OK; status <= HOOK_TIMEOUT; status++)
 		exposition_sample(sheet, gauges.hook_runs[status], "status=\"%s\"",

@@ -214,10 +214,12 @@ def test_a_dead_helper_is_reported_and_its_work_is_kept(gateway, start):
     for spared in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         os.kill(helper, spared)
     has(results(api, contain(api, "a", 21), "note")["note"], status="ok")
+    assert api.metrics()["hook_helper_up"] == 1
     os.kill(helper, signal.SIGKILL)
     gateway.daemon.await_text("NO HOOK WILL RUN")
     assert "the hook helper has died (signal 9)" in gateway.daemon.output
     assert children(gateway.daemon.process.pid) == []
+    assert api.metrics()["hook_helper_up"] == 0
     incident = contain(api, "b", 22)
     assert api.sandbox("b")["contained"] and gateway.stop() == 0
     has(results(start(), incident, "note")["note"], status="ok")
