@@ -44,7 +44,7 @@ static const struct number numbers[] = {
 	{IN(upload_outlier, min_size), {QUANTITY_SIZE, 1, QUANTITY_SIZE_MAX}, 1000000},
 	{IN(shared_denial, sandboxes), {QUANTITY_COUNT, 2, CORRELATOR_MEMBERS_MAX}, 3},
 	{IN(message_board, sandboxes), {QUANTITY_COUNT, 2, CORRELATOR_MEMBERS_MAX}, 3},
-	{IN(message_board, write_size), {QUANTITY_SIZE, 1, GB}, 3000},
+	{IN(message_board, write_size), {QUANTITY_SIZE, 1, GB}, 4000},
 	{IN(message_board, rare_percent), {QUANTITY_COUNT, 0, 100}, 5},
 };
 /* clang-format on */

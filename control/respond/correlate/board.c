@@ -11,8 +11,9 @@ board_take(struct scene *scene, struct contact *contact, const struct sighting *
 	bool writes = sighting->kind == SIGHTING_REQUEST && sighting->is_write;
 	bool reads = sighting->kind == SIGHTING_REQUEST && !sighting->is_write;
 
-	/* Requests in the clear have said what they were. */
-	if (sighting->kind == SIGHTING_FLOW && !contact->is_plain) {
+	/* Requests in the clear have said what they were, and a named database is for sharing. */
+	if (sighting->kind == SIGHTING_FLOW && !contact->is_plain &&
+	    (contact->is_open || sighting->flow.had_opening)) {
 		writes = traffic->sent >= scene->config->message_board.write_size &&
 			 traffic->sent >= traffic->received;
 		reads = traffic->received > least(traffic->sent, HANDSHAKE_MAX);

@@ -1,13 +1,22 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "respond/correlate/detectors.h"
 #include "respond/correlate/finding.h"
 
 #define SAMPLE_MAX 128
-#define USUAL_PERCENTILE 90
-#define RECORD_FACTOR 2 /* healthy sizes have a long tail, so it must pass the largest too */
+#define TAIL_SHARE 10 /* one in this many is above `high`, and one below `low` */
+#define BURST_FACTOR 10
+#define SPREAD_MAX 5
+#define RECORD_FACTOR 2
 #define SPAN_MIN MINUTE /* open flows are reported no more often */
 #define REJUDGE_SHARE 8 /* the peers are compared again once it has sent this fraction more */
+
+/* What a policy's sandboxes send under one rule. */
+struct habit {
+	double low, high;
+	double record; /* the most that one has sent without coming under suspicion */
+};
 
 static int
 by_value(const void *left, const void *right)
@@ -20,44 +29,59 @@ by_value(const void *left, const void *right)
 static double
 span_of(const struct contact *contact)
 {
-	return (double)most(contact->last - contact->first, SPAN_MIN);
+	return (double)most(contact->last - least(contact->first, contact->last), SPAN_MIN);
 }
 
-/*
- * What the busier of the other sandboxes send under the same rule. One that has been at it for less
- * time is credited with going on at its rate, or the oldest sandbox would always stand out.
- * `record` is raised to the most that one has sent without coming under suspicion.
- */
-static uint64_t
-usual_for(const struct scene *scene, const struct contact *contact, uint64_t *record)
+/* One that has been at it for less time is credited with going on, or the oldest would stand out. */
+static double
+weigh(const struct contact *peer, const struct contact *contact)
 {
+	return (double)peer->sent * fmax(span_of(contact) / span_of(peer), 1);
+}
+
+/* Of the sandboxes that last used the same rule. */
+static struct habit
+habit_beside(const struct scene *scene, const struct contact *contact)
+{
+	struct habit habit = {0};
 	double sample[SAMPLE_MAX];
 	size_t count = 0;
 
 	for (const struct contact *peer = TAILQ_FIRST(&contact->venue->contacts);
 	     peer != NULL && count < SAMPLE_MAX; peer = TAILQ_NEXT(peer, of_venue)) {
-		double stretch = span_of(contact) / span_of(peer);
-
-		if (peer == contact || peer->is_reported)
+		if (peer == contact)
 			continue;
-		sample[count++] = (double)peer->sent * (stretch > 1 ? stretch : 1);
-		if (peer->reminder.due == 0)
-			*record = most(*record, peer->sent);
+		if (!peer->is_reported)
+			sample[count++] = weigh(peer, contact);
+		if (!peer->is_reported && peer->reminder.due == 0)
+			habit.record = fmax(habit.record, (double)peer->sent);
 	}
 	if (count == 0)
-		return 0;
+		return habit;
 	qsort(sample, count, sizeof(*sample), by_value);
-	double usual = sample[count < scene->config->peers ? count - 1
-							   : (count - 1) * USUAL_PERCENTILE / 100];
+	habit.low = sample[(count - 1) / TAIL_SHARE];
+	habit.high = sample[count < scene->config->peers ? count - 1
+							 : (count - 1) * (TAIL_SHARE - 1) / TAIL_SHARE];
+	return habit;
+}
 
-	return usual < (double)contact->sent ? (uint64_t)usual : contact->sent;
+/* Where the peers differ widely among themselves, as pushes do, their tail is long too. */
+static double
+bar_of(const struct config_correlator *config, const struct habit *habit)
+{
+	double factor = (double)config->upload_outlier.factor;
+	double spread = fmin(habit->high / fmax(habit->low, 1), factor * SPREAD_MAX);
+
+	return fmax(habit->high * fmax(factor, spread), habit->record * RECORD_FACTOR);
 }
 
 bool
 uploads_take(struct scene *scene, struct contact *contact, const struct sighting *sighting,
 	     const struct traffic *traffic)
 {
-	contact->first = least(contact->first, most(sighting->flow.start, contact->suspect->first));
+	/* Its span is that of the bulk of what it sent, so that idling first excuses no burst. */
+	if (traffic->sent > BURST_FACTOR * contact->sent)
+		contact->first = most(sighting->flow.start, contact->suspect->first);
 	contact->sent = least(contact->sent + traffic->sent, INT64_MAX);
 	if (contact->is_reported || contact->sent < scene->config->upload_outlier.min_size ||
 	    contact->sent <= contact->judged + contact->judged / REJUDGE_SHARE)
@@ -71,21 +95,20 @@ uploads_judge(struct scene *scene, struct contact *contact, bool has_waited)
 {
 	const struct config_correlator *config = scene->config;
 	const struct cohort *cohort = contact->suspect->cohort;
-	uint64_t record = 0, usual = usual_for(scene, contact, &record);
+	struct habit habit = habit_beside(scene, contact);
 	char own[FINDING_AMOUNT_SIZE], theirs[FINDING_AMOUNT_SIZE];
 
-	if (contact->is_reported || contact->sent / config->upload_outlier.factor < usual ||
-	    contact->sent / RECORD_FACTOR < record ||
+	if (contact->is_reported || (double)contact->sent < bar_of(config, &habit) ||
 	    !(has_waited || peers_are_seasoned(scene, contact, contact->suspect->first)) ||
 	    cohort->count - 1 < config->peers)
 		return;
 	contact->is_reported = true;
 	finding_of_one(scene, DETECTOR_UPLOAD_OUTLIER, contact->suspect, contact->venue->name,
 		       json_pack("{ss sI sI si}", "destination", contact->venue->name, "bytes",
-				 (json_int_t)contact->sent, "usual_bytes", (json_int_t)usual,
+				 (json_int_t)contact->sent, "usual_bytes", (json_int_t)habit.high,
 				 "peers", (int)cohort->count - 1),
-		       "uploaded %s to %s, where nearly all of the %u other sandboxes of policy %s "
+		       "uploaded %s to %s, where nine in ten of the %u other sandboxes of policy %s "
 		       "send %s at most",
 		       finding_size(contact->sent, own), contact->venue->name, cohort->count - 1,
-		       cohort->name, finding_size(usual, theirs));
+		       cohort->name, finding_size((uint64_t)habit.high, theirs));
 }
