@@ -16,8 +16,8 @@
 
 struct review {
 	struct arena arena;
-	struct watch *watch;
-	struct watch_counters counters;
+	struct sentry *sentry;
+	struct sentry_counters counters;
 	struct cases cases;
 	json_t *found; /* by key: the latest findings, or true for those that are printed */
 	const char *first_unreadable; /* as FILE:LINE */
@@ -63,7 +63,7 @@ print_finding(void *context, json_t *body, bool is_update)
 }
 
 static void
-take_finding(void *context, const struct watch_finding *finding)
+take_finding(void *context, const struct sentry_finding *finding)
 {
 	cases_take(&((struct review *)context)->cases, finding);
 }
@@ -92,7 +92,7 @@ review_file(struct review *review, const char *path)
 	for (uint64_t number = 1; file != NULL && !feof(file) && !ferror(file); number++) {
 		struct span line = read_line(file, review->line);
 
-		if (line.length > 0 && !watch_take(review->watch, line) &&
+		if (line.length > 0 && !sentry_take(review->sentry, line) &&
 		    !review->first_unreadable)
 			review->first_unreadable =
 				arena_format(&review->arena, "%s:%" PRIu64, path, number);
@@ -135,7 +135,7 @@ review_path(struct review *review, const char *path)
 static int
 conclude(const struct review *review, const char *path)
 {
-	const struct watch_counters *counters = &review->counters;
+	const struct sentry_counters *counters = &review->counters;
 
 	if (counters->unreadable > 0 && counters->events == 0)
 		return usage_fail("%s: no line is one of Sallyport's events, which are JSON in "
@@ -164,16 +164,16 @@ review_events(const struct config_correlator *config, const char *path)
 
 	review.cases = (struct cases){arena_require(json_object()), config->window, print_finding,
 				      .context = &review};
-	review.watch = watch_create(config, &review.counters, take_finding, &review);
+	review.sentry = sentry_create(config, &review.counters, take_finding, &review);
 	review.line = arena_array(&review.arena, LINE_ROOM + 1, 1);
 	bool good = review_path(&review, path);
 
 	if (good)
-		watch_wait(review.watch, NEVER);
+		sentry_wait(review.sentry, NEVER);
 	release(&review, 0);
 	int status = good ? conclude(&review, path) : EXIT_BAD_INPUT;
 
-	watch_destroy(review.watch);
+	sentry_destroy(review.sentry);
 	json_decref(review.cases.book);
 	json_decref(review.found);
 	arena_free(&review.arena);

@@ -24,8 +24,10 @@ board_take(struct scene *scene, struct contact *contact, const struct sighting *
 	if (writes && contact->first_write == 0)
 		contact->first_write =
 			sighting->kind == SIGHTING_FLOW ? sighting->flow.start : sighting->time;
-	if (reads)
+	if (reads) {
+		contact->has_reread |= contact->last_read != 0;
 		contact->last_read = sighting->time;
+	}
 	return writes || reads;
 }
 
@@ -47,19 +49,21 @@ could_read(const struct contact *reader, const struct contact *writer)
 
 /*
  * Where the policy names the host and the writes are only inferred, pushing and pulling are what it
- * is for. There a member must have traded both ways with another, while both were running.
+ * is for, so two must have traded both ways. Elsewhere one way will do, if the reader came back.
  */
+static bool
+informs(const struct contact *writer, const struct contact *reader)
+{
+	return could_read(reader, writer) && (writer->has_posted || could_read(writer, reader) ||
+					      (writer->is_open && reader->has_reread));
+}
+
 static bool
 takes_part(const struct contact *contact, struct contact *const *others, uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i++) {
-		const struct contact *other = others[i];
-		bool reads = could_read(contact, other), writes = could_read(other, contact);
-
-		if ((reads && (writes || other->is_open || other->has_posted)) ||
-		    (writes && (contact->is_open || contact->has_posted)))
+	for (uint32_t i = 0; i < count; i++)
+		if (informs(contact, others[i]) || informs(others[i], contact))
 			return true;
-	}
 	return false;
 }
 

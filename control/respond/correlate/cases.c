@@ -62,7 +62,7 @@ contains(const json_t *body)
 }
 
 static json_t *
-open_case(struct cases *cases, const struct watch_finding *finding)
+open_case(struct cases *cases, const struct sentry_finding *finding)
 {
 	const json_t *related = json_object_get(finding->body, "related");
 
@@ -74,7 +74,7 @@ open_case(struct cases *cases, const struct watch_finding *finding)
 
 /* Returns whether the incident names more sandboxes now. */
 static bool
-extend_case(struct cases *cases, json_t *body, const struct watch_finding *finding)
+extend_case(struct cases *cases, json_t *body, const struct sentry_finding *finding)
 {
 	json_t *related = json_object_get(body, "related"), *first = member_of(body);
 	size_t before = json_array_size(related);
@@ -111,7 +111,7 @@ file_case(struct cases *cases, const char *pattern, json_t *entry)
 }
 
 void
-cases_take(struct cases *cases, const struct watch_finding *finding)
+cases_take(struct cases *cases, const struct sentry_finding *finding)
 {
 	if (finding->pattern == NULL) {
 		cases->raise(cases->context, finding->body, false);

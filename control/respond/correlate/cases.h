@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "respond/correlate/watch.h"
+#include "respond/correlate/sentry.h"
 
 #define CASES_MAX 10000
 
@@ -20,6 +20,6 @@ struct cases {
 	void *context;
 };
 
-void cases_take(struct cases *cases, const struct watch_finding *finding);
+void cases_take(struct cases *cases, const struct sentry_finding *finding);
 /* Adds what `keep` was once given, if it is well formed and no older than what is known. */
 void cases_recall(struct cases *cases, const char *pattern, json_t *entry);

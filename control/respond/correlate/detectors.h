@@ -1,4 +1,4 @@
-/* The six detectors, and what they share. For watch.c, on its thread. */
+/* The six detectors, and what they share. For sentry.c, on its thread. */
 #pragma once
 
 #include "respond/correlate/scene.h"

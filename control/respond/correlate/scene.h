@@ -9,8 +9,8 @@
 
 #include "base/map.h"
 #include "config/correlator.h"
+#include "respond/correlate/sentry.h"
 #include "respond/correlate/sighting.h"
-#include "respond/correlate/watch.h"
 
 #define SCENE_EPOCHS 4
 
@@ -120,13 +120,14 @@ struct contact {
 	bool is_member; /* of its venue's pattern */
 	bool is_open; /* denied, or let through by a wildcard or a range: no rule names it */
 	bool has_posted; /* in the clear */
+	bool has_reread;
 	bool is_plain; /* its latest connection was HTTP */
 };
 
 struct scene {
 	const struct config_correlator *config;
-	struct watch_counters *counters;
-	watch_report *report;
+	struct sentry_counters *counters;
+	sentry_report *report;
 	void *context;
 	struct source *sources[CORRELATOR_GATEWAYS_MAX];
 	uint32_t source_count;

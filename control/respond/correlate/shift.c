@@ -28,7 +28,7 @@ keep_case(void *context, const char *pattern, json_t *entry)
 }
 
 static void
-take_finding(void *context, const struct watch_finding *finding)
+take_finding(void *context, const struct sentry_finding *finding)
 {
 	struct shift *shift = context;
 
@@ -53,7 +53,7 @@ shift_open(struct shift *shift, struct fault *fault)
 void
 shift_close(struct shift *shift)
 {
-	watch_destroy(shift->watch);
+	sentry_destroy(shift->sentry);
 	outbox_destroy(shift->outbox);
 	json_decref(shift->cases.book);
 	json_decref(shift->revision);
@@ -84,8 +84,8 @@ adopt(struct shift *shift, const json_t *status, struct fault *fault)
 	bool good = pending != NULL;
 
 	if (good) {
-		watch_destroy(shift->watch);
-		shift->watch = NULL;
+		sentry_destroy(shift->sentry);
+		shift->sentry = NULL;
 		json_object_clear(shift->cases.book);
 		outbox_clear(shift->outbox);
 		for (int shelf = 0; shelf < BERTH_SHELVES; shelf++)
@@ -114,7 +114,7 @@ shift_shadow(struct shift *shift, struct fault *fault)
 {
 	json_t *status = berth_load(&shift->berth, BERTH_STATUS, fault);
 	bool is_known =
-		shift->watch == NULL &&
+		shift->sentry == NULL &&
 		json_equal(shift->revision, json_object_get(status, "revision") ?: json_null());
 	bool good =
 		status && (is_known || !is_anothers(shift, status) || adopt(shift, status, fault));
@@ -135,7 +135,7 @@ rebuild(struct shift *shift, const json_t *status, struct fault *fault)
 	shift->checkpoint = checkpoint;
 	shift->position = (struct berth_id){end - least(end, reach)};
 	shift->is_rebuilding = true;
-	shift->watch = watch_create(shift->config, &shift->seen, take_finding, shift);
+	shift->sentry = sentry_create(shift->config, &shift->seen, take_finding, shift);
 	return true;
 }
 
@@ -147,7 +147,7 @@ shift_begin(struct shift *shift, struct fault *fault)
 
 	if (good && json_object_size(status) == 0)
 		shift->tally.ordinal = 0;
-	good = good && (shift->watch != NULL || rebuild(shift, status, fault));
+	good = good && (shift->sentry != NULL || rebuild(shift, status, fault));
 	/* Redis may have come back empty, or from a snapshot. */
 	json_object_update(shift->berth.changes[BERTH_CASES], shift->cases.book);
 	outbox_restate(shift->outbox);
@@ -159,12 +159,12 @@ shift_begin(struct shift *shift, struct fault *fault)
 static void
 end_rebuild(struct shift *shift)
 {
-	struct watch_counters held = shift->seen;
+	struct sentry_counters held = shift->seen;
 
 	if (!shift->is_rebuilding)
 		return;
 	shift->is_rebuilding = false;
-	shift->seen = shift->tally.watch;
+	shift->seen = shift->tally.sentry;
 	shift->seen.sandboxes = held.sandboxes;
 	shift->seen.destinations = held.destinations;
 }
@@ -195,21 +195,21 @@ take_entry(void *context, struct berth_id id, struct span event)
 			shift->batch_first = id;
 	}
 	shift->position = id;
-	if (!watch_take(shift->watch, event) && !shift->is_rebuilding)
+	if (!sentry_take(shift->sentry, event) && !shift->is_rebuilding)
 		set_aside(shift, id, event);
 }
 
 int
 shift_read(struct shift *shift, uint64_t patience, struct fault *fault)
 {
-	uint64_t before = shift->tally.watch.unreadable + shift->tally.watch.gaps;
+	uint64_t before = shift->tally.sentry.unreadable + shift->tally.sentry.gaps;
 	int count = berth_read(&shift->berth, shift->position, patience, take_entry, shift, fault);
 
 	if (count == 0)
 		end_rebuild(shift);
 	if (!shift->is_rebuilding)
-		shift->tally.watch = shift->seen;
-	if (before == 0 && shift->tally.watch.unreadable + shift->tally.watch.gaps > 0)
+		shift->tally.sentry = shift->seen;
+	if (before == 0 && shift->tally.sentry.unreadable + shift->tally.sentry.gaps > 0)
 		shift->say("the stream has a gap or an unreadable entry; see the counters");
 	return count;
 }

@@ -17,8 +17,8 @@ struct shift {
 	struct outbox *outbox;
 	struct cases cases;
 	struct tally tally;
-	struct watch *watch; /* NULL while another correlator's state is the current one */
-	struct watch_counters seen; /* the watch's, which count what is read again too */
+	struct sentry *sentry; /* NULL while another correlator's state is the current one */
+	struct sentry_counters seen; /* the sentry's, which count what is read again too */
 	struct berth_id position;
 	struct berth_id checkpoint; /* up to here, findings have been dealt with */
 	struct berth_id batch_first;

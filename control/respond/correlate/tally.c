@@ -11,9 +11,9 @@ static const struct counter {
 	size_t offset;
 	bool is_gauge;
 } counters[] = {
-	{OF(watch, events)}, {OF(watch, duplicates)}, {OF(watch, unreadable)}, {OF(watch, gaps)},
-	{OF(watch, missed)}, {"trimmed", offsetof(struct tally, trimmed)}, {OF(watch, untracked)},
-	{OF(watch, forgotten)}, {OF(watch, sandboxes), true}, {OF(watch, destinations), true},
+	{OF(sentry, events)}, {OF(sentry, duplicates)}, {OF(sentry, unreadable)}, {OF(sentry, gaps)},
+	{OF(sentry, missed)}, {"trimmed", offsetof(struct tally, trimmed)}, {OF(sentry, untracked)},
+	{OF(sentry, forgotten)}, {OF(sentry, sandboxes), true}, {OF(sentry, destinations), true},
 	{OF(outbox, raised)}, {OF(outbox, repeats)}, {OF(outbox, refused)}, {OF(outbox, dropped)},
 	{OF(outbox, retries)}, {OF(outbox, pending), true}, {"ordinal", offsetof(struct tally, ordinal)},
 };

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "respond/correlate/outbox.h"
-#include "respond/correlate/watch.h"
+#include "respond/correlate/sentry.h"
 
 #define TALLY_TEXT_SIZE 1024
 
 struct tally {
-	struct watch_counters watch;
+	struct sentry_counters sentry;
 	struct outbox_counters outbox;
 	uint64_t trimmed; /* entries that left the stream unread */
 	uint64_t ordinal; /* how many the stream had been given, up to the position; 0 if unknown */

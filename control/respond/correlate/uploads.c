@@ -6,8 +6,6 @@
 
 #define SAMPLE_MAX 128
 #define TAIL_SHARE 10 /* one in this many is above `high`, and one below `low` */
-#define BURST_FACTOR 10
-#define SPREAD_MAX 5
 #define RECORD_FACTOR 2
 #define SPAN_MIN MINUTE /* open flows are reported no more often */
 #define REJUDGE_SHARE 8 /* the peers are compared again once it has sent this fraction more */
@@ -29,10 +27,11 @@ by_value(const void *left, const void *right)
 static double
 span_of(const struct contact *contact)
 {
-	return (double)most(contact->last - least(contact->first, contact->last), SPAN_MIN);
+	return (double)most(contact->last - contact->first, SPAN_MIN);
 }
 
-/* One that has been at it for less time is credited with going on, or the oldest would stand out. */
+/* One that has been at it for less time is credited with going on, or the oldest would stand out.
+ */
 static double
 weigh(const struct contact *peer, const struct contact *contact)
 {
@@ -60,28 +59,31 @@ habit_beside(const struct scene *scene, const struct contact *contact)
 		return habit;
 	qsort(sample, count, sizeof(*sample), by_value);
 	habit.low = sample[(count - 1) / TAIL_SHARE];
-	habit.high = sample[count < scene->config->peers ? count - 1
-							 : (count - 1) * (TAIL_SHARE - 1) / TAIL_SHARE];
+	habit.high =
+		sample[count < scene->config->peers ? count - 1
+						    : (count - 1) * (TAIL_SHARE - 1) / TAIL_SHARE];
 	return habit;
 }
 
-/* Where the peers differ widely among themselves, as pushes do, their tail is long too. */
+/*
+ * Where the peers differ widely among themselves, as pushes do, their tail is long too, and may not
+ * have been seen yet. That excuses no more than `factor` times the least size that is judged.
+ */
 static double
 bar_of(const struct config_correlator *config, const struct habit *habit)
 {
 	double factor = (double)config->upload_outlier.factor;
-	double spread = fmin(habit->high / fmax(habit->low, 1), factor * SPREAD_MAX);
+	double spread = fmin(habit->high / fmax(habit->low, 1), factor * factor);
+	double tail = fmin(habit->high * spread, factor * (double)config->upload_outlier.min_size);
 
-	return fmax(habit->high * fmax(factor, spread), habit->record * RECORD_FACTOR);
+	return fmax(fmax(habit->high * factor, tail), habit->record * RECORD_FACTOR);
 }
 
 bool
 uploads_take(struct scene *scene, struct contact *contact, const struct sighting *sighting,
 	     const struct traffic *traffic)
 {
-	/* Its span is that of the bulk of what it sent, so that idling first excuses no burst. */
-	if (traffic->sent > BURST_FACTOR * contact->sent)
-		contact->first = most(sighting->flow.start, contact->suspect->first);
+	contact->first = least(contact->first, most(sighting->flow.start, contact->suspect->first));
 	contact->sent = least(contact->sent + traffic->sent, INT64_MAX);
 	if (contact->is_reported || contact->sent < scene->config->upload_outlier.min_size ||
 	    contact->sent <= contact->judged + contact->judged / REJUDGE_SHARE)
@@ -103,12 +105,13 @@ uploads_judge(struct scene *scene, struct contact *contact, bool has_waited)
 	    cohort->count - 1 < config->peers)
 		return;
 	contact->is_reported = true;
-	finding_of_one(scene, DETECTOR_UPLOAD_OUTLIER, contact->suspect, contact->venue->name,
-		       json_pack("{ss sI sI si}", "destination", contact->venue->name, "bytes",
-				 (json_int_t)contact->sent, "usual_bytes", (json_int_t)habit.high,
-				 "peers", (int)cohort->count - 1),
-		       "uploaded %s to %s, where nine in ten of the %u other sandboxes of policy %s "
-		       "send %s at most",
-		       finding_size(contact->sent, own), contact->venue->name, cohort->count - 1,
-		       cohort->name, finding_size((uint64_t)habit.high, theirs));
+	finding_of_one(
+		scene, DETECTOR_UPLOAD_OUTLIER, contact->suspect, contact->venue->name,
+		json_pack("{ss sI sI si}", "destination", contact->venue->name, "bytes",
+			  (json_int_t)contact->sent, "usual_bytes", (json_int_t)habit.high, "peers",
+			  (int)cohort->count - 1),
+		"uploaded %s to %s, where nine in ten of the %u other sandboxes of policy %s "
+		"send %s at most",
+		finding_size(contact->sent, own), contact->venue->name, cohort->count - 1,
+		cohort->name, finding_size((uint64_t)habit.high, theirs));
 }

@@ -86,7 +86,7 @@ work(struct vigil *vigil, struct fault *fault)
 		return answer;
 	vigil->is_sending = outbox_work(shift->outbox, count > 0 ? 0 : SEND_PATIENCE);
 	if (count == 0)
-		watch_wait(shift->watch, least(now() - start, 2 * READ_PATIENCE));
+		sentry_wait(shift->sentry, least(now() - start, 2 * READ_PATIENCE));
 	return answer;
 }
 

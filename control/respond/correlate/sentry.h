@@ -9,9 +9,9 @@
 #include "base/cursor.h"
 #include "config/correlator.h"
 
-struct watch;
+struct sentry;
 
-struct watch_counters {
+struct sentry_counters {
 	uint64_t events;
 	uint64_t duplicates;
 	uint64_t unreadable;
@@ -24,7 +24,7 @@ struct watch_counters {
 };
 
 /* All of it is only lent. */
-struct watch_finding {
+struct sentry_finding {
 	json_t *body; /* of POST /v1/incidents, with `gateway` and `timestamp` */
 	uint64_t time;
 	/*
@@ -35,17 +35,18 @@ struct watch_finding {
 	json_t *newcomers;
 };
 
-typedef void watch_report(void *context, const struct watch_finding *finding);
+typedef void sentry_report(void *context, const struct sentry_finding *finding);
 
 /* `config` and `counters` must outlast it. */
-struct watch *watch_create(const struct config_correlator *config, struct watch_counters *counters,
-			   watch_report *report, void *context);
-void watch_destroy(struct watch *watch);
+struct sentry *sentry_create(const struct config_correlator *config,
+			     struct sentry_counters *counters, sentry_report *report,
+			     void *context);
+void sentry_destroy(struct sentry *sentry);
 
 /* False if the line is no event. */
-bool watch_take(struct watch *watch, struct span line);
+bool sentry_take(struct sentry *sentry, struct span line);
 /*
  * No event came for this long, or NEVER at the end of the input. It makes the judgements that were
  * waiting for later events, which a quiet gateway would otherwise put off for ever.
  */
-void watch_wait(struct watch *watch, uint64_t duration);
+void sentry_wait(struct sentry *sentry, uint64_t duration);

@@ -1,4 +1,4 @@
-#include "respond/correlate/watch.h"
+#include "respond/correlate/sentry.h"
 
 #include <stdlib.h>
 
@@ -8,28 +8,28 @@
 #define DNS_PORT 53
 #define PLACE_SIZE (ADDRESS_TEXT_SIZE + sizeof("[]:65535"))
 
-struct watch {
+struct sentry {
 	struct scene scene;
 	struct sighting sighting;
 };
 
-struct watch *
-watch_create(const struct config_correlator *config, struct watch_counters *counters,
-	     watch_report *report, void *context)
+struct sentry *
+sentry_create(const struct config_correlator *config, struct sentry_counters *counters,
+	      sentry_report *report, void *context)
 {
-	struct watch *watch = arena_require(calloc(1, sizeof(*watch)));
+	struct sentry *sentry = arena_require(calloc(1, sizeof(*sentry)));
 
-	watch->scene = (struct scene){config, counters, report, context};
-	scene_open(&watch->scene);
-	return watch;
+	sentry->scene = (struct scene){config, counters, report, context};
+	scene_open(&sentry->scene);
+	return sentry;
 }
 
 void
-watch_destroy(struct watch *watch)
+sentry_destroy(struct sentry *sentry)
 {
-	if (watch != NULL)
-		scene_close(&watch->scene);
-	free(watch);
+	if (sentry != NULL)
+		scene_close(&sentry->scene);
+	free(sentry);
 }
 
 static struct source_epoch *
@@ -49,7 +49,7 @@ epoch_of(struct source *source, uint64_t epoch)
 
 /* After a power cut a gateway uses numbers again, but for events that are later than any before. */
 static bool
-is_fresh(struct watch_counters *counters, struct source *source, const struct sighting *sighting)
+is_fresh(struct sentry_counters *counters, struct source *source, const struct sighting *sighting)
 {
 	struct source_epoch *known = epoch_of(source, sighting->epoch);
 
@@ -201,12 +201,12 @@ take_event(struct scene *scene, struct source *source, const struct sighting *si
 }
 
 bool
-watch_take(struct watch *watch, struct span line)
+sentry_take(struct sentry *sentry, struct span line)
 {
-	struct scene *scene = &watch->scene;
-	const struct sighting *sighting = &watch->sighting;
+	struct scene *scene = &sentry->scene;
+	const struct sighting *sighting = &sentry->sighting;
 
-	if (!sighting_read(&watch->sighting, line)) {
+	if (!sighting_read(&sentry->sighting, line)) {
 		scene->counters->unreadable++;
 		return false;
 	}
@@ -226,12 +226,12 @@ watch_take(struct watch *watch, struct span line)
 }
 
 void
-watch_wait(struct watch *watch, uint64_t duration)
+sentry_wait(struct sentry *sentry, uint64_t duration)
 {
-	for (uint32_t i = 0; i < watch->scene.source_count; i++) {
-		struct source *source = watch->scene.sources[i];
+	for (uint32_t i = 0; i < sentry->scene.source_count; i++) {
+		struct source *source = sentry->scene.sources[i];
 
 		source->silence = after(source->silence, duration);
-		run_reminders(&watch->scene, source, after(source->now, source->silence));
+		run_reminders(&sentry->scene, source, after(source->now, source->silence));
 	}
 }
