@@ -16,7 +16,7 @@ export interface Recent extends EventPage {
 }
 
 const DRAW_EVERY = 500;
-const REST = 2000;
+const REST = 1500;
 /** The gateway sends a heartbeat after 5 seconds. */
 const SILENCE_MAX = 15_000;
 
@@ -90,7 +90,7 @@ export function useEvents(
     };
 
     void (async () => {
-      for (let isFlooded = false; !isOver(); await pause(isFlooded ? REST / 2 : REST, signal)) {
+      for (let isFlooded = false; !isOver(); ) {
         try {
           if (isFollowed) isFlooded = await follow(wanted, size, signal, isFlooded, show);
           else show(await readHistory(wanted, size, signal, from));
@@ -101,6 +101,7 @@ export function useEvents(
           setHeld((old) => ({ data: kept(old), failure, request }));
           if (!failure.isPassing) return;
         }
+        await pause(REST, signal);
       }
     })();
     return () => control.abort();

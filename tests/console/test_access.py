@@ -1,0 +1,110 @@
+"""Signing in, roles, and a gateway that goes away."""
+
+import signal
+
+import pytest
+from selenium.webdriver import Keys
+
+from console.common import ask_for
+from netlab import plan
+from netlab.api import Api
+
+
+def test_the_page_needs_no_token_and_comes_with_a_strict_policy(lab):
+    stranger = Api(lab.gateway, "")
+    for path, kind in [
+        ("/", "text/html"),
+        ("/console.js", "text/javascript"),
+        ("/console.css", "text/css"),
+        ("/icon.svg", "image/svg+xml"),
+    ]:
+        answer = stranger.ask("GET", path)
+        assert (answer.status, answer.headers.get_content_type()) == (200, kind)
+        assert answer.headers["X-Content-Type-Options"] == "nosniff"
+        assert answer.headers["Referrer-Policy"] == "no-referrer"
+        rules = dict(r.split(" ", 1) for r in answer.headers["Content-Security-Policy"].split("; "))
+        assert rules["default-src"] == rules["frame-ancestors"] == "'none'"
+        assert rules["script-src"] == rules["style-src"] == rules["connect-src"] == "'self'"
+    assert stranger.ask("GET", "/v1/overview").status == 401
+
+
+def test_a_view_and_its_filters_survive_signing_in_and_a_reload(page, api, launch):
+    launch("wanted", labels={"team": "blue sky"})
+    launch("unwanted")
+    page.forget()
+    page.go("sandboxes?search=team%3Dblue")
+    for typed, complaint in [("wrong", "does not know this token"), ("tö ken", "one word")]:
+        page.type("Token", typed + Keys.ENTER)
+        page.see(complaint)
+    page.type("Token", f" Bearer {api.token} " + Keys.ENTER)
+    page.see("1 of 1 sandbox")
+    page.driver.refresh()
+    page.see("1 of 1 sandbox")
+    assert page.text("td.name") == "wanted"
+    assert page.field("Search").get_property("value") == "team=blue"
+
+    page.press("Sign out")
+    page.field("Token")
+    assert api.token not in page.run("return JSON.stringify([sessionStorage, localStorage])")
+
+
+def test_controls_follow_the_role(page, api, launch, hire):
+    launch("free")
+    launch("held")
+    incident = api.call("POST", "/v1/sandboxes/held/contain")["incident"]
+    approval = ask_for(hire("runner"), "free", plan.GIT)["id"]
+    api.gateway.await_event(event_type="incident", sandbox="held", action="hooks_finished")
+    views = {
+        "Contain": "sandboxes/free",
+        "Release": "sandboxes/held",
+        "Approve": f"approvals/{approval}",
+        "Close with a review": f"incidents/{incident}",
+        "New policy": "policies",
+        "Lock down": "policies",
+    }
+    for role, allowed in [
+        ("viewer", set()),
+        ("runner", {"Contain"}),
+        ("approver", {"Approve", "Close with a review"}),
+        ("admin", set(views)),
+    ]:
+        page.sign_in(hire(role).token, "policies")
+        for control, view in views.items():
+            page.go(view)
+            assert page.control(control).is_enabled() == (control in allowed), (role, control)
+
+
+def test_a_revoked_token_leads_back_to_signing_in(page, api, hire):
+    viewer = hire("viewer")
+    page.sign_in(viewer.token, "policies")
+    api.call("DELETE", f"/v1/tokens/{viewer.get('/v1/session')['name']}")
+    page.press("Incidents", partly=True)
+    page.see("expired or been revoked")
+    page.type("Token", api.token + Keys.ENTER)
+    page.see("Incidents", "h1")
+
+
+def test_it_says_when_it_has_lost_the_gateway_and_follows_again_afterwards(page, api, launch):
+    machine = launch("survivor")
+    page.sign_in(api.token, "events?sandbox=survivor")
+    page.see("registered", ".events")
+    assert api.gateway.stop() == 0
+    try:
+        page.see("Lost the gateway")
+        assert "registered" in page.text(".events")
+    finally:
+        api.gateway.start()
+    machine.curl("http://afterwards.example.net/")
+    page.see("afterwards.example.net", ".events")
+    page.see_no("Lost the gateway")
+
+
+@pytest.mark.slow
+def test_a_gateway_that_hangs_counts_as_lost(page, api):
+    page.sign_in(api.token, "policies")
+    api.gateway.daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        page.see("Lost the gateway")
+    finally:
+        api.gateway.daemon.process.send_signal(signal.SIGCONT)
+    page.see_no("Lost the gateway")

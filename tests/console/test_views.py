@@ -1,0 +1,110 @@
+"""Every view, filled with hostile text: it stays text, and the view is accessible."""
+
+import re
+import socket
+from urllib.parse import quote
+
+import pytest
+
+from console.common import ask_for, can_fetch
+from host.paths import ROOT
+from netlab import plan
+from netlab.wait import until
+from support import dns
+
+AXE = ROOT / "mgmt-ui/node_modules/axe-core/axe.min.js"
+MARKUP = "<img src=x onerror=alert(1)>"
+HOSTILE = f"{MARKUP}\u202egpj.exe\u200b javascript:alert(1)"
+SHOWN = f"{MARKUP}‹U+202E›gpj.exe‹U+200B›"
+HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069]")
+
+
+@pytest.fixture(scope="module")
+def views(api, launch, hire):
+    """Each view, with what it must show. Presses follow a view's URL."""
+    policy = {"allow": [{"host": plan.FILES, "why": HOSTILE}], "tools": [{"name": "run"}]}
+    policy["tools"][0] |= {"approval": True, "parameters": {"code": {"free_text": True}}}
+    api.call("PUT", "/v1/policies/hostile", policy)
+    machine = launch("hostile", "hostile", labels={"note": HOSTILE})
+    assert can_fetch(machine)
+    machine.curl("-4", "--request-target", "/<script>alert(1)</script>", f"http://{plan.FILES}")
+    with machine.new_socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
+        client.sendto(dns.query(1, f"{MARKUP}\x1b.example.net", dns.A), (plan.RESOLVER, 53))
+    api.gateway.await_event(event_type="alert", sandbox="hostile")
+    runner = hire("runner")
+    approval = ask_for(runner, "hostile", plan.GIT, why=HOSTILE)["id"]
+    call = {"tool": "run", "parameters": {"code": HOSTILE}}
+    runner.call("POST", "/v1/sandboxes/hostile/tool-calls", call)
+
+    launch("jailed", labels={"note": HOSTILE})
+    detection = {"sandbox": "jailed", "summary": HOSTILE, "evidence": {HOSTILE: HOSTILE}}
+    incident = runner.call("POST", "/v1/incidents", detection | {"contain": True})["id"]
+    until(lambda: len(api.get("/v1/overview")["series"]) > 1, "something to chart")
+    return [
+        (["overview"], SHOWN),
+        (["sandboxes?search=hostile"], SHOWN),
+        (["sandboxes/hostile"], "onerror"),
+        (["sandboxes/jailed", "Release"], SHOWN),
+        (["events?sandbox=hostile", "onerror"], "What would allow it"),
+        (["incidents"], SHOWN),
+        ([f"incidents/{incident}"], "<b>seen</b>‹U+001B›[2J\nby the hook"),
+        (["approvals?sandbox=hostile"], f'"code": "{SHOWN}'),
+        ([f"approvals/{approval}", "Approve"], SHOWN),
+        (["policies"], "hostile"),
+        ([f"policies/hostile?url={plan.FILES}"], "Allowed."),
+        (["policies/hostile", "Suggest a policy"], "Read every rule"),
+        ([f"sandboxes/{quote(HOSTILE, safe='')}"], SHOWN),
+        (["nowhere"], "no such view"),
+    ]
+
+
+def tour(page, views):
+    for (view, *presses), shown in views:
+        page.go(view)
+        page.settle()
+        for name in presses:
+            page.press(name, partly=True)
+        page.see(shown)
+        page.settle()
+        yield view
+        if page.count("dialog"):
+            page.confirm("Cancel")
+
+
+def test_hostile_text_stays_text_and_fits_a_narrow_screen(page, api, views):
+    page.sign_in(api.token, "nowhere")
+    page.resize(380, 800)
+    try:
+        for view in tour(page, views):
+            assert page.count("body :is(script, b, iframe, img:not([src='icon.svg']))") == 0, view
+            assert page.count("a:not([href^='#/'])") == 0, view
+            assert not HIDDEN.search(page.run("return document.documentElement.outerHTML")), view
+            assert page.run("return document.documentElement.scrollWidth") <= 380, view
+    finally:
+        page.resize(1360, 900)
+
+
+def violations(page):
+    """What axe-core finds: under all of its rules in the light theme, and of colour in the dark."""
+    script = """
+        axe.run({resultTypes: ['violations'], ...arguments[0]}).then(({violations}) => arguments[1](
+            violations.flatMap(({id, nodes}) => nodes.map((n) => [id, n.html, n.failureSummary]))));
+    """
+    found = []
+    for theme, options in [("dark", {"runOnly": ["cat.color"]}), ("light", {})]:
+        page.prefer(theme)
+        found += page.driver.execute_async_script(script, options)
+    return found
+
+
+def test_every_view_is_accessible_in_both_themes(page, api, views):
+    assert AXE.exists(), "run `npm ci` in mgmt-ui"
+    page.forget()
+    page.go("nowhere")
+    page.field("Token")
+    page.run(AXE.read_text())
+    found = {"sign-in": violations(page)}
+    page.type("Token", f"{api.token}\n")
+    page.control("Sign out")
+    found |= {view: violations(page) for view in tour(page, views)}
+    assert {view: faults for view, faults in found.items() if faults} == {}
