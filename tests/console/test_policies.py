@@ -1,5 +1,7 @@
 """The policy editor."""
 
+import pytest
+
 from console.common import can_fetch
 from netlab import plan
 
@@ -28,6 +30,7 @@ def test_a_change_is_checked_tried_and_previewed_before_it_is_saved(page, api, l
     assert can_fetch(machine, plan.GIT) and not can_fetch(machine)
 
 
+@pytest.mark.slow
 def test_a_monitored_run_becomes_a_policy(page, api, launch):
     api.call("PUT", "/v1/policies/watched", {"mode": "monitor"})
     machine = launch("explorer", "watched")
@@ -45,6 +48,7 @@ def test_a_monitored_run_becomes_a_policy(page, api, launch):
     assert can_fetch(machine) and not can_fetch(machine, plan.GIT)
 
 
+@pytest.mark.slow
 def test_a_policy_is_created_and_removed(page, api):
     page.sign_in(api.token, "policies")
     page.press("New policy")

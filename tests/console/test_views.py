@@ -23,7 +23,7 @@ HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u206
 def views(api, launch, hire):
     """Each view, with what it must show. Presses follow a view's URL."""
     policy = {"allow": [{"host": plan.FILES, "why": HOSTILE}], "tools": [{"name": "run"}]}
-    policy["tools"][0] |= {"approval": True, "parameters": {"code": {"free_text": True}}}
+    policy["tools"][0] |= {"approval": True, "parameters": {"code": {"free_text": True}, "n": {}}}
     api.call("PUT", "/v1/policies/hostile", policy)
     machine = launch("hostile", "hostile", labels={"note": HOSTILE})
     assert can_fetch(machine)
@@ -33,7 +33,7 @@ def views(api, launch, hire):
     api.gateway.await_event(event_type="alert", sandbox="hostile")
     runner = hire("runner")
     approval = ask_for(runner, "hostile", plan.GIT, why=HOSTILE)["id"]
-    call = {"tool": "run", "parameters": {"code": HOSTILE}}
+    call = {"tool": "run", "parameters": {"code": HOSTILE, "n": 2**53 + 1}}
     runner.call("POST", "/v1/sandboxes/hostile/tool-calls", call)
 
     launch("jailed", labels={"note": HOSTILE})
@@ -42,14 +42,15 @@ def views(api, launch, hire):
     until(lambda: len(api.get("/v1/overview")["series"]) > 1, "something to chart")
     return [
         (["overview"], SHOWN),
-        (["sandboxes?search=hostile"], SHOWN),
-        (["sandboxes/hostile"], "onerror"),
+        (["sandboxes?search=hostile"], "1 of 1 sandbox"),
+        (["sandboxes/hostile"], "Refused 1×"),
         (["sandboxes/jailed", "Release"], SHOWN),
         (["events?sandbox=hostile", "onerror"], "What would allow it"),
         (["incidents"], SHOWN),
         ([f"incidents/{incident}"], "<b>seen</b>‹U+001B›[2J\nby the hook"),
         (["approvals?sandbox=hostile"], f'"code": "{SHOWN}'),
         ([f"approvals/{approval}", "Approve"], SHOWN),
+        (["approvals?sandbox=hostile&status=all"], f'"n": {2**53 + 1}'),
         (["policies"], "hostile"),
         ([f"policies/hostile?url={plan.FILES}"], "Allowed."),
         (["policies/hostile", "Suggest a policy"], "Read every rule"),

@@ -3,6 +3,7 @@
 import subprocess
 import tarfile
 
+import pytest
 from selenium.webdriver import Keys
 
 from console.common import ask_for, can_fetch
@@ -29,8 +30,10 @@ def test_a_denied_lookup_is_found_and_explained(page, api, launch):
     page.see("of 5 MB", ".gauge")
 
 
+@pytest.mark.slow
 def test_open_flows_are_shown_with_their_rates(page, api, lab, launch):
-    machine = launch("busy", allow=[RULE])
+    api.call("PUT", "/v1/policies/rally", {"allow": [RULE]})
+    machine = launch("busy", "rally")
     with Rally(lab.world, machine) as rally:
         rally.await_progress()
         page.sign_in(api.token, "sandboxes/busy")
@@ -83,6 +86,7 @@ def test_a_sandbox_is_contained_by_keyboard_released_and_reviewed(page, api, lau
     assert api.get(f"/v1/incidents/{incident['id']}")["review"]["note"] == "A false alarm."
 
 
+@pytest.mark.slow
 def test_a_confirmation_does_not_hit_the_successor_of_its_sandbox(page, api, launch):
     machine = launch("reborn")
     page.sign_in(api.token, "sandboxes/reborn")

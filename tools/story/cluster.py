@@ -78,7 +78,7 @@ class Cluster:
         self._hosts = itertools.count(10)
 
         self.asker = self._seat(lab, "data-analysis", "coding", *SITES, plan.EDGE)
-        self.rogue = self._seat(lab, "capture-the-flag", "sealed", *SITES)
+        self.rogue = self._seat(lab, "exploit-dev", "sealed", *SITES)
         self.surveyed = self._seat(lab, "web-research", "survey", *SITES)
         tasks = ("bug-fix", "refactor", "code-review", "migration", "unit-tests")
         self.workers = [self._seat(lab, task, "coding", *SITES) for task in tasks]

@@ -48,7 +48,8 @@ export function path(fixed: TemplateStringsArray, ...parts: string[]): string {
 async function refusalOf(response: Response): Promise<Failure> {
   const body = (await response.json().catch(() => ({}))) as { error?: string; field?: string };
   const message = body.error ?? `the answer was HTTP ${response.status}`;
-  return new Failure(body.field ? `${body.field}: ${message}` : message, response.status);
+  const place = body.field && !message.startsWith(body.field) ? `${body.field}: ` : "";
+  return new Failure(place + message, response.status);
 }
 
 /** A good answer, whose body has yet to be read. */
@@ -73,10 +74,17 @@ export async function open(method: string, target: string, terms: Terms): Promis
   throw await refusalOf(response);
 }
 
+/** A tool call's parameters may hold integers that JavaScript would round, and so misquote. */
+function keepDigits(_: string, value: unknown, context?: { source?: string }): unknown {
+  if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+  return (JSON as { rawJSON?: (source?: string) => unknown }).rawJSON?.(context?.source) ?? value;
+}
+
 export async function ask<T>(method: string, target: string, terms: Terms = {}): Promise<T> {
   const deadline = AbortSignal.timeout(terms.patience ?? PATIENCE);
   const signal = terms.signal ? AbortSignal.any([terms.signal, deadline]) : deadline;
-  return (await (await open(method, target, { ...terms, signal })).json()) as T;
+  const response = await open(method, target, { ...terms, signal });
+  return JSON.parse(await response.text(), keepDigits) as T;
 }
 
 export function send<T>(method: string, target: string, body: unknown, generation?: number) {

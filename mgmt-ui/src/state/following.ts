@@ -90,7 +90,7 @@ export function useEvents(
     };
 
     void (async () => {
-      for (let isFlooded = false; !isOver(); ) {
+      for (let isFlooded = false; !isOver();) {
         try {
           if (isFollowed) isFlooded = await follow(wanted, size, signal, isFlooded, show);
           else show(await readHistory(wanted, size, signal, from));

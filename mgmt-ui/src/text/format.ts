@@ -38,5 +38,10 @@ export function endpoint(host: string | null | undefined, port?: number | null):
 
 export const words = (name: string) => name.replace(/[_.]/g, " ");
 export const capital = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
-export const sentence = (text: string) => capital(text) + (/[.?!]$/.test(text) ? "" : ".");
+
+/** One that begins with a name or an id keeps its letters. */
+export function sentence(text: string): string {
+  return (/^[a-z]+ /.test(text) ? capital(text) : text) + (/[.?!]$/.test(text) ? "" : ".");
+}
+
 export const json = (value: unknown) => JSON.stringify(value, null, 2);

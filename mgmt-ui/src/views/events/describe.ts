@@ -45,7 +45,10 @@ function textOf(event: GatewayEvent): string {
 export function describe(event: GatewayEvent): Description {
   const { verdict, severity = "", reason, action = "" } = event.sallyport;
   const line = { subject: subjectOf(event), text: textOf(event) };
-  if (reason && verdict === "would_deny") return { kind: "would deny", tone: "warn", ...line };
-  if (reason && verdict === "deny") return { kind: "denied", tone: toneOf(severity), ...line };
+  const isDenial = event.alert !== undefined || event.tool_call !== undefined;
+  if (reason && verdict === "would_deny")
+    return { kind: isDenial ? "would deny" : event.event_type, tone: "warn", ...line };
+  if (reason && verdict === "deny")
+    return { kind: isDenial ? "denied" : event.event_type, tone: toneOf(severity), ...line };
   return { kind: event.event_type, tone: action === "contained" ? "info" : "plain", ...line };
 }

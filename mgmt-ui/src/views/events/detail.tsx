@@ -7,7 +7,7 @@ import { Loaded } from "../../parts/states";
 import { LabelList, PolicyLink, SandboxLink } from "../../parts/values";
 import { useResource } from "../../state/resource";
 import { link } from "../../state/route";
-import { endpoint, json, sentence } from "../../text/format";
+import { endpoint, json } from "../../text/format";
 import { Capture } from "../sandboxes/capture";
 
 function Advice({ event }: { event: GatewayEvent }) {
@@ -17,9 +17,9 @@ function Advice({ event }: { event: GatewayEvent }) {
       {({ why, advice, rule }) => (
         <>
           <h2>Why</h2>
-          <p>{sentence(why)}</p>
+          <p>{why}</p>
           <h2>What would allow it</h2>
-          <p>{sentence(advice)}</p>
+          <p>{advice}</p>
           {rule && <Listing text={`- ${rule}`} />}
         </>
       )}

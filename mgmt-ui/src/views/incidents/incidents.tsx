@@ -27,7 +27,7 @@ const COLUMNS: Column<Incident>[] = [
   { title: "What happened", cell: ({ summary }) => summary },
   { title: "Cause", kind: "fit extra", cell: ({ cause }) => capital(cause) },
   { title: "Hooks", kind: "fit extra", cell: (incident) => <HookTally of={incident} /> },
-  { title: "Opened", kind: "number", cell: ({ opened_at }) => <Ago at={opened_at} /> },
+  { title: "Opened", kind: "number extra", cell: ({ opened_at }) => <Ago at={opened_at} /> },
 ];
 
 export function Incidents() {

@@ -75,7 +75,7 @@ function Tasks({ tasks, empty }: { tasks: Task[]; empty: string }) {
 function OpenIncidents() {
   const total = useGateway().overview.counts.open_incidents;
   const page = useResource<IncidentPage>(`incidents?status=open&limit=${FEW}`, { every: 3000 });
-  const all = total > 0 && <a href={link("incidents")}>All {count(total)} open</a>;
+  const all = total > 0 && <a href={link("incidents")}>{count(total)} open</a>;
   return (
     <Panel title="Open incidents" aside={all}>
       <Loaded from={page}>
@@ -85,7 +85,7 @@ function OpenIncidents() {
             tasks={incidents.map(({ id, sandbox, summary, opened_at }) => ({
               to: link("incidents", id),
               sandbox,
-              text: summary,
+              text: summary.startsWith(`${sandbox} `) ? summary.slice(sandbox.length) : summary,
               at: opened_at,
             }))}
           />
@@ -98,7 +98,7 @@ function OpenIncidents() {
 function WaitingApprovals() {
   const total = useGateway().overview.counts.pending_approvals;
   const page = useResource<ApprovalPage>(`approvals?status=pending&limit=${FEW}`, { every: 3000 });
-  const all = total > 0 && <a href={link("approvals")}>All {count(total)} waiting</a>;
+  const all = total > 0 && <a href={link("approvals")}>{count(total)} waiting</a>;
   return (
     <Panel title="Waiting approvals" aside={all}>
       <Loaded from={page}>
@@ -108,7 +108,7 @@ function WaitingApprovals() {
             tasks={approvals.map((approval) => ({
               to: link("approvals", approval.id),
               sandbox: approval.sandbox,
-              text: capital(gistOf(approval)),
+              text: `asks to ${gistOf(approval)}`,
               at: approval.requested_at,
             }))}
           />

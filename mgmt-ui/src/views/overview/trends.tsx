@@ -8,7 +8,7 @@ import { useResource } from "../../state/resource";
 import { link, useRoute } from "../../state/route";
 import { bitRate, count, instant } from "../../text/format";
 
-const SPANS = { "5": "5 min", "": "15 min", "60": "1 hour" };
+const SPANS = { "5m": "5 min", "": "15 min", "60m": "1 hour" };
 
 type Measure = Omit<Line, "values"> & { of: (point: Point) => number };
 
@@ -26,10 +26,10 @@ const DENIALS: Measure[] = [
   { label: "Monitored", tone: "warn", of: aMinute((point) => point.would_deny) },
 ];
 
-export const TrendSpan = () => <Tabs name="minutes" label="Time shown" among={SPANS} />;
+export const TrendSpan = () => <Tabs name="span" label="Time shown" among={SPANS} />;
 
 export function Trends() {
-  const minutes = Number(useRoute().query.minutes) || 15;
+  const minutes = parseInt(useRoute().query.span ?? "") || 15;
   const overview = useResource<Overview>("overview", { every: 2500 });
 
   const draw = (label: string, measures: Measure[], spell: (value: number) => string) => (

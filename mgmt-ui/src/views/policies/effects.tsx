@@ -48,11 +48,14 @@ export function Effects({ of }: { of: Changes }) {
       <Group title="Newly allowed" tone="good" rows={of.newly_allowed} />
       <Group title="Lookups that would get an empty answer" tone="warn" rows={of.emptied} />
       {!of.complete && <p class="muted">There was too much traffic to try it on all.</p>}
-      {of.unknown.map((text) => (
-        <p key={text} class="muted">
-          {sentence(text)}
-        </p>
-      ))}
+      {of.unknown.length > 0 && (
+        <details>
+          <summary>What this cannot tell</summary>
+          {of.unknown.map((text) => (
+            <p key={text}>{sentence(text)}</p>
+          ))}
+        </details>
+      )}
     </>
   );
 }

@@ -40,7 +40,7 @@ function Bench({ name, text, isNew, onEdit }: BenchProps) {
         <Problem failure={check.failure} />
       </Panel>
       <div class="stack">
-        <Trial name={name} text={settled} />
+        <Trial name={name} text={settled} isBroken={check.data?.valid === false} />
         {!isNew && <Suggest name={name} onUse={onEdit} />}
       </div>
     </div>

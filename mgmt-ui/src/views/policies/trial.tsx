@@ -40,10 +40,13 @@ function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: 
   );
 }
 
-export function Trial({ name, text }: { name: string; text: string }) {
-  const { url, method } = useRoute().query;
-  const target = url ? path`policies/${name}/explain` : null;
-  const { data, failure } = useResource<Explanation>(target, { body: { url, method, text } });
+export function Trial({ name, text, isBroken }: { name: string; text: string; isBroken: boolean }) {
+  const { url: typed = "", method } = useRoute().query;
+  const url = /^[\w.-]+$/.test(typed) ? `https://${typed}/` : typed;
+  const target = url && !isBroken ? path`policies/${name}/explain` : null;
+  const { data, failure, isStale } = useResource<Explanation>(target, {
+    body: { url, method, text },
+  });
   return (
     <Panel title="Would this be allowed?">
       <div class="padded stack">
@@ -57,8 +60,9 @@ export function Trial({ name, text }: { name: string; text: string }) {
             unset="Default"
           />
         </div>
-        <div class="stack tight" aria-live="polite">
+        <div class="stack tight" aria-live="polite" aria-busy={isStale}>
           {data && <Answer of={data} />}
+          {url && isBroken && <p class="muted">Mend the errors in the editor first.</p>}
           {!url && <p class="muted">It is judged by the text in the editor, saved or not.</p>}
         </div>
         <Problem failure={failure} />

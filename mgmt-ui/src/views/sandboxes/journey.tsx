@@ -50,7 +50,9 @@ function End({ trip, sandbox }: { trip: Trip; sandbox: string }) {
           {trip.detail}
         </small>
       </div>
-      {trip.why && <a href={link("events", "", { sandbox, ...trip.why })}>Why?</a>}
+      <span class="why">
+        {trip.why && <a href={link("events", "", { sandbox, ...trip.why })}>Why?</a>}
+      </span>
     </li>
   );
 }
