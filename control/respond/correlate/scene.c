@@ -157,10 +157,13 @@ horizon(const struct scene *scene, uint64_t now)
 }
 
 void
-scene_expire(struct scene *scene, struct source *source)
+scene_expire(struct scene *scene, struct source *source, uint64_t before)
 {
-	drop_suspects(scene, &source->present, horizon(scene, source->now));
-	drop_suspects(scene, &source->departed, horizon(scene, source->now));
+	/* After a clock is set back, what lies in its future would hold up every queue. */
+	uint64_t limit = source->now < horizon(scene, before) ? NEVER : horizon(scene, source->now);
+
+	drop_suspects(scene, &source->present, limit);
+	drop_suspects(scene, &source->departed, limit);
 }
 
 void

@@ -146,8 +146,9 @@ struct contact *scene_contact(struct scene *scene, struct suspect *suspect, enum
 
 /* Notes a removal, or forgets one when the same generation is registered afresh. */
 void scene_note_change(struct scene *scene, struct source *source, const struct sighting *sighting);
-/* Forgets the gateway's sandboxes that have been silent for the window. */
-void scene_expire(struct scene *scene, struct source *source);
+/* Forgets the gateway's sandboxes that have been silent for the window. `before` is its last time.
+ */
+void scene_expire(struct scene *scene, struct source *source, uint64_t before);
 
 /* Does nothing if it is queued already. */
 void scene_remind(struct source *source, enum reminder_kind kind, struct reminder *reminder,

@@ -216,11 +216,12 @@ sentry_take(struct sentry *sentry, struct span line)
 		scene->counters->untracked++;
 	if (source == NULL || !is_fresh(scene->counters, source, sighting))
 		return true;
-	/* Not the greatest so far, or one wrong date would expire everything that came after it. */
+	uint64_t before = source->now;
+
 	source->now = sighting->time;
 	source->silence = 0;
 	run_reminders(scene, source, source->now);
-	scene_expire(scene, source);
+	scene_expire(scene, source, before);
 	take_event(scene, source, sighting);
 	return true;
 }
