@@ -2,8 +2,6 @@
 
 #include <nettle/gcm.h>
 
-#include "reply/checksum.h"
-
 #define CLOSED_ADDRESS 0xc6130001 /* 198.19.0.1 */
 #define FIRST_PORT 20000
 #define PORTS 45000
@@ -22,21 +20,14 @@ ends_of(uint32_t server, uint32_t number)
 			     {FIRST_PORT + number % PORTS, 443}};
 }
 
-/* Longer than any that the gateway forges. */
 static void
 add_datagram(struct script *script, const struct ends *ends, struct span data)
 {
 	const struct route route = traffic_route(ends, SIDE_SANDBOX);
-	uint8_t frame[HEADERS_SIZE + INITIAL_SIZE];
 	struct forgery room;
-	struct packet packet;
 
-	forge_datagram(&room, &route, span_of_text(""));
-	packet_read(&packet, memcpy(frame, room.bytes, HEADERS_SIZE), HEADERS_SIZE, SIDE_SANDBOX);
-	packet.length = packet.end =
-		bytes_put(frame + HEADERS_SIZE, data.data, data.length) - frame;
-	checksum_seal(&packet);
-	script_add(script, SIDE_SANDBOX, (struct span){frame, packet.length});
+	script_add(script, SIDE_SANDBOX, forge_datagram(&room, &route, span_of_text("")));
+	script_fill_last(script, data);
 }
 
 /* With the connection ID of RFC 9001 appendix A, and so under the keys that it prints. */
@@ -51,7 +42,7 @@ seal_initial(uint8_t initial[INITIAL_SIZE])
 	static const uint8_t header_key[] =
 		"\x9f\x50\x44\x9e\x04\xa0\xe8\x10\x28\x3a\x1e\x99\x33\xad\xed\xd2";
 	uint8_t record[TRAFFIC_HELLO_SIZE], mask[AES_BLOCK_SIZE];
-	struct span hello = span_after(traffic_client_hello(record, 0), 5);
+	struct span hello = span_after(traffic_client_hello(record, sizeof(record), 0), 5);
 	uint8_t *payload = bytes_put(initial, header, sizeof(header) - 1);
 	uint8_t *tag = initial + INITIAL_SIZE - GCM_DIGEST_SIZE;
 	struct gcm_aes128_ctx gcm;
@@ -93,7 +84,8 @@ add_hello_step(struct script *script, uint32_t number)
 		{seq, seq + 1, TH_SYN | TH_ACK},
 		{seq + 1, seq + 1, TH_ACK},
 		{seq + 1, seq + 1, TH_ACK,
-		 .data = span_first(traffic_client_hello(hello, 0), TRAFFIC_HELLO_SIZE / 2)},
+		 .data = span_first(traffic_client_hello(hello, sizeof(hello), 0),
+				    TRAFFIC_HELLO_SIZE / 2)},
 	};
 
 	add_segment(script, ends_of(TRAFFIC_FIRST_SERVER, connection),

@@ -3,6 +3,8 @@
 #include <err.h>
 #include <sys/mman.h>
 
+#include "reply/checksum.h"
+
 struct script *
 script_create(void)
 {
@@ -47,4 +49,18 @@ script_take_back(struct script *script)
 	script->used -= script_stride(length);
 	script->burst_count -= --script->bursts[script->burst_count - 1].count == 0;
 	return length;
+}
+
+void
+script_fill_last(struct script *script, struct span data)
+{
+	enum side from = script->bursts[script->burst_count - 1].side;
+	size_t length = script_take_back(script);
+	uint8_t frame[ETH_FRAME_LEN + ETHER_CRC_LEN];
+	struct packet packet;
+
+	packet_read(&packet, memcpy(frame, script->bytes + script->used, length), length, from);
+	packet.length = packet.end = bytes_put(frame + packet.end, data.data, data.length) - frame;
+	checksum_seal(&packet);
+	script_add(script, from, (struct span){frame, packet.length});
 }

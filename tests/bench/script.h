@@ -33,3 +33,5 @@ void script_clear(struct script *script);
 void script_add(struct script *script, enum side from, struct span frame);
 /* Removes the last frame, and returns its length. */
 size_t script_take_back(struct script *script);
+/* Gives the last frame, which has no data yet, more than the gateway would ever forge. */
+void script_fill_last(struct script *script, struct span data);

@@ -10,12 +10,14 @@
 #define FIRST_PORT 10000
 #define DATA_SIZE 10 /* fills a frame to TRAFFIC_CHATTER_SIZE */
 #define KEY_SIZE 32
+#define LARGE_HELLO_SIZE 1740 /* as with a post-quantum key share */
+#define SEGMENT_MAX 1448
 
 #define PUT(at, ...) \
 	bytes_put(at, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 
 static const uint8_t macs[SIDE_COUNT][MAC_SIZE] = {{2, 0, 0, 0, 0, 1}, {2, 0, 0, 0, 0, 2}};
-static const uint8_t zeros[TRAFFIC_HELLO_SIZE];
+static const uint8_t zeros[KEY_SIZE];
 
 void
 traffic_write_config(const struct traffic *traffic, const struct traffic_site *site, FILE *file)
@@ -97,10 +99,15 @@ traffic_look_up(struct traffic *traffic, uint32_t name)
 }
 
 static uint32_t
+name_of(const struct traffic *traffic, const struct connection *connection)
+{
+	return connection->number / traffic->sandboxes / (traffic->is_lifelike ? 10 : 1);
+}
+
+static uint32_t
 server_of(const struct traffic *traffic, const struct connection *connection)
 {
-	return host_of(connection->number % traffic->sandboxes,
-		       connection->number / traffic->sandboxes);
+	return host_of(connection->number % traffic->sandboxes, name_of(traffic, connection));
 }
 
 static void
@@ -121,11 +128,13 @@ add_segment(struct traffic *traffic, struct connection *connection, enum side fr
 		.flags = flags,
 		.window = UINT16_MAX,
 		.options = {syn_options, flags & TH_SYN ? sizeof(syn_options) : 0},
-		.data = data,
+		.data = span_first(data, data.length > FORGE_DATA_MAX ? 0 : data.length),
 	};
 	struct forgery room;
 
 	script_add(traffic->script, from, forge_segment(&room, &route, &segment));
+	if (data.length > FORGE_DATA_MAX)
+		script_fill_last(traffic->script, data);
 	connection->next[from] += data.length + !!(flags & (TH_SYN | TH_FIN));
 }
 
@@ -149,11 +158,11 @@ begin_hello(uint8_t *at, uint8_t type, uint16_t size)
 
 /* With the extensions that a library sends, and padded as libraries pad it. */
 struct span
-traffic_client_hello(uint8_t hello[TRAFFIC_HELLO_SIZE], uint32_t host)
+traffic_client_hello(uint8_t *hello, uint16_t size, uint32_t host)
 {
 	const uint8_t length = NAME_SIZE - 1;
-	uint8_t *end = hello + TRAFFIC_HELLO_SIZE;
-	uint8_t *at = begin_hello(hello, 1, TRAFFIC_HELLO_SIZE);
+	uint8_t *end = hello + size;
+	uint8_t *at = begin_hello(hello, 1, size);
 
 	at = PUT(at, 0, 18, 0x13, 1, 0x13, 2, 0x13, 3, 0xc0, 0x2b, 0xc0, 0x2f, 0xc0, 0x2c, 0xc0,
 		 0x30, 0xcc, 0xa9, 0xcc, 0xa8, 1, 0); /* ciphers, and no compression */
@@ -167,8 +176,8 @@ traffic_client_hello(uint8_t hello[TRAFFIC_HELLO_SIZE], uint32_t host)
 	at = bytes_put(PUT(at, 0, 51, 0, 38, 0, 36, 0, 29, 0, KEY_SIZE), zeros, KEY_SIZE);
 	at = PUT(at, 0, 21); /* padding */
 	at = bytes_put_u16(at, end - at - 2);
-	bytes_put(at, zeros, end - at);
-	return (struct span){hello, TRAFFIC_HELLO_SIZE};
+	memset(at, 0, end - at);
+	return (struct span){hello, size};
 }
 
 static struct span
@@ -183,13 +192,38 @@ server_hello(uint8_t hello[TRAFFIC_HELLO_SIZE])
 }
 
 /* xorshift64 */
-static uint32_t
-next_random(struct traffic *traffic)
+uint32_t
+traffic_random(struct traffic *traffic)
 {
 	traffic->random ^= traffic->random << 13;
 	traffic->random ^= traffic->random >> 7;
 	traffic->random ^= traffic->random << 17;
 	return traffic->random >> 32;
+}
+
+static void
+add_hello(struct traffic *traffic, struct connection *connection)
+{
+	uint32_t host = server_of(traffic, connection);
+	uint8_t room[LARGE_HELLO_SIZE];
+	struct span hello = traffic_client_hello(
+		room, traffic->is_lifelike && host % 2 ? LARGE_HELLO_SIZE : TRAFFIC_HELLO_SIZE,
+		host);
+
+	for (size_t at = 0; at < hello.length; at += SEGMENT_MAX)
+		add_segment(
+			traffic, connection, SIDE_SANDBOX, TH_ACK | TH_PUSH,
+			span_first(span_after(hello, at), least(hello.length - at, SEGMENT_MAX)));
+}
+
+static void
+look_up_if_new(struct traffic *traffic, const struct connection *connection)
+{
+	uint32_t turn = connection->number / traffic->sandboxes;
+
+	for (int from = 0; traffic->is_lifelike && turn % 10 == 0 && from < SIDE_COUNT; from++)
+		traffic_add_dns(traffic, from, connection->number % traffic->sandboxes,
+				name_of(traffic, connection), FIRST_PORT + turn);
 }
 
 void
@@ -201,14 +235,14 @@ traffic_open(struct traffic *traffic, struct connection *connections, uint32_t c
 	for (uint32_t i = 0; i < count; i++) {
 		connections[i].number = traffic->connections++;
 		for (int side = 0; side < SIDE_COUNT; side++)
-			connections[i].next[side] = next_random(traffic);
+			connections[i].next[side] = traffic_random(traffic);
+		look_up_if_new(traffic, &connections[i]);
 	}
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_SYN, none);
 	add_to_each(traffic, connections, count, SIDE_WORLD, TH_SYN | TH_ACK, none);
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
 	for (uint32_t i = 0; i < count; i++)
-		add_segment(traffic, &connections[i], SIDE_SANDBOX, TH_ACK | TH_PUSH,
-			    traffic_client_hello(hello, server_of(traffic, &connections[i])));
+		add_hello(traffic, &connections[i]);
 	add_to_each(traffic, connections, count, SIDE_WORLD, TH_ACK | TH_PUSH, server_hello(hello));
 	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
 }
@@ -224,20 +258,27 @@ traffic_close(struct traffic *traffic, struct connection *connections, uint32_t 
 }
 
 void
+traffic_say(struct traffic *traffic, struct connection *connection, enum side from, uint16_t size)
+{
+	static uint8_t record[ETH_DATA_LEN] = {23, 3, 3};
+
+	bytes_put_u16(record + 3, size - 5);
+	add_segment(traffic, connection, from, TH_ACK | TH_PUSH, (struct span){record, size});
+}
+
+void
 traffic_download(struct traffic *traffic, struct connection *connections, uint32_t count)
 {
-	add_to_each(traffic, connections, count, SIDE_WORLD, TH_ACK,
-		    (struct span){zeros, sizeof(zeros)});
+	for (uint32_t i = 0; i < count; i++)
+		traffic_say(traffic, &connections[i], SIDE_WORLD, FORGE_DATA_MAX);
 }
 
 void
 traffic_chatter(struct traffic *traffic, struct connection *connections, uint32_t count)
 {
-	static const uint8_t record[DATA_SIZE] = {23, 3, 3, 0, DATA_SIZE - 5};
-
 	for (int from = 0; from < SIDE_COUNT; from++) {
 		for (int i = 0; i < BURST_SIZE; i++)
-			add_segment(traffic, &connections[next_random(traffic) % count], from,
-				    TH_ACK | TH_PUSH, (struct span){record, sizeof(record)});
+			traffic_say(traffic, &connections[traffic_random(traffic) % count], from,
+				    DATA_SIZE);
 	}
 }

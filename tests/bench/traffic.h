@@ -19,6 +19,8 @@ struct traffic {
 	uint32_t sandboxes;
 	uint32_t connections; /* ever opened */
 	uint64_t random;
+	/* As in a capture: half the hellos take two segments, and a name serves ten connections. */
+	bool is_lifelike;
 };
 
 /* What one configuration has that another may not. */
@@ -46,7 +48,7 @@ struct ends {
 };
 
 struct route traffic_route(const struct ends *ends, enum side from);
-struct span traffic_client_hello(uint8_t hello[TRAFFIC_HELLO_SIZE], uint32_t host);
+struct span traffic_client_hello(uint8_t *hello, uint16_t size, uint32_t host);
 /* A query or an answer, by its sender. */
 void traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name,
 		     uint16_t port);
@@ -56,6 +58,10 @@ void traffic_look_up(struct traffic *traffic, uint32_t name);
 /* The TCP handshake and both TLS hellos of up to BURST_SIZE new connections. */
 void traffic_open(struct traffic *traffic, struct connection *connections, uint32_t count);
 void traffic_close(struct traffic *traffic, struct connection *connections, uint32_t count);
+/* One TLS record of that many bytes. */
+void traffic_say(struct traffic *traffic, struct connection *connection, enum side from,
+		 uint16_t size);
+uint32_t traffic_random(struct traffic *traffic);
 /* One large segment from the server of each. */
 void traffic_download(struct traffic *traffic, struct connection *connections, uint32_t count);
 /* A burst each way of 64-byte frames, each with the next data of a connection picked at random. */

@@ -1,0 +1,44 @@
+"""What one sandbox's flood, and a change of every sandbox at once, cost the others."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from .figures import Ratio, Samples, bench_program, collect
+
+FLOODS = {
+    "syns": "denied SYNs",
+    "allowed_syns": "allowed SYNs",
+    "lookups": "lookups",
+    "hellos": "partial hellos",
+    "initials": "QUIC Initials",
+}
+STALL_TARGET_MS = 1
+
+
+def measure_flood(program: Path, kind: str, rounds: int) -> Ratio:
+    samples: Samples = defaultdict(list)
+    for _ in range(rounds):
+        collect(samples, bench_program(program, "neighbour"), kind)
+    flooded, cheap = median(samples["flooded"]), median(samples["cheap"])
+    print(f"{FLOODS[kind]:<20}{flooded / 1e6:>12.2f}{cheap / 1e6:>22.2f}", flush=True)
+    return Ratio(f"Neighbours beside {FLOODS[kind]}, against cheap denials", flooded / cheap, 0.8)
+
+
+def measure_stalls(program: Path, rounds: int) -> None:
+    print(f"\nthe longest tick, in ms of CPU time (target: at most {STALL_TARGET_MS})")
+    for kind in ("registered", "network"):
+        samples: Samples = defaultdict(list)
+        for _ in range(rounds):
+            collect(samples, bench_program(program, "stalls"), kind)
+        for name, times in samples.items():
+            print(
+                f"{kind:<12}{name:<16}median {median(times) / 1e6:.2f}, worst {max(times) / 1e6:.2f}"
+            )
+
+
+def measure(program: Path, rounds: int) -> list[Ratio]:
+    print(f"{'neighbours, Mpps':<20}{'flooded':>12}{'beside cheap denials':>22}")
+    ratios = [measure_flood(program, kind, rounds) for kind in FLOODS]
+    measure_stalls(program, rounds)
+    return ratios

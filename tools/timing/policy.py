@@ -1,0 +1,44 @@
+"""`replay` of new connections under 100 rules, and under 100,000."""
+
+import tempfile
+from collections import defaultdict
+from ipaddress import ip_address
+from pathlib import Path
+from statistics import median
+
+from . import workloads
+from .figures import Ratio, Samples
+
+FEW, MANY = 100, 100_000
+
+
+def unused_rule(number: int) -> object:
+    """Every form in turn, as close to the names in use as can be."""
+    forms: list[object] = [
+        f"svc{number}x.example.com",
+        f"*.svc{number}.example.com",
+        f"svc{number}-*.example.com",
+        f"svc{number}.*.example.com",
+        {"cidr": f"{ip_address('198.19.0.0') + number // 5}/32", "ports": [443]},
+    ]
+    return forms[number % len(forms)]
+
+
+def measure(program: Path, rounds: int) -> list[Ratio]:
+    used: list[object] = [f"svc*{number:02}.example.com" for number in range(FEW)]
+    lists = {FEW: used, MANY: [*map(unused_rule, range(MANY - FEW)), *used]}
+    times: dict[int, Samples] = {count: defaultdict(list) for count in lists}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        configs = {n: workloads.write_config(folder / f"{n}.yaml", lists[n]) for n in lists}
+        for load in [workloads.make(program, kind, folder) for kind in ("empty", "churn")] * rounds:
+            for count, config in configs.items():
+                times[count][load.name].append(workloads.time_replay(program, config, load))
+    net = {count: median(each["churn"]) - median(each["empty"]) for count, each in times.items()}
+    for count, each in times.items():
+        print(
+            f"{count:>7,} rules: {net[count]:.3f} CPU seconds, and {median(each['empty']):.3f} to start"
+        )
+    return [
+        Ratio("Churn under 100,000 rules, against 100", net[FEW] / net[MANY], round(1 / 1.2, 2))
+    ]
