@@ -52,11 +52,18 @@ static const struct column port_columns[] = {
 	 "Bytes that the driver sent."},
 };
 
+static const char *const rss_names[] = {
+	[NIC_RSS_NONE] = "none",
+	[NIC_RSS_SPREAD] = "spread",
+	[NIC_RSS_STEERED] = "steered",
+};
+
 static const struct column port_drops[] = {
 	{"missed", offsetof(struct port_counters, missed)},
 	{"damaged", offsetof(struct port_counters, damaged)},
 	{"no_buffer", offsetof(struct port_counters, no_buffer)},
 	{"unsent", offsetof(struct port_counters, unsent)},
+	{"send_error", offsetof(struct port_counters, send_errors)},
 };
 
 static const uint64_t *
@@ -141,6 +148,11 @@ write_ports(struct exposition *sheet)
 	for (int side = 0; side < SIDE_COUNT; side++)
 		exposition_sample(sheet, counters[side].has_link, "port=\"%s\"",
 				  status_port_names[side]);
+	exposition_begin(sheet, "port_info", "What the port's driver does for the workers.");
+	for (int side = 0; side < SIDE_COUNT; side++)
+		exposition_sample(sheet, 1, "port=\"%s\",queues=\"%u\",rss=\"%s\",checksums=\"%s\"",
+				  status_port_names[side], ports[side].rx_queues, rss_names[ports[side].rss],
+				  ports[side].verifies_checksums ? "nic" : "software");
 	for (const struct column *at = port_columns; at < port_columns + COUNT_OF(port_columns);
 	     at++) {
 		exposition_begin(sheet, at->name, at->help);

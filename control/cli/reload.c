@@ -68,6 +68,7 @@ reload_fixed_key(const struct config *old, const struct config *next)
 		{"user", same_text(old->user, next->user)},
 		{"ports", same_port(&old->sandbox_port, &next->sandbox_port)},
 		{"ports", same_port(&old->world_port, &next->world_port)},
+		{"ports", old->mtu == next->mtu},
 		{"cores", same_cores(old, next)},
 		{"workers", old->workers == next->workers},
 		{"eal", same_eal(old, next)},

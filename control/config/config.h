@@ -47,6 +47,7 @@ struct config {
 	const char *user; /* NULL to stay as started */
 	struct config_port sandbox_port;
 	struct config_port world_port;
+	uint32_t mtu; /* of both; 0 unless it is set */
 	uint32_t workers;
 	const uint32_t *cores; /* one for each worker, or NULL */
 	const char *const *eal;

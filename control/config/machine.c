@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <net/ethernet.h>
 #include <net/if.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include "config/profiles.h"
 #include "config/quantity.h"
+#include "io/device.h"
 
 #define ARGUMENT_MAX 1024
 #define EAL_ARGUMENTS_MAX 64
@@ -82,7 +84,10 @@ read_port(struct reader *reader, const struct node *node)
 static void
 read_ports(struct reader *reader, const struct node *node, struct config *config)
 {
-	reader_map(reader, node, &(struct shape){.required = WORDS("sandbox", "world")});
+	const struct shape shape = {.required = WORDS("sandbox", "world"), .optional = WORDS("mtu")};
+
+	reader_map(reader, node, &shape);
+	config->mtu = quantity_count(reader, node_get(node, "mtu"), ETHERMTU, DEVICE_MTU_MAX, 0);
 	config->sandbox_port = read_port(reader, node_get(node, "sandbox"));
 	config->world_port = read_port(reader, node_get(node, "world"));
 

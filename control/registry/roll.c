@@ -4,6 +4,7 @@
 
 #include "io/clock.h"
 #include "registry/claims.h"
+#include "sandbox/placement.h"
 
 struct walk {
 	void (*visit)(void *object, void *context);
@@ -102,10 +103,8 @@ roll_add(struct roll *roll, struct tenant *tenant, uint32_t workers)
 {
 	struct tenant *holder = roll_find(roll, tenant->id);
 
-	for (uint32_t worker = 0; tenant->source != SOURCE_NETWORK && worker < workers; worker++) {
-		if (roll->owned[worker] < roll->owned[tenant->owner])
-			tenant->owner = worker;
-	}
+	if (tenant->source != SOURCE_NETWORK)
+		tenant->owner = placement_choose(tenant->profile, roll->owned, workers);
 	lease_take(&tenant->lease);
 	arena_require(tsearch(tenant, &roll->by_generation, compare_generations));
 	if (tenant->removed_at != NEVER)

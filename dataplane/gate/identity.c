@@ -1,6 +1,7 @@
 #include "gate/identity.h"
 
 #include "gate/tenancy.h"
+#include "sandbox/placement.h"
 
 /* With `key: mac` one worker has the whole network, so that it alone knows whose each address is.
  */
@@ -10,6 +11,8 @@ identity_worker_for(const struct shard *shard, const struct profile *network,
 {
 	if (shard->workers == 1)
 		return 0;
+	if (!network->by_mac && addr_is_v4(addr))
+		return placement_of_ipv4(addr, shard->workers);
 	return (network->by_mac ? hash_text(0, network->id) : hash_bytes(0, addr, sizeof(*addr))) %
 	       shard->workers;
 }

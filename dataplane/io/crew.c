@@ -1,6 +1,5 @@
 #include "io/crew.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -32,8 +31,10 @@ make_inbox(void)
 	struct rte_ring *ring =
 		aligned_alloc(RTE_CACHE_LINE_SIZE, rte_ring_get_memsize(WORKER_INBOX_SIZE));
 
-	if (ring != NULL)
-		rte_ring_init(ring, "inbox", WORKER_INBOX_SIZE, RING_F_SC_DEQ);
+	if (ring == NULL)
+		return NULL;
+	explicit_bzero(ring, rte_ring_get_memsize(WORKER_INBOX_SIZE));
+	rte_ring_init(ring, "inbox", WORKER_INBOX_SIZE, RING_F_SC_DEQ);
 	return ring;
 }
 
@@ -56,7 +57,7 @@ equip(struct crew *crew, uint32_t index, const struct crew_options *options, str
 		.worker = index,
 		.workers = options->workers,
 		.checksums = CHECKSUMS_INSPECTED,
-		.durable = true,
+		.durable = !options->is_transient,
 		.channel = options->channels[index],
 		.tap = options->taps[index],
 		.commons = options->commons,
@@ -67,24 +68,23 @@ equip(struct crew *crew, uint32_t index, const struct crew_options *options, str
 }
 
 static bool
-launch(struct worker *worker, const uint32_t *cores, struct fault *fault)
+move_to(uint32_t core, struct fault *fault)
 {
-	pthread_attr_t attributes;
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(core, &cpus);
+	return sched_setaffinity(0, sizeof(cpus), &cpus) == 0 ||
+	       fault_set(fault, "`cores`: CPU %u is not available", core);
+}
+
+/* It inherits the caller's CPUs. */
+static bool
+launch(struct worker *worker, struct fault *fault)
+{
 	char name[sizeof("worker-4294967295")];
+	int error = pthread_create(&worker->thread, NULL, worker_main, worker);
 
-	pthread_attr_init(&attributes);
-	if (cores != NULL) {
-		cpu_set_t cpus;
-
-		CPU_ZERO(&cpus);
-		CPU_SET(cores[worker->index], &cpus);
-		pthread_attr_setaffinity_np(&attributes, sizeof(cpus), &cpus);
-	}
-	int error = pthread_create(&worker->thread, &attributes, worker_main, worker);
-
-	pthread_attr_destroy(&attributes);
-	if (error == EINVAL && cores != NULL)
-		return fault_set(fault, "`cores`: CPU %u is not available", cores[worker->index]);
 	if (error != 0)
 		return fault_set(fault, "cannot start a worker: %s", strerror(error));
 	snprintf(name, sizeof(name), "worker-%u", worker->index);
@@ -94,30 +94,35 @@ launch(struct worker *worker, const uint32_t *cores, struct fault *fault)
 
 /* If the workers have every CPU, the control thread shares theirs. */
 static void
-keep_off(const uint32_t *cores, uint32_t count)
+keep_off(const cpu_set_t *allowed, const uint32_t *cores, uint32_t count)
 {
-	cpu_set_t cpus;
+	cpu_set_t cpus = *allowed;
 
-	if (cores == NULL || sched_getaffinity(0, sizeof(cpus), &cpus) != 0)
-		return;
 	for (uint32_t i = 0; i < count; i++)
 		CPU_CLR(cores[i], &cpus);
-	if (CPU_COUNT(&cpus) > 0)
-		sched_setaffinity(0, sizeof(cpus), &cpus);
+	sched_setaffinity(0, sizeof(cpus), CPU_COUNT(&cpus) > 0 ? &cpus : allowed);
 }
 
+/* Each is equipped from its own core, since a page lies on the node that first touches it. */
 static bool
 set_up(struct crew *crew, const struct crew_options *options, struct fault *fault)
 {
+	const uint32_t *cores = options->cores;
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+		return fault_set(fault, "cannot read the CPU affinity: %m");
 	for (uint32_t i = 0; i < crew->count; i++) {
-		if (!equip(crew, i, options, fault))
+		if ((cores != NULL && !move_to(cores[i], fault)) || !equip(crew, i, options, fault))
 			return false;
 	}
 	for (; crew->running < crew->count; crew->running++) {
-		if (!launch(&crew->workers[crew->running], options->cores, fault))
+		if ((cores != NULL && !move_to(cores[crew->running], fault)) ||
+		    !launch(&crew->workers[crew->running], fault))
 			return false;
 	}
-	keep_off(options->cores, crew->count);
+	if (cores != NULL)
+		keep_off(&allowed, cores, crew->count);
 	return true;
 }
 

@@ -11,11 +11,12 @@ struct crew_options {
 	uint32_t workers;
 	const uint32_t *cores; /* one for each worker; NULL lets them roam, and sleep when idle */
 	struct port *ports; /* indexed by enum side */
-	struct rte_mempool *pool;
+	struct rte_mempool *pool; /* for the frames that engines make */
 	struct channel *const *channels;
 	struct tap *const *taps;
 	struct commons *commons;
 	struct capacity capacity;
+	bool is_transient; /* nothing is stored, so budgets need no leases */
 };
 
 struct crew_member {

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <rte_ether.h>
 #include <rte_kvargs.h>
+#include <rte_memory.h>
 #include <rte_pci.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 
 #include "io/port.h"
 
+#define NIC_BUFFER_UNIT KIB /* to which drivers round a buffer's size down */
 #define PACKET_HEADER_SIZE 66 /* what precedes a frame in a TPACKET_V2 ring */
 #define PACKET_RING_BYTES_MAX (16 * MIB)
 #define PACKET_RING_BYTES_MIN (256 * KIB)
@@ -76,7 +78,7 @@ add_pci_interfaces(struct device *device, struct fault *fault)
 static bool
 start(struct device *device, const char *title, const char *arguments, struct fault *fault)
 {
-	*device = (struct device){.title = title, .kind = DEVICE_OTHER_VDEV};
+	*device = (struct device){.title = title, .kind = DEVICE_OTHER_VDEV, .node = SOCKET_ID_ANY};
 	if (!append(device, fault, "%s", arguments))
 		return false;
 	memcpy(device->name, arguments, strcspn(arguments, ","));
@@ -239,7 +241,11 @@ device_fit(struct device *device, const struct device_link *link, uint32_t worke
 	if (link->mtu > DEVICE_MTU_MAX)
 		return fault_set(fault, "%s: its MTU is %u, and at most %d is supported",
 				 device->title, link->mtu, DEVICE_MTU_MAX);
-	device->frame_size = most(link->mtu, RTE_ETHER_MTU) + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN;
+	device->mtu = most(link->mtu, RTE_ETHER_MTU);
+	device->frame_size = device->mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN;
+	/* With less room than this, a driver would split frames over several mbufs. */
+	if (device->kind == DEVICE_PCI || device->kind == DEVICE_OTHER_VDEV)
+		device->frame_size = RTE_ALIGN_CEIL(device->frame_size + RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN, NIC_BUFFER_UNIT);
 	device->frames_held = workers * 2 * PORT_DESCRIPTORS;
 	if (device->kind != DEVICE_AF_PACKET && device->kind != DEVICE_AF_XDP)
 		return true;

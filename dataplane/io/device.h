@@ -30,12 +30,14 @@ struct device {
 	/* The kernel's interfaces that carry the port's frames. */
 	char interfaces[DEVICE_INTERFACES_MAX][IF_NAMESIZE];
 	uint32_t interface_count;
+	int node; /* NUMA; SOCKET_ID_ANY until it is known */
 	/* Set by device_fit(). */
+	uint32_t mtu;
 	uint32_t frame_size; /* the most that the driver may write into one mbuf */
 	uint32_t frames_held; /* the most mbufs in its rings */
 };
 
-/* What the kernel says of a device's interfaces. */
+/* What the kernel says of a device's interfaces, and the MTU that the operator may have set. */
 struct device_link {
 	uint32_t mtu;
 	uint32_t queues; /* that receive */

@@ -3,22 +3,32 @@
 #include <rte_errno.h>
 #include <rte_memzone.h>
 
-#define POOL_NAME "frames"
 #define XDP_OBJECT_SIZE 4096
 #define OBJECT_HEADER_SIZE RTE_CACHE_LINE_ROUNDUP(sizeof(struct rte_mempool_objhdr))
 #define OBJECT_OVERHEAD (OBJECT_HEADER_SIZE + sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM)
 
 bool
-mbufs_plan(struct mbufs_plan *plan, const struct device devices[SIDE_COUNT], uint32_t frames_held,
-	   struct fault *fault)
+mbufs_plan(struct mbufs_plan plans[SIDE_COUNT], const struct device devices[SIDE_COUNT],
+	   uint32_t frames_held, struct fault *fault)
 {
-	*plan = (struct mbufs_plan){.count = frames_held, .frame_size = RTE_MBUF_DEFAULT_DATAROOM};
+	struct mbufs_plan plan = {
+		.count = frames_held,
+		.frame_size = RTE_MBUF_DEFAULT_DATAROOM,
+		.node = RTE_MAX(devices[SIDE_SANDBOX].node, devices[SIDE_WORLD].node),
+	};
+
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		plan->count += devices[side].frames_held;
-		plan->frame_size = most(plan->frame_size, devices[side].frame_size);
-		plan->for_xdp |= devices[side].kind == DEVICE_AF_XDP;
+		plan.count += devices[side].frames_held;
+		plan.frame_size = most(plan.frame_size, devices[side].frame_size);
+		plan.for_xdp |= devices[side].kind == DEVICE_AF_XDP;
 	}
-	if (plan->for_xdp && plan->frame_size + OBJECT_OVERHEAD > XDP_OBJECT_SIZE)
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		plans[side] = plan;
+		/* af_xdp would copy the frames of another pool. */
+		if (!plan.for_xdp && devices[side].node != SOCKET_ID_ANY)
+			plans[side].node = devices[side].node;
+	}
+	if (plan.for_xdp && plan.frame_size + OBJECT_OVERHEAD > XDP_OBJECT_SIZE)
 		return fault_set(fault, "the other port's frames are too large to go with af_xdp");
 	return true;
 }
@@ -38,15 +48,18 @@ mbufs_bytes(const struct mbufs_plan *plan)
  * object is exactly one page.
  */
 static struct rte_mempool *
-create_for_xdp(uint32_t count)
+create_for_xdp(const char *name, uint32_t count, int node)
 {
 	const struct rte_memzone *zone = rte_memzone_reserve_aligned(
-		POOL_NAME, (size_t)count * XDP_OBJECT_SIZE, SOCKET_ID_ANY, 0, XDP_OBJECT_SIZE);
-	struct rte_mempool *pool = rte_mempool_create_empty(
-		POOL_NAME, count, XDP_OBJECT_SIZE - OBJECT_HEADER_SIZE, MBUFS_CACHE,
-		sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, RTE_MEMPOOL_F_NO_SPREAD);
+		name, (size_t)count * XDP_OBJECT_SIZE, node, 0, XDP_OBJECT_SIZE);
 
-	if (zone == NULL || pool == NULL)
+	if (zone == NULL)
+		return NULL;
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		name, count, XDP_OBJECT_SIZE - OBJECT_HEADER_SIZE, MBUFS_CACHE,
+		sizeof(struct rte_pktmbuf_pool_private), node, RTE_MEMPOOL_F_NO_SPREAD);
+
+	if (pool == NULL)
 		return NULL;
 	int result = rte_mempool_set_ops_byname(pool, RTE_MBUF_DEFAULT_MEMPOOL_OPS, NULL);
 
@@ -62,17 +75,25 @@ create_for_xdp(uint32_t count)
 	return pool;
 }
 
+static struct rte_mempool *
+create(const struct mbufs_plan *plan, const char *name, int node)
+{
+	if (plan->for_xdp)
+		return create_for_xdp(name, plan->count, node);
+	return rte_pktmbuf_pool_create(name, plan->count, MBUFS_CACHE, 0,
+				       RTE_PKTMBUF_HEADROOM + plan->frame_size, node);
+}
+
 struct rte_mempool *
 mbufs_create(const struct mbufs_plan *plan, struct fault *fault)
 {
-	struct rte_mempool *pool;
+	char name[RTE_MEMPOOL_NAMESIZE];
 
-	if (plan->for_xdp)
-		pool = create_for_xdp(plan->count);
-	else
-		pool = rte_pktmbuf_pool_create(POOL_NAME, plan->count, MBUFS_CACHE, 0,
-					       RTE_PKTMBUF_HEADROOM + plan->frame_size,
-					       SOCKET_ID_ANY);
+	snprintf(name, sizeof(name), "frames%d", plan->node);
+	struct rte_mempool *pool = rte_mempool_lookup(name) ?: create(plan, name, plan->node);
+
+	if (pool == NULL && plan->node != SOCKET_ID_ANY)
+		pool = create(plan, name, SOCKET_ID_ANY);
 	if (pool == NULL)
 		fault_set(fault, "cannot make %u packet buffers: %s", plan->count,
 			  rte_errno == EINVAL ? "DPDK's ring mempool driver is not installed"

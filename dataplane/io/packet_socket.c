@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/if_packet.h>
+#include <linux/if_xdp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -13,13 +14,14 @@ set(int fd, int level, int option, int value)
 	return setsockopt(fd, level, option, &value, sizeof(value)) == 0;
 }
 
-static bool
-is_packet_socket(int fd)
+/* 0 if `fd` is no socket. */
+static int
+get(int fd, int option)
 {
-	int domain = 0;
-	socklen_t size = sizeof(domain);
+	int value = 0;
+	socklen_t size = sizeof(value);
 
-	return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_PACKET;
+	return getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 ? value : 0;
 }
 
 static bool
@@ -33,13 +35,26 @@ adjust(int fd)
 	bool is_roomy = set(fd, SOL_SOCKET, SO_SNDBUFFORCE, INT_MAX / 2) ||
 			set(fd, SOL_SOCKET, SO_SNDBUF, INT_MAX / 2);
 
-	return is_roomy && set(fd, SOL_SOCKET, SO_MARK, PACKET_SOCKET_MARK) &&
-	       set(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1) &&
+	return is_roomy && set(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
+}
+
+static bool
+adopt(struct packet_sockets *sockets, const struct device *device, int fd)
+{
+	int domain = get(fd, SO_DOMAIN);
+
+	if ((domain != AF_PACKET && domain != AF_XDP) || get(fd, SO_MARK) == PACKET_SOCKET_MARK)
+		return true;
+	/* libpcap reads its own count. */
+	if (device->kind != DEVICE_PCAP && sockets->count < COUNT_OF(sockets->fds))
+		sockets->fds[sockets->count++] = fd;
+	return (domain == AF_XDP || adjust(fd)) &&
+	       set(fd, SOL_SOCKET, SO_MARK, PACKET_SOCKET_MARK) &&
 	       fcntl(fd, F_SETFD, FD_CLOEXEC) == 0;
 }
 
 bool
-packet_socket_adjust_all(struct fault *fault)
+packet_socket_adopt(struct packet_sockets *sockets, const struct device *device, struct fault *fault)
 {
 	DIR *folder = opendir("/proc/self/fd");
 	bool ok = true;
@@ -49,9 +64,31 @@ packet_socket_adjust_all(struct fault *fault)
 	for (struct dirent *entry; ok && (entry = readdir(folder)) != NULL;) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
-		if (entry->d_name[0] != '.' && is_packet_socket(fd) && !adjust(fd))
+		if (entry->d_name[0] != '.' && !adopt(sockets, device, fd))
 			ok = fault_set(fault, "cannot set a packet socket's options: %m");
 	}
 	closedir(folder);
+	/* Until it was bound, a socket took the frames of every interface. */
+	packet_socket_drops(sockets);
+	sockets->packet_drops = 0;
 	return ok;
+}
+
+uint64_t
+packet_socket_drops(struct packet_sockets *sockets)
+{
+	uint64_t xdp_drops = 0;
+
+	for (uint32_t i = 0; i < sockets->count; i++) {
+		struct tpacket_stats packet;
+		struct xdp_statistics xdp = {0};
+		int fd = sockets->fds[i];
+
+		if (getsockopt(fd, SOL_PACKET, PACKET_STATISTICS, &packet,
+			       &(socklen_t){sizeof(packet)}) == 0)
+			sockets->packet_drops += packet.tp_drops;
+		else if (getsockopt(fd, SOL_XDP, XDP_STATISTICS, &xdp, &(socklen_t){sizeof(xdp)}) == 0)
+			xdp_drops += xdp.rx_ring_full;
+	}
+	return sockets->packet_drops + xdp_drops;
 }

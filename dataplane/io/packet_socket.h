@@ -1,13 +1,23 @@
 /*
- * The packet sockets that the af_packet and pcap drivers open, but give no way to set options on.
- * For the control thread.
+ * The sockets that the af_packet, af_xdp and pcap drivers open, but give no way to set options on
+ * or to ask about. For one thread at a time.
  */
 #pragma once
 
-#include "io/fault.h"
+#include "io/device.h"
 
 /* The firewall mark that tells the gateway's frames from the host's own on a data port. */
 #define PACKET_SOCKET_MARK 0x5a11b047
 
-/* Sets the options of every packet socket that this process has. */
-bool packet_socket_adjust_all(struct fault *fault);
+/* Those of one port whose drops its driver does not report. They stay the driver's. */
+struct packet_sockets {
+	int fds[DEVICE_QUEUES_MAX];
+	uint32_t count;
+	uint64_t packet_drops; /* the kernel clears this count as it is read */
+};
+
+/* Sets the options of those that have been opened since the last call, which are `device`'s. */
+bool packet_socket_adopt(struct packet_sockets *sockets, const struct device *device,
+			 struct fault *fault);
+/* Frames that the kernel has dropped because a receive ring was full. */
+uint64_t packet_socket_drops(struct packet_sockets *sockets);

@@ -7,9 +7,7 @@
 #include <stdlib.h>
 
 #include "io/clock.h"
-#include "io/packet_socket.h"
 
-#define SPREAD_BY (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP)
 #define SEND_PATIENCE (50 * MICROSECOND)
 #define DRAIN_BURSTS_MAX 256
 
@@ -66,26 +64,6 @@ find(struct port *port, const struct device *device, struct fault *fault)
 			 device->title, device->name);
 }
 
-static void
-choose_queues(struct port *port, const struct device *device, const struct rte_eth_dev_info *info,
-	      uint32_t workers, struct rte_eth_conf *conf)
-{
-	port->rx_queues = port->tx_queues = 1;
-	if (device->kind != DEVICE_PCI && device->kind != DEVICE_OTHER_VDEV) {
-		/* Their arguments made the queues, and frames arrive in all of them. */
-		port->rx_queues = least(info->max_rx_queues, DEVICE_QUEUES_MAX);
-		port->tx_queues = least(info->max_tx_queues, DEVICE_QUEUES_MAX);
-	} else if (workers > 1 && info->max_rx_queues > 1 &&
-		   (info->flow_type_rss_offloads & SPREAD_BY) != 0) {
-		/* Any spread will do, so the driver's own key serves, whatever its size. */
-		conf->rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-		conf->rx_adv_conf.rss_conf.rss_hf = info->flow_type_rss_offloads & SPREAD_BY;
-		port->rx_queues = least(info->max_rx_queues, workers);
-		port->tx_queues = least(info->max_tx_queues, workers);
-	}
-	port->shares_tx = port->tx_queues < workers;
-}
-
 static int
 set_up_queues(struct port *port, struct rte_mempool *pool)
 {
@@ -95,10 +73,10 @@ set_up_queues(struct port *port, struct rte_mempool *pool)
 
 	for (uint16_t queue = 0; result == 0 && queue < port->rx_queues; queue++)
 		result =
-			rte_eth_rx_queue_setup(port->id, queue, rx_size, SOCKET_ID_ANY, NULL, pool);
+			rte_eth_rx_queue_setup(port->id, queue, rx_size, pool->socket_id, NULL, pool);
 	for (uint16_t queue = 0; result == 0 && queue < port->tx_queues; queue++) {
 		pthread_mutex_init(&port->tx_locks[queue], NULL);
-		result = rte_eth_tx_queue_setup(port->id, queue, tx_size, SOCKET_ID_ANY, NULL);
+		result = rte_eth_tx_queue_setup(port->id, queue, tx_size, pool->socket_id, NULL);
 	}
 	return result;
 }
@@ -128,35 +106,72 @@ drain(const struct port *port)
 	}
 }
 
-bool
-port_open(struct port *port, const struct device *device, struct rte_mempool *pool,
-	  uint32_t workers, struct fault *fault)
+static bool
+start(struct port *port, const struct device *device, struct rte_mempool *pool,
+      struct nic_wish wish, struct fault *fault)
 {
 	struct rte_eth_dev_info info;
-	struct rte_eth_conf conf = {0};
+	struct nic_plan plan;
 
-	if (!find(port, device, fault) ||
-	    !check(rte_eth_dev_info_get(port->id, &info), device, "query it", fault))
+	if (!check(rte_eth_dev_info_get(port->id, &info), device, "query it", fault) ||
+	    !nic_plan(&plan, device, &info, wish, fault))
 		return false;
-	choose_queues(port, device, &info, workers, &conf);
-	if (port->rx_queues == 0 || port->tx_queues == 0)
-		return fault_set(fault, "%s: it must both receive and send", device->title);
+	const struct rte_eth_conf conf = nic_conf(&plan);
+
+	port->rx_queues = plan.rx_queues;
+	port->tx_queues = plan.tx_queues;
+	port->rss = plan.rss;
+	port->verifies_checksums = plan.verifies_checksums;
+	port->shares_tx = plan.tx_queues < wish.workers;
 	port->is_started =
 		check(rte_eth_dev_configure(port->id, port->rx_queues, port->tx_queues, &conf),
 		      device, "configure it", fault) &&
 		check(set_up_queues(port, pool), device, "set up its queues", fault) &&
 		check(rte_eth_dev_start(port->id), device, "start it", fault);
-	if (!port->is_started ||
+	return port->is_started &&
+	       (plan.rss != NIC_RSS_STEERED ||
+		check(rte_eth_dev_rss_reta_update(port->id, plan.table, plan.table_size), device,
+		      "set its RSS table", fault));
+}
+
+/* A virtual function's key and table may be its host's to set, and RSS is only a hint. */
+static bool
+start_at_best(struct port *port, const struct device *device, struct rte_mempool *pool,
+	      struct nic_wish wish, struct fault *fault)
+{
+	struct fault first = {0};
+
+	if (start(port, device, pool, wish, &first))
+		return true;
+	if (port->rss != NIC_RSS_STEERED)
+		return fault_set(fault, "%s", first.text);
+	if (port->is_started)
+		rte_eth_dev_stop(port->id);
+	wish.may_steer = false;
+	return start(port, device, pool, wish, fault);
+}
+
+bool
+port_open(struct port *port, const struct device *device, struct rte_mempool *pool,
+	  struct nic_wish wish, struct fault *fault)
+{
+	port->node = pool->socket_id;
+	port->sockets = calloc(1, sizeof(*port->sockets));
+	if (port->sockets == NULL)
+		return fault_no_memory(fault);
+	if (!find(port, device, fault) || !start_at_best(port, device, pool, wish, fault) ||
 	    !check(make_promiscuous(port), device, "make it promiscuous", fault))
 		return false;
 	if (device->kind == DEVICE_AF_PACKET)
 		drain(port);
-	return device->interface_count == 0 || packet_socket_adjust_all(fault);
+	return device->interface_count == 0 || packet_socket_adopt(port->sockets, device, fault);
 }
 
 void
 port_close(struct port *port)
 {
+	free(port->sockets);
+	port->sockets = NULL;
 	if (!port->is_started)
 		return;
 	port->is_started = false;
@@ -174,6 +189,7 @@ port_counters(const struct port *port)
 
 	pthread_mutex_lock(&lock);
 	rte_eth_stats_get(port->id, &stats);
+	stats.imissed += packet_socket_drops(port->sockets);
 	bool has_link = rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status;
 
 	pthread_mutex_unlock(&lock);
@@ -187,6 +203,7 @@ port_counters(const struct port *port)
 		.damaged = stats.ierrors,
 		.no_buffer = stats.rx_nombuf,
 		.unsent = atomic_load(&port->unsent),
+		.send_errors = stats.oerrors,
 	};
 }
 

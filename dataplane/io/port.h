@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "io/device.h"
+#include "io/nic.h"
+#include "io/packet_socket.h"
 #include "reply/burst.h"
 
 #define PORT_DESCRIPTORS 2048
@@ -13,11 +14,15 @@ struct port {
 	uint16_t id;
 	uint16_t rx_queues; /* each is polled by one worker */
 	uint16_t tx_queues;
+	int node; /* of its buffers and queues, or SOCKET_ID_ANY */
+	enum nic_rss rss;
+	bool verifies_checksums;
 	bool is_started;
 	bool shares_tx; /* it has fewer queues than there are workers */
 	/* No spinlocks: a holder may be in a system call, or waiting for a CPU. */
 	pthread_mutex_t tx_locks[DEVICE_QUEUES_MAX];
 	_Atomic uint64_t unsent;
+	struct packet_sockets *sockets;
 };
 
 /* The driver's counts, of which it may keep only some, and `unsent`. */
@@ -27,15 +32,16 @@ struct port_counters {
 	uint64_t received_bytes;
 	uint64_t sent;
 	uint64_t sent_bytes;
-	uint64_t missed; /* its receive queue was full */
+	uint64_t missed; /* its receive queue, or the kernel's, was full */
 	uint64_t damaged;
 	uint64_t no_buffer;
 	uint64_t unsent; /* its send queue was full */
+	uint64_t send_errors;
 };
 
-/* After the EAL has started. The port is promiscuous, and every offload is off. */
+/* After the EAL has started. The port is promiscuous, and its queues lie on the pool's node. */
 bool port_open(struct port *port, const struct device *device, struct rte_mempool *pool,
-	       uint32_t workers, struct fault *fault);
+	       struct nic_wish wish, struct fault *fault);
 void port_close(struct port *port);
 /* Any thread, while it is open. */
 struct port_counters port_counters(const struct port *port);

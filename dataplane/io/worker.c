@@ -93,9 +93,8 @@ poll_port(struct worker *worker, enum side side)
 	struct burst burst;
 	bool worked = false;
 
-	/* Shifted by the side, so that two ports of one queue each go to two workers. */
-	for (uint32_t queue = (worker->index + side) % worker->count; queue < port->rx_queues;
-	     queue += worker->count) {
+	for (uint32_t queue = nic_first_queue(side, worker->index, worker->count);
+	     queue < port->rx_queues; queue += worker->count) {
 		burst.count = rte_eth_rx_burst(port->id, queue, burst.frames, BURST_SIZE);
 		memset(burst.sides, side, sizeof(burst.sides));
 		worked |= process(worker, &burst);

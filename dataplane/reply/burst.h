@@ -11,7 +11,8 @@
 /*
  * Each frame is one mbuf segment that the engine may change in place. Of an mbuf it uses buf_addr,
  * data_off, data_len and pkt_len alone, so `replay` needs no mempool and no EAL. A frame whose
- * pkt_len differs from its data_len was cut short, and is denied.
+ * pkt_len differs from its data_len was cut short, and is denied. Only from a port that verifies
+ * checksums does it read ol_flags and packet_type too.
  */
 struct burst {
 	uint32_t count;

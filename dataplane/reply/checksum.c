@@ -48,6 +48,23 @@ checksum_is_good(const struct packet *packet)
 	return segment_sum(packet) == ALL_ONES;
 }
 
+/*
+ * Some NICs call good whatever they have not checked, and of a tunnel over UDP they check the inner
+ * packet. So it must be TCP, which the NIC read as the engine did, with nothing after it.
+ */
+bool
+checksum_is_vouched_for(const struct packet *packet, const struct rte_mbuf *frame)
+{
+	uint32_t type = frame->packet_type & (RTE_PTYPE_L4_MASK | RTE_PTYPE_TUNNEL_MASK);
+
+	if (!packet_is_tcp(packet) || packet->defect || packet->end != packet->length ||
+	    type != RTE_PTYPE_L4_TCP ||
+	    (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) != RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+		return false;
+	return packet->kind == PACKET_IPV6 ||
+	       (frame->ol_flags & RTE_MBUF_F_RX_IP_CKSUM_MASK) == RTE_MBUF_F_RX_IP_CKSUM_GOOD;
+}
+
 void
 checksum_seal(struct packet *packet)
 {

@@ -155,7 +155,7 @@ detach_xdp(const char *name)
 }
 
 bool
-interface_prepare(const struct device *device, const char *name, struct fault *fault)
+interface_prepare(const struct device *device, const char *name, uint32_t mtu, struct fault *fault)
 {
 	/* Merged frames would not fit the other port. XDP does not see a tag that was stripped. */
 	static const char *const features[] = {"rx-gro", "rx-gro-hw", "rx-lro", "rx-vlan-hw-parse"};
@@ -169,6 +169,8 @@ interface_prepare(const struct device *device, const char *name, struct fault *f
 	if (!detach_xdp(name))
 		return fault_set(fault, "%s: cannot take the XDP program off %s: %m", device->title,
 				 name);
+	if (mtu != 0 && !netdev_set_mtu(name, mtu))
+		return fault_set(fault, "%s: cannot give %s an MTU of %u: %m", device->title, name, mtu);
 	return netdev_bring_up(name) ||
 	       fault_set(fault, "%s: cannot bring %s up: %m", device->title, name);
 }

@@ -76,6 +76,12 @@ netdev_turn_off(const char *name, const char *feature)
 }
 
 bool
+netdev_set_mtu(const char *name, uint32_t mtu)
+{
+	return control(name, SIOCSIFMTU, &(struct ifreq){.ifr_mtu = (int)mtu}) == 0;
+}
+
+bool
 netdev_bring_up(const char *name)
 {
 	struct ifreq request = {0};

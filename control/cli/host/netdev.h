@@ -7,4 +7,5 @@
 void netdev_count_queues(const char *name, struct device_link *link);
 /* `feature` is the kernel's name, such as "rx-gro". One that the driver has fixed is no failure. */
 bool netdev_turn_off(const char *name, const char *feature);
+bool netdev_set_mtu(const char *name, uint32_t mtu);
 bool netdev_bring_up(const char *name);

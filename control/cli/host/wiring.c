@@ -3,7 +3,9 @@
 #include "cli/host/account.h"
 #include "cli/host/hush.h"
 #include "cli/host/interface.h"
+#include "cli/host/locality.h"
 #include "cli/host/seal.h"
+#include "cli/usage.h"
 #include "io/crew.h"
 #include "io/eal.h"
 
@@ -45,17 +47,21 @@ check_distinct(const struct device *a, const struct device *b, struct fault *fau
 }
 
 static bool
-fit(struct device *device, struct device_link *link, uint32_t workers, struct fault *fault)
+fit(struct device *device, const struct config *config, struct fault *fault)
 {
+	struct device_link link = {0};
+
 	for (uint32_t i = 0; i < device->interface_count; i++) {
-		if (!interface_inspect(device, device->interfaces[i], link, fault))
+		if (!interface_inspect(device, device->interfaces[i], &link, fault))
 			return false;
 	}
 	if (device->interface_count > 0 && !account_may_open_interfaces())
 		return fault_set(fault,
 				 "%s: opening %s needs root, or CAP_NET_ADMIN and CAP_NET_RAW",
 				 device->title, device->interfaces[0]);
-	return device_fit(device, link, workers, fault);
+	link.mtu = config->mtu ?: link.mtu;
+	device->node = locality_of_device(device);
+	return device_fit(device, &link, config->workers, fault);
 }
 
 bool
@@ -67,60 +73,89 @@ wiring_plan(struct wiring *wiring, const struct config *config, struct fault *fa
 	return describe(sandbox, &config->sandbox_port, SIDE_SANDBOX, fault) &&
 	       describe(world, &config->world_port, SIDE_WORLD, fault) &&
 	       check_distinct(sandbox, world, fault) &&
-	       fit(sandbox, &(struct device_link){0}, config->workers, fault) &&
-	       fit(world, &(struct device_link){0}, config->workers, fault) &&
-	       mbufs_plan(&wiring->plan, wiring->devices, crew_frames_held(config->workers), fault);
+	       fit(sandbox, config, fault) &&
+	       fit(world, config, fault) &&
+	       mbufs_plan(wiring->plans, wiring->devices, crew_frames_held(config->workers), fault);
 }
 
 static bool
-take_interfaces(const struct device *device, struct fault *fault)
+take_interfaces(const struct device *device, uint32_t mtu, struct fault *fault)
 {
 	for (uint32_t i = 0; i < device->interface_count; i++) {
 		const char *name = device->interfaces[i];
 
 		if (!interface_claim(device, name, fault) || !seal_interface(device, name, fault) ||
-		    !interface_prepare(device, name, fault))
+		    !interface_prepare(device, name, mtu, fault))
 			return false;
 	}
 	return true;
 }
 
 static bool
-open_ports(struct wiring *wiring, const struct eal_options *eal, uint32_t workers,
+open_port(struct wiring *wiring, enum side side, uint32_t workers, struct fault *fault)
+{
+	const struct nic_wish wish = {.side = side, .workers = workers, .may_steer = true};
+	struct rte_mempool *pool = mbufs_create(&wiring->plans[side], fault);
+
+	if (side == SIDE_SANDBOX)
+		wiring->pool = pool;
+	return pool != NULL && port_open(&wiring->ports[side], &wiring->devices[side], pool, wish, fault);
+}
+
+static bool
+open_ports(struct wiring *wiring, const struct eal_options *eal, const struct config *config,
 	   struct fault *fault)
 {
-	wiring->has_eal = take_interfaces(&wiring->devices[SIDE_SANDBOX], fault) &&
-			  take_interfaces(&wiring->devices[SIDE_WORLD], fault) &&
+	wiring->has_eal = take_interfaces(&wiring->devices[SIDE_SANDBOX], config->mtu, fault) &&
+			  take_interfaces(&wiring->devices[SIDE_WORLD], config->mtu, fault) &&
 			  eal_start(eal, fault);
-	if (!wiring->has_eal)
+	return wiring->has_eal && open_port(wiring, SIDE_SANDBOX, config->workers, fault) &&
+	       open_port(wiring, SIDE_WORLD, config->workers, fault);
+}
+
+static bool
+open_quietly(struct wiring *wiring, const struct eal_options *eal, const struct config *config,
+	     struct fault *fault)
+{
+	struct hush hush;
+
+	if (eal_is_given(eal, "--log-level"))
+		return open_ports(wiring, eal, config, fault);
+	if (!hush_begin(&hush, fault))
 		return false;
-	wiring->pool = mbufs_create(&wiring->plan, fault);
-	for (int side = 0; side < SIDE_COUNT && !fault_is_set(fault); side++)
-		port_open(&wiring->ports[side], &wiring->devices[side], wiring->pool, workers,
-			  fault);
-	return !fault_is_set(fault);
+	bool ok = open_ports(wiring, eal, config, fault);
+
+	hush_end(&hush, fault);
+	return ok;
+}
+
+static void
+check_locality(const struct wiring *wiring, enum side side, const struct config *config)
+{
+	const struct device *device = &wiring->devices[side];
+
+	locality_check_cores(device, config->cores, config->cores != NULL ? config->workers : 0);
+	if (device->node != SOCKET_ID_ANY && wiring->ports[side].node != device->node)
+		usage_say("warning: %s is on NUMA node %d, and its packet buffers are not", device->title, device->node);
 }
 
 bool
 wiring_open(struct wiring *wiring, const struct config *config, struct fault *fault)
 {
+	const struct mbufs_plan *inner = &wiring->plans[SIDE_SANDBOX], *outer = &wiring->plans[SIDE_WORLD];
 	const struct eal_options eal = {
 		.devices = wiring->devices,
 		.device_count = SIDE_COUNT,
-		.bytes = mbufs_bytes(&wiring->plan),
+		.bytes = mbufs_bytes(inner) + (inner->node != outer->node ? mbufs_bytes(outer) : 0),
 		.extra = config->eal,
 		.extra_count = config->eal_count,
 	};
-	struct hush hush;
 
-	if (eal_is_given(&eal, "--log-level"))
-		return open_ports(wiring, &eal, config->workers, fault);
-	if (!hush_begin(&hush, fault))
+	if (!open_quietly(wiring, &eal, config, fault))
 		return false;
-	bool ok = open_ports(wiring, &eal, config->workers, fault);
-
-	hush_end(&hush, fault);
-	return ok;
+	for (int side = 0; side < SIDE_COUNT; side++)
+		check_locality(wiring, side, config);
+	return true;
 }
 
 void

@@ -8,9 +8,9 @@
 /* The arrays are indexed by enum side. */
 struct wiring {
 	struct device devices[SIDE_COUNT];
-	struct mbufs_plan plan;
+	struct mbufs_plan plans[SIDE_COUNT];
 	bool has_eal;
-	struct rte_mempool *pool;
+	struct rte_mempool *pool; /* the sandbox port's */
 	struct port ports[SIDE_COUNT];
 };
 
