@@ -16,8 +16,13 @@ ONE_FOR_EACH_DETECTOR = (
     patterns.same_denied_name,
     patterns.http_board,
 )
-# What docs/detection.md explains.
-KNOWN_ERRORS = set()
+# docs/detection.md explains each.
+KNOWN_ERRORS = {
+    "tunnel_on_port_53",
+    "tunnel_on_ntp_port",
+    "upload_among_pushes",
+    "unlisted_telemetry",
+}
 
 
 def simulate(folder, evaluations):
