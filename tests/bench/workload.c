@@ -114,8 +114,11 @@ main(int argc, char **argv)
 		write_churn(&traffic);
 	else if (strcmp(argv[1], "flood") == 0)
 		write_flood(&traffic);
-	else if (strcmp(argv[1], "empty") != 0)
+	else if (strcmp(argv[1], "empty") == 0) /* but for one query, which Suricata needs to start */
+		traffic_add_dns(&traffic, SIDE_SANDBOX, 0, 0, UINT16_MAX);
+	else
 		errx(2, "there is no workload '%s'", argv[1]);
+	write_out(traffic.script);
 	if (pcap_dump_flush(dumper) != 0)
 		err(1, "cannot write %s", argv[2]);
 	pcap_dump_close(dumper);
