@@ -151,7 +151,8 @@ write_ports(struct exposition *sheet)
 	exposition_begin(sheet, "port_info", "What the port's driver does for the workers.");
 	for (int side = 0; side < SIDE_COUNT; side++)
 		exposition_sample(sheet, 1, "port=\"%s\",queues=\"%u\",rss=\"%s\",checksums=\"%s\"",
-				  status_port_names[side], ports[side].rx_queues, rss_names[ports[side].rss],
+				  status_port_names[side], ports[side].rx_queues,
+				  rss_names[ports[side].rss],
 				  ports[side].verifies_checksums ? "nic" : "software");
 	for (const struct column *at = port_columns; at < port_columns + COUNT_OF(port_columns);
 	     at++) {

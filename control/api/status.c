@@ -99,7 +99,8 @@ describe_ports(const struct port *ports)
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		struct port_counters port = port_counters(&ports[side]);
-		json_int_t dropped = port.missed + port.damaged + port.no_buffer + port.unsent;
+		json_int_t dropped = port.missed + port.damaged + port.no_buffer + port.unsent +
+				     port.send_errors;
 
 		json_object_set_new(all, status_port_names[side],
 				    json_pack("{sb sI sI sI}", "link", port.has_link, "received",

@@ -84,7 +84,8 @@ read_port(struct reader *reader, const struct node *node)
 static void
 read_ports(struct reader *reader, const struct node *node, struct config *config)
 {
-	const struct shape shape = {.required = WORDS("sandbox", "world"), .optional = WORDS("mtu")};
+	const struct shape shape = {.required = WORDS("sandbox", "world"),
+				    .optional = WORDS("mtu")};
 
 	reader_map(reader, node, &shape);
 	config->mtu = quantity_count(reader, node_get(node, "mtu"), ETHERMTU, DEVICE_MTU_MAX, 0);

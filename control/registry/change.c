@@ -293,9 +293,9 @@ install(struct estate *estate, struct step *step)
 
 	if (step->kind == STEP_ADD) {
 		command.type = COMMAND_REGISTER;
-		roll_add(&estate->roll, tenant, estate->workers);
+		roll_add(&estate->roll, tenant);
 	}
-	roll_hold_to(&estate->roll, tenant, &step->deed);
+	roll_hold_to(&estate->roll, tenant, &step->deed, estate->workers);
 	free(tenant->claims);
 	tenant->claims = step->claims;
 	step->claims = NULL;

@@ -22,7 +22,7 @@ note_birth(struct estate *estate, const struct standing *standing)
 	/* The news of its successor came first. */
 	if (holder != NULL && holder->standing.generation > standing->generation)
 		tenant->removed_at = clock_now();
-	roll_add(&estate->roll, tenant, estate->workers);
+	roll_add(&estate->roll, tenant);
 	lease_drop(&tenant->lease);
 	return tenant; /* NOLINT(clang-analyzer-unix.Malloc): the roll has a lease */
 }

@@ -94,17 +94,15 @@ count(struct roll *roll, const struct tenant *tenant, int sign)
 	if (tenant->source == SOURCE_NETWORK)
 		return;
 	roll->registered += sign;
-	roll->owned[tenant->owner] += sign;
+	roll->owned[tenant->owner] += tenant->profile != NULL ? sign : 0;
 	roll_weigh_tenant(&roll->weight, tenant, sign);
 }
 
 void
-roll_add(struct roll *roll, struct tenant *tenant, uint32_t workers)
+roll_add(struct roll *roll, struct tenant *tenant)
 {
 	struct tenant *holder = roll_find(roll, tenant->id);
 
-	if (tenant->source != SOURCE_NETWORK)
-		tenant->owner = placement_choose(tenant->profile, roll->owned, workers);
 	lease_take(&tenant->lease);
 	arena_require(tsearch(tenant, &roll->by_generation, compare_generations));
 	if (tenant->removed_at != NEVER)
@@ -116,9 +114,11 @@ roll_add(struct roll *roll, struct tenant *tenant, uint32_t workers)
 }
 
 void
-roll_hold_to(struct roll *roll, struct tenant *tenant, const struct deed *deed)
+roll_hold_to(struct roll *roll, struct tenant *tenant, const struct deed *deed, uint32_t workers)
 {
 	count(roll, tenant, -1);
+	if (tenant->profile == NULL && tenant->source != SOURCE_NETWORK)
+		tenant->owner = placement_choose(deed->profile, roll->owned, workers);
 	tenant_hold_to(tenant, deed);
 	count(roll, tenant, 1);
 }

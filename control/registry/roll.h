@@ -29,9 +29,11 @@ struct tenant *roll_find(const struct roll *roll, const char *id);
 struct tenant *roll_find_generation(const struct roll *roll, uint64_t generation);
 struct statute *roll_find_statute(const struct roll *roll, const char *name);
 
-/* Takes a lease, and unlists whoever had its id. A registered one goes to the emptiest worker. */
-void roll_add(struct roll *roll, struct tenant *tenant, uint32_t workers);
-void roll_hold_to(struct roll *roll, struct tenant *tenant, const struct deed *deed);
+/* Takes a lease, and unlists whoever had its id. */
+void roll_add(struct roll *roll, struct tenant *tenant);
+/* With its first deed, a registered one gets its owner: see sandbox/placement.h. */
+void roll_hold_to(struct roll *roll, struct tenant *tenant, const struct deed *deed,
+		  uint32_t workers);
 /* Frees its id and addresses, unless that has been done. */
 void roll_unlist(struct roll *roll, struct tenant *tenant);
 void roll_forget(struct roll *roll, struct tenant *tenant);

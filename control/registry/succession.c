@@ -58,7 +58,7 @@ recall_sandbox(void *context, const struct ledger_sandbox *row)
 		tenant->removed_at = clock_now();
 		saver_queue(estate, tenant);
 	}
-	roll_add(&estate->roll, tenant, estate->workers);
+	roll_add(&estate->roll, tenant);
 	lease_drop(&tenant->lease);
 }
 

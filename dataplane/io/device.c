@@ -245,7 +245,8 @@ device_fit(struct device *device, const struct device_link *link, uint32_t worke
 	device->frame_size = device->mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN;
 	/* With less room than this, a driver would split frames over several mbufs. */
 	if (device->kind == DEVICE_PCI || device->kind == DEVICE_OTHER_VDEV)
-		device->frame_size = RTE_ALIGN_CEIL(device->frame_size + RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN, NIC_BUFFER_UNIT);
+		device->frame_size = RTE_ALIGN_CEIL(
+			device->frame_size + RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN, NIC_BUFFER_UNIT);
 	device->frames_held = workers * 2 * PORT_DESCRIPTORS;
 	if (device->kind != DEVICE_AF_PACKET && device->kind != DEVICE_AF_XDP)
 		return true;

@@ -17,8 +17,7 @@ static const uint32_t ipv6_spread_at[] = {96, 224, 256}; /* the addresses' ends,
  * unfinished once the offload is on.
  */
 static const char *const emulated_drivers[] = {
-	"net_avp",     "net_e1000_em", "net_ena",     "net_gve",
-	"net_netvsc",  "net_virtio",   "net_vmxnet3",
+	"net_avp", "net_e1000_em", "net_ena", "net_gve", "net_netvsc", "net_virtio", "net_vmxnet3",
 };
 
 static bool
@@ -68,7 +67,8 @@ steer(struct nic_plan *plan, const struct rte_eth_dev_info *info, struct nic_wis
 	for (size_t i = 0; i < COUNT_OF(ipv6_spread_at); i++)
 		select_bits(plan->key, ipv6_spread_at[i]);
 	for (uint32_t hash = 0; hash < plan->table_size; hash++) {
-		struct rte_eth_rss_reta_entry64 *group = &plan->table[hash / RTE_ETH_RETA_GROUP_SIZE];
+		struct rte_eth_rss_reta_entry64 *group =
+			&plan->table[hash / RTE_ETH_RETA_GROUP_SIZE];
 		uint32_t worker = placement_of_bucket(bucket_of_hash(hash), wish.workers);
 
 		group->mask = UINT64_MAX;
@@ -136,7 +136,8 @@ struct rte_eth_conf
 nic_conf(struct nic_plan *plan)
 {
 	return (struct rte_eth_conf){
-		.rxmode.mq_mode = plan->rss == NIC_RSS_NONE ? RTE_ETH_MQ_RX_NONE : RTE_ETH_MQ_RX_RSS,
+		.rxmode.mq_mode =
+			plan->rss == NIC_RSS_NONE ? RTE_ETH_MQ_RX_NONE : RTE_ETH_MQ_RX_RSS,
 		.rxmode.mtu = plan->mtu,
 		.rxmode.offloads = plan->verifies_checksums ? CHECKSUMS : 0,
 		.rx_adv_conf.rss_conf.rss_key = plan->rss == NIC_RSS_STEERED ? plan->key : NULL,

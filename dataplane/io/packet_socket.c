@@ -54,7 +54,8 @@ adopt(struct packet_sockets *sockets, const struct device *device, int fd)
 }
 
 bool
-packet_socket_adopt(struct packet_sockets *sockets, const struct device *device, struct fault *fault)
+packet_socket_adopt(struct packet_sockets *sockets, const struct device *device,
+		    struct fault *fault)
 {
 	DIR *folder = opendir("/proc/self/fd");
 	bool ok = true;
@@ -87,7 +88,8 @@ packet_socket_drops(struct packet_sockets *sockets)
 		if (getsockopt(fd, SOL_PACKET, PACKET_STATISTICS, &packet,
 			       &(socklen_t){sizeof(packet)}) == 0)
 			sockets->packet_drops += packet.tp_drops;
-		else if (getsockopt(fd, SOL_XDP, XDP_STATISTICS, &xdp, &(socklen_t){sizeof(xdp)}) == 0)
+		else if (getsockopt(fd, SOL_XDP, XDP_STATISTICS, &xdp, &(socklen_t){sizeof(xdp)}) ==
+			 0)
 			xdp_drops += xdp.rx_ring_full;
 	}
 	return sockets->packet_drops + xdp_drops;

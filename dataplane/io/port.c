@@ -72,8 +72,8 @@ set_up_queues(struct port *port, struct rte_mempool *pool)
 	int result = rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &rx_size, &tx_size);
 
 	for (uint16_t queue = 0; result == 0 && queue < port->rx_queues; queue++)
-		result =
-			rte_eth_rx_queue_setup(port->id, queue, rx_size, pool->socket_id, NULL, pool);
+		result = rte_eth_rx_queue_setup(port->id, queue, rx_size, pool->socket_id, NULL,
+						pool);
 	for (uint16_t queue = 0; result == 0 && queue < port->tx_queues; queue++) {
 		pthread_mutex_init(&port->tx_locks[queue], NULL);
 		result = rte_eth_tx_queue_setup(port->id, queue, tx_size, pool->socket_id, NULL);

@@ -24,7 +24,7 @@ placement_of_ipv4(const struct addr *addr, uint32_t workers)
 static const struct addr *
 first_ipv4(const struct profile *profile)
 {
-	for (uint32_t i = 0; profile != NULL && i < profile->address_count; i++) {
+	for (uint32_t i = 0; i < profile->address_count; i++) {
 		if (addr_is_v4(&profile->addresses[i].addr))
 			return &profile->addresses[i].addr;
 	}

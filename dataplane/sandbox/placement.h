@@ -16,6 +16,6 @@ uint32_t placement_of_ipv4(const struct addr *addr, uint32_t workers);
 
 /*
  * The owner of a newly registered sandbox, given how many each worker has: the one that its first
- * IPv4 address belongs with, unless that has a quarter more than another. `profile` may be NULL.
+ * IPv4 address belongs with, unless that has a quarter more than another.
  */
 uint32_t placement_choose(const struct profile *profile, const uint32_t *owned, uint32_t workers);

@@ -170,7 +170,8 @@ interface_prepare(const struct device *device, const char *name, uint32_t mtu, s
 		return fault_set(fault, "%s: cannot take the XDP program off %s: %m", device->title,
 				 name);
 	if (mtu != 0 && !netdev_set_mtu(name, mtu))
-		return fault_set(fault, "%s: cannot give %s an MTU of %u: %m", device->title, name, mtu);
+		return fault_set(fault, "%s: cannot give %s an MTU of %u: %m", device->title, name,
+				 mtu);
 	return netdev_bring_up(name) ||
 	       fault_set(fault, "%s: cannot bring %s up: %m", device->title, name);
 }

@@ -13,4 +13,5 @@ bool interface_inspect(const struct device *device, const char *name, struct dev
 /* Keeps other gateways off it, for as long as this process lives. */
 bool interface_claim(const struct device *device, const char *name, struct fault *fault);
 /* Turns off the offloads that change received frames, sets any `mtu` but 0, and brings it up. */
-bool interface_prepare(const struct device *device, const char *name, uint32_t mtu, struct fault *fault);
+bool interface_prepare(const struct device *device, const char *name, uint32_t mtu,
+		       struct fault *fault);

@@ -72,8 +72,7 @@ wiring_plan(struct wiring *wiring, const struct config *config, struct fault *fa
 
 	return describe(sandbox, &config->sandbox_port, SIDE_SANDBOX, fault) &&
 	       describe(world, &config->world_port, SIDE_WORLD, fault) &&
-	       check_distinct(sandbox, world, fault) &&
-	       fit(sandbox, config, fault) &&
+	       check_distinct(sandbox, world, fault) && fit(sandbox, config, fault) &&
 	       fit(world, config, fault) &&
 	       mbufs_plan(wiring->plans, wiring->devices, crew_frames_held(config->workers), fault);
 }
@@ -99,7 +98,8 @@ open_port(struct wiring *wiring, enum side side, uint32_t workers, struct fault 
 
 	if (side == SIDE_SANDBOX)
 		wiring->pool = pool;
-	return pool != NULL && port_open(&wiring->ports[side], &wiring->devices[side], pool, wish, fault);
+	return pool != NULL &&
+	       port_open(&wiring->ports[side], &wiring->devices[side], pool, wish, fault);
 }
 
 static bool
@@ -136,13 +136,15 @@ check_locality(const struct wiring *wiring, enum side side, const struct config 
 
 	locality_check_cores(device, config->cores, config->cores != NULL ? config->workers : 0);
 	if (device->node != SOCKET_ID_ANY && wiring->ports[side].node != device->node)
-		usage_say("warning: %s is on NUMA node %d, and its packet buffers are not", device->title, device->node);
+		usage_say("warning: %s is on NUMA node %d, and its packet buffers are not",
+			  device->title, device->node);
 }
 
 bool
 wiring_open(struct wiring *wiring, const struct config *config, struct fault *fault)
 {
-	const struct mbufs_plan *inner = &wiring->plans[SIDE_SANDBOX], *outer = &wiring->plans[SIDE_WORLD];
+	const struct mbufs_plan *inner = &wiring->plans[SIDE_SANDBOX],
+				*outer = &wiring->plans[SIDE_WORLD];
 	const struct eal_options eal = {
 		.devices = wiring->devices,
 		.device_count = SIDE_COUNT,
