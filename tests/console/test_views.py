@@ -13,6 +13,7 @@ from netlab.wait import until
 from support import dns
 
 AXE = ROOT / "mgmt-ui/node_modules/axe-core/axe.min.js"
+COLOUR_RULES = ["color-contrast", "link-in-text-block"]
 MARKUP = "<img src=x onerror=alert(1)>"
 HOSTILE = f"{MARKUP}\u202egpj.exe\u200b javascript:alert(1)"
 SHOWN = f"{MARKUP}‹U+202E›gpj.exe‹U+200B›"
@@ -92,7 +93,7 @@ def violations(page):
             violations.flatMap(({id, nodes}) => nodes.map((n) => [id, n.html, n.failureSummary]))));
     """
     found = []
-    for theme, options in [("dark", {"runOnly": ["cat.color"]}), ("light", {})]:
+    for theme, options in [("dark", {"runOnly": COLOUR_RULES}), ("light", {})]:
         page.prefer(theme)
         found += page.driver.execute_async_script(script, options)
     return found
@@ -104,8 +105,8 @@ def test_every_view_is_accessible_in_both_themes(page, api, views):
     page.go("nowhere")
     page.field("Token")
     page.run(AXE.read_text())
-    found = {"sign-in": violations(page)}
+    found = [["sign-in", *each] for each in violations(page)]
     page.type("Token", f"{api.token}\n")
     page.control("Sign out")
-    found |= {view: violations(page) for view in tour(page, views)}
-    assert {view: faults for view, faults in found.items() if faults} == {}
+    found += [[view, *each] for view in tour(page, views) for each in violations(page)]
+    assert not found, "\n".join(map(str, found))
