@@ -141,6 +141,8 @@ conclude(const struct review *review, const char *path)
 		return usage_fail("%s: no line is one of Sallyport's events, which are JSON in "
 				  "UTF-8, one to a line",
 				  path);
+	if (counters->events == 0)
+		usage_say("%s: there are no events in it", path);
 	if (counters->unreadable > 0)
 		usage_say("unreadable lines skipped: %" PRIu64 ", from %s on", counters->unreadable,
 			  review->first_unreadable);

@@ -19,6 +19,7 @@ struct number {
 
 /* clang-format off */
 #define TOP(key) "", #key, offsetof(struct config_correlator, key)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): they name members */
 #define IN(section, key) #section, #key, offsetof(struct config_correlator, section.key)
 
 static const struct number numbers[] = {

@@ -392,8 +392,11 @@ def test_a_bad_configuration_is_named(run, config, cause):
     assert done.returncode == 2 and cause in done.stderr and done.stderr.count("\n") == 1
 
 
-def test_a_file_without_events_is_refused(correlate, tmp_path):
+def test_a_file_without_events_is_refused(fleet, correlate, tmp_path):
     assert correlate(["timestamp,host"]).returncode == 2
+    assert "no events" in correlate([]).stderr
+    fleet.box("a").add(0, "Alert ", {})
+    assert correlate(fleet.take()).returncode == 2
     for arguments in ((), ("--events", "absent")):
         assert sallyport(tmp_path, "correlate", *arguments).returncode == 2
 

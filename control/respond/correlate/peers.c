@@ -11,7 +11,7 @@ peers_are_seasoned(struct scene *scene, struct contact *contact, uint64_t start)
 	     elder = TAILQ_NEXT(elder, in_cohort))
 		count++;
 	if (count < config->peers)
-		scene_remind(contact->suspect->source, REMINDER_PEERS, &contact->reminder,
+		reminder_set(contact->suspect->source, REMINDER_PEERS, &contact->reminder,
 			     config->settle);
 	return count == config->peers;
 }

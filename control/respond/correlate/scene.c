@@ -59,31 +59,13 @@ scene_source(struct scene *scene, const char *name)
 	return source;
 }
 
-void
-scene_remind(struct source *source, enum reminder_kind kind, struct reminder *reminder,
-	     uint64_t delay)
-{
-	if (reminder->due != 0)
-		return;
-	reminder->due = after(source->now + delay, source->silence);
-	TAILQ_INSERT_TAIL(&source->reminders[kind], reminder, link);
-}
-
-void
-scene_cancel(struct source *source, enum reminder_kind kind, struct reminder *reminder)
-{
-	if (reminder->due != 0)
-		TAILQ_REMOVE(&source->reminders[kind], reminder, link);
-	reminder->due = 0;
-}
-
 static void
 drop_contact(struct scene *scene, struct contact *contact)
 {
 	struct suspect *suspect = contact->suspect;
 	struct venue *venue = contact->venue;
 
-	scene_cancel(suspect->source, REMINDER_PEERS, &contact->reminder);
+	reminder_cancel(suspect->source, REMINDER_PEERS, &contact->reminder);
 	TAILQ_REMOVE(&suspect->contacts[contact->kind], contact, of_suspect);
 	suspect->contact_counts[contact->kind]--;
 	TAILQ_REMOVE(&venue->contacts, contact, of_venue);
@@ -122,7 +104,7 @@ drop_suspect(struct scene *scene, struct suspect *suspect)
 	struct cohort *cohort = suspect->cohort;
 
 	drop_contacts(scene, suspect, NEVER);
-	scene_cancel(suspect->source, REMINDER_NAMES, &suspect->reminder);
+	reminder_cancel(suspect->source, REMINDER_NAMES, &suspect->reminder);
 	TAILQ_REMOVE(list_of(suspect), suspect, by_age);
 	TAILQ_REMOVE(&cohort->members, suspect, in_cohort);
 	if (--cohort->count == 0) {
@@ -261,7 +243,7 @@ inherit(struct suspect *heir, struct suspect *old)
 	if (old->reminder.due != 0) {
 		heir->reminder.due = old->reminder.due;
 		TAILQ_INSERT_BEFORE(&old->reminder, &heir->reminder, link);
-		scene_cancel(old->source, REMINDER_NAMES, &old->reminder);
+		reminder_cancel(old->source, REMINDER_NAMES, &old->reminder);
 	}
 	TAILQ_FOREACH(contact, &old->contacts[CONTACT_DENIED], of_suspect)
 		contact->suspect = heir;

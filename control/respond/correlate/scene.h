@@ -151,9 +151,9 @@ void scene_note_change(struct scene *scene, struct source *source, const struct 
 void scene_expire(struct scene *scene, struct source *source, uint64_t before);
 
 /* Does nothing if it is queued already. */
-void scene_remind(struct source *source, enum reminder_kind kind, struct reminder *reminder,
+void reminder_set(struct source *source, enum reminder_kind kind, struct reminder *reminder,
 		  uint64_t delay);
-void scene_cancel(struct source *source, enum reminder_kind kind, struct reminder *reminder);
+void reminder_cancel(struct source *source, enum reminder_kind kind, struct reminder *reminder);
 
 /* Whether two times are within the window of each other. */
 static inline bool

@@ -85,7 +85,7 @@ run_reminders(struct scene *scene, struct source *source, uint64_t now)
 		struct reminder *next;
 
 		while ((next = TAILQ_FIRST(&source->reminders[kind])) != NULL && next->due <= now) {
-			scene_cancel(source, kind, next);
+			reminder_cancel(source, kind, next);
 			if (kind == REMINDER_NAMES)
 				tunnelling_judge(scene,
 						 CONTAINER_OF(next, struct suspect, reminder), now);

@@ -218,6 +218,16 @@ read_own(struct sighting *sighting, const struct span *own)
 	copy_text(sighting->name, NAME_SIZE, own[NAME]);
 }
 
+/* One that is unknown may be a later version's, but one that is no plain word is damaged. */
+static bool
+is_type(struct span value)
+{
+	for (size_t i = 1; i + 1 < value.length; i++)
+		if (!islower(value.data[i]) && value.data[i] != '_')
+			return false;
+	return value.length > 2 && value.data[0] == '"';
+}
+
 static bool
 read_compact(struct sighting *sighting, struct span line)
 {
@@ -234,7 +244,8 @@ read_compact(struct sighting *sighting, struct span line)
 	sighting->is_tcp = is_word(top[PROTO], "TCP");
 	sighting->is_udp = is_word(top[PROTO], "UDP");
 	sighting->kind = read_body(sighting, top, own[ACTION]);
-	return sighting->time != NEVER && sighting->seq && sighting->gateway[0] && top[TYPE].length;
+	return sighting->time != NEVER && sighting->seq && sighting->gateway[0] &&
+	       is_type(top[TYPE]);
 }
 
 bool

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 /* clang-format off */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): they name members */
 #define OF(part, name) #name, offsetof(struct tally, part.name)
 
 static const struct counter {

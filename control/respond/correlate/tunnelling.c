@@ -84,7 +84,7 @@ tunnelling_judge(struct scene *scene, struct suspect *suspect, uint64_t now)
 		const struct mark *mark = &marks->at[i];
 
 		if (mark->time + GRACE > now) {
-			scene_remind(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
+			reminder_set(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
 			continue;
 		}
 		count += mark->size > 0;
@@ -113,7 +113,7 @@ add_name(struct scene *scene, struct suspect *suspect, const char *name, const c
 	mark->size = novelty(name, conduct->tunnel->latest, pattern);
 	snprintf(conduct->tunnel->latest, NAME_SIZE, "%s", name);
 	snprintf(conduct->tunnel->pattern, NAME_SIZE, "%s", pattern);
-	scene_remind(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
+	reminder_set(suspect->source, REMINDER_NAMES, &suspect->reminder, GRACE);
 	/* A flood of names would push each one out before its grace is over. */
 	if (conduct->chosen.count == CORRELATOR_NAMES_MAX &&
 	    marks_oldest(&conduct->chosen) + GRACE > suspect->last)

@@ -97,7 +97,7 @@ tell_tally(struct vigil *vigil)
 
 	vigil->next_tally = now() + TALLY_PERIOD;
 	if (vigil->role == ROLE_ACTIVE &&
-	    memcmp(&vigil->told, &vigil->shift.tally, sizeof(vigil->told)))
+	    memcmp(&vigil->told, &vigil->shift.tally, sizeof(vigil->told)) != 0)
 		vigil->shift.say("%s", tally_format(&vigil->shift.tally, text));
 	vigil->told = vigil->shift.tally;
 }
