@@ -47,6 +47,17 @@ locate(const struct shard *shard, const struct addr *addr, const struct profile 
 	return identity;
 }
 
+uint32_t
+identity_worker_of(const struct shard *shard, const struct packet *packet)
+{
+	struct addr addr = packet->side == SIDE_SANDBOX ? packet_src(packet) : packet_dst(packet);
+	const struct profile *network;
+
+	/* Housekeeping has a rule of its own for these, and the two must not pass one to and fro.
+	 */
+	return addr_is_link_local(&addr) ? shard->worker : locate(shard, &addr, &network).worker;
+}
+
 struct identity
 identity_of_sender(struct shard *shard, const struct packet *packet, const struct addr *addr)
 {

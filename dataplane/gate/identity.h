@@ -14,6 +14,8 @@ struct identity identity_of_sender(struct shard *shard, const struct packet *pac
 				   const struct addr *addr);
 uint32_t identity_worker_for(const struct shard *shard, const struct profile *network,
 			     const struct addr *addr);
+/* The one that must handle an IP packet that is no housekeeping. */
+uint32_t identity_worker_of(const struct shard *shard, const struct packet *packet);
 /* Of an IP packet from the world. */
 struct identity identity_of_receiver(const struct shard *shard, const struct packet *packet);
 bool identity_fits(const struct sandbox *sandbox, const struct packet *packet);
