@@ -8,6 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SETTINGS = (ROOT / "docs/configuration.md").read_text()
 POLICY = (ROOT / "docs/policy.md").read_text()
+PAGES = {path.name: path.read_text() for path in (ROOT / "docs").glob("*.md")}
 PRESETS = {path.stem: path.read_text() for path in (ROOT / "configs/presets").glob("*.yaml")}
 
 
@@ -31,6 +32,17 @@ def with_rule(rule):
 def test_the_examples_are_valid(run):
     examples = blocks(SETTINGS + POLICY, "yaml")
     assert [run("check", example).returncode for example in examples] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("page", sorted(PAGES) + ["../README.md"])
+def test_every_link_leads_somewhere(page):
+    source = ROOT / "docs" / page
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
+        target = source.parent / path if path else source
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings}
 
 
 def test_the_error_is_as_shown(errors):

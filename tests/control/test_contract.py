@@ -1,6 +1,7 @@
 """/v1/openapi.json describes all that there is, and nothing else."""
 
 import re
+from contextlib import closing
 
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
@@ -12,6 +13,33 @@ from host.paths import ROOT
 from live.common import Call, exchange_files, violate
 from netlab import plan
 
+BINARY = ("/v1/captures", "/v1/incidents/{id}/bundle")
+
+
+def decide_approvals(api):
+    approver = api.hire("approver")
+    for port, decision in enumerate(("approve", "refuse"), 7000):
+        asked = {"sandbox": "box", "destination": f"{plan.FORBIDDEN}:{port}", "duration": "1m"}
+        approval = api.call("POST", "/v1/approvals", asked)["id"]
+        approver.call("POST", f"/v1/approvals/{approval}/{decision}")
+    api.succeeded |= approver.succeeded
+    return approval
+
+
+def review_an_incident(api):
+    incident = api.call("POST", "/v1/incidents", {"sandbox": "box", "summary": "A test."})["id"]
+    api.call("POST", f"/v1/incidents/{incident}/close", {"note": "harmless"})
+    return incident
+
+
+def download(api, template, path):
+    with closing(api.connection()) as connection:
+        connection.request("GET", path, headers=api.credentials)
+        response = connection.getresponse()
+        assert response.status == 200 and response.read()
+    api.contract.content("GET", path, 200, response.headers)
+    api.succeeded.add(("GET", template))
+
 
 def test_every_documented_operation_answers_as_described(lab, api, box):
     api.put_policy("own", allow=[plan.FILES])
@@ -21,19 +49,30 @@ def test_every_documented_operation_answers_as_described(lab, api, box):
     exchange_files(lab, box)
     exchange_files(lab, box, f"http://{plan.FILES}")
     call = Call.place(lab, box)
+    ids = {"approvals": decide_approvals(api), "incidents": review_an_incident(api)}
     for method, path in api.contract.operations:
-        if method == "GET" and path != Stream.PATH:
-            assert api.status_of(method, path.format(id="box", name="own")) == 200
+        subject = next((ids[kind] for kind in ids if kind in path), "box")
+        if method == "GET" and path in BINARY:
+            download(api, path, path.format(id=subject))
+        elif method == "GET" and path != Stream.PATH:
+            assert api.status_of(method, path.format(id=subject, name="own")) == 200
     with Stream(api) as stream:
         violate(box)
         next(stream)
     call.assert_reset()
+    api.call("POST", f"{BOX}/check", {"url": f"https://{plan.FILES}"})
+    api.call("POST", f"{BOX}/tool-calls", {"tool": "search"})
+    api.call("POST", "/v1/policies/own/preview", {"text": "{}"})
+    api.call("POST", "/v1/policies/own/explain", {"url": "https://a.example"})
+    api.call("POST", "/v1/remedy", {"event": api.all("events", type="alert")[0]})
     for path in (f"{BOX}/release", f"{BOX}/contain", "/v1/lockdown"):
         api.call("POST", path, {"note": "a test"})
     for path in ("/v1/lockdown", BOX, "/v1/policies/own", "/v1/tokens/viewer"):
         api.call("DELETE", path)
     kinds = {event["event_type"] for event in api.events()}
-    assert kinds == {"dns", "tls", "http", "flow", "alert", "sandbox", "audit"}
+    assert kinds == set(api.contract.document["components"]["schemas"]["EventType"]["enum"]) - {
+        "quic"
+    }
     assert api.succeeded == set(api.contract.operations)
 
 
