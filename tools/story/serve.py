@@ -14,10 +14,6 @@ MINUTES, MINUTES_MAX = 60.0, 12 * 60
 
 def serve(program: Path, minutes: float = MINUTES, port: int = 0) -> None:
     """A `port` of 0 is any that is free. Ctrl-C is an ordinary way to end it."""
-    if not 0 < minutes <= MINUTES_MAX:
-        raise SystemExit(f"--minutes must be above 0, and at most {MINUTES_MAX}")
-    if not 0 <= port <= 65535:
-        raise SystemExit("--port must be from 0 to 65535")
     with Lab(program, {}) as lab, Relay(lab.gateway, api.PORT, port) as relay:
         cluster = Cluster(lab)
         print(f"Console  {relay.url}/")
