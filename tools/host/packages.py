@@ -24,10 +24,10 @@ TESTS = """
 """.split()
 LIVE_TESTS = """
     nftables bind9-dnsutils iputils-ping wget openssh-client dropbear-bin ngtcp2-client
-    redis-tools python3-jsonschema
+    redis-tools python3-jsonschema tshark tcpdump chromium chromium-driver python3-selenium
 """.split()
-SLOW_LIVE_TESTS = "python3-pip default-jdk-headless chromium".split()
-BENCH = ["dpdk-dev"]
+SLOW_LIVE_TESTS = "python3-pip default-jdk-headless iperf3".split()
+BENCH = "dpdk-dev iperf3 redis-tools python3-cryptography".split()
 
 # These are often installed from elsewhere, in builds that conflict with Debian's.
 _UNLESS_FOUND = {"nodejs": "node", "npm": "npm", "default-jdk-headless": "javac"}

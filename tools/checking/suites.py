@@ -1,0 +1,42 @@
+"""Runs the unit tests and pytest's suites against one build."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from host.paths import PYTHON
+
+from .report import Report, run
+
+CORES = len(os.sched_getaffinity(0))
+# Live tests spend much of their time waiting, and a browser takes two cores.
+LIVE = min(CORES + 1, 8)
+PROCESSES = {"cli": CORES, "replay": CORES, "control": LIVE, "live": LIVE, "console": 0}
+
+
+def unit_tests(report: Report, folder: Path) -> None:
+    with report.step(f"{folder.name}: unit") as tally:
+        done = run(["meson", "test", "-C", folder, "--no-rebuild", "--verbose", "-t", "10"])
+        # Each program's summary has a row of: total, ran, passed, failed, inactive.
+        for passed, failed in re.findall(r"\btests +\d+ +\d+ +(\d+) +(\d+) +\d+", done.stdout):
+            tally.update(passed=int(passed), failed=int(failed))
+        if done.returncode or not tally["passed"]:
+            print(done.stdout, end="")
+            tally["failed"] = tally["failed"] or 1
+
+
+def python_tests(report: Report, folder: Path, suite: str, slow: bool) -> None:
+    options = ["-q", "--tb=short", f"-n{PROCESSES[suite]}", *([] if slow else ["-m", "not slow"])]
+    with report.step(f"{folder.name}: {suite}") as tally, tempfile.NamedTemporaryFile() as results:
+        pytest = [PYTHON, "-m", "pytest", *options, f"--junitxml={results.name}", f"tests/{suite}"]
+        done = run(["env", f"SALLYPORT={folder / 'sallyport'}", *pytest])
+        for case in ElementTree.fromstring(results.read() or "<none/>").iter("testcase"):
+            marks = {child.tag for child in case}
+            failed = marks & {"failure", "error"}
+            tally["failed" if failed else "skipped" if "skipped" in marks else "passed"] += 1
+        if done.returncode:
+            tally["failed"] = tally["failed"] or 1
+        if tally["failed"] or tally["skipped"]:
+            print(done.stdout, end="")
