@@ -55,5 +55,8 @@ def bundle(output: Path, depfile: Path, entry: Path, *assets: Path) -> None:
 
 
 if __name__ == "__main__":
-    step = install if sys.argv[1] == "install" else bundle
-    step(*(Path(name).absolute() for name in sys.argv[2:]))
+    paths = [Path(name).absolute() for name in sys.argv[2:]]
+    if sys.argv[1] == "install":
+        install(*paths)
+    else:
+        bundle(*paths)

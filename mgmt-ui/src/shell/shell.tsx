@@ -9,6 +9,7 @@ import { notice } from "../state/notices";
 import { useResource } from "../state/resource";
 import { useRoute } from "../state/route";
 import { useStore } from "../state/store";
+import { sentence } from "../text/format";
 import { LockdownBanner } from "./lockdown";
 import { View } from "./sections";
 import { Sidebar } from "./sidebar";
@@ -51,8 +52,9 @@ export function Shell() {
             {pulse.failure && (
               <Callout tone="bad">
                 <span>
-                  <strong>Lost the gateway.</strong> What you see is from{" "}
-                  <Time at={pulse.data.now} /> UTC, and {pulse.failure.message}. Trying again…
+                  <strong>Lost the gateway.</strong>{" "}
+                  {pulse.failure.status !== 0 && sentence(pulse.failure.message)} What you see is
+                  from <Time at={pulse.data.now} /> UTC, and may no longer be true. Trying again…
                 </span>
               </Callout>
             )}

@@ -41,8 +41,10 @@ function Violations({ of: { violations, sandbox } }: { of: Incident }) {
     <ul class="tasks">
       {violations.map(({ reason, name, address, port }, index) => (
         <li key={index}>
-          <Badge state={words(reason)} tone="bad" />
-          <code>{name ?? endpoint(address, port)}</code>
+          <div>
+            <code>{name ?? endpoint(address, port)}</code>
+            <small>{words(reason)}</small>
+          </div>
           <a href={link("events", "", { sandbox, reason })}>Why?</a>
         </li>
       ))}
