@@ -83,17 +83,24 @@ identity_of_sender(struct shard *shard, const struct packet *packet, const struc
 }
 
 struct identity
-identity_of_receiver(const struct shard *shard, const struct packet *packet)
+identity_of_address(const struct shard *shard, const struct addr *addr, uint16_t vlan)
 {
-	struct addr addr = packet_dst(packet);
 	const struct profile *network;
-	struct identity identity = locate(shard, &addr, &network);
+	struct identity identity = locate(shard, addr, &network);
 
-	if (identity.sandbox && identity.sandbox->profile->vlan != packet->vlan)
+	if (identity.sandbox && identity.sandbox->profile->vlan != vlan)
 		identity.sandbox = NULL;
 	if (!identity.sandbox)
 		identity.reason = REASON_UNSOLICITED;
 	return identity;
+}
+
+struct identity
+identity_of_receiver(const struct shard *shard, const struct packet *packet)
+{
+	struct addr addr = packet_dst(packet);
+
+	return identity_of_address(shard, &addr, packet->vlan);
 }
 
 bool

@@ -18,6 +18,9 @@ uint32_t identity_worker_for(const struct shard *shard, const struct profile *ne
 uint32_t identity_worker_of(const struct shard *shard, const struct packet *packet);
 /* Of an IP packet from the world. */
 struct identity identity_of_receiver(const struct shard *shard, const struct packet *packet);
+/* The same for what the world says to `addr` on a VLAN. */
+struct identity identity_of_address(const struct shard *shard, const struct addr *addr,
+				    uint16_t vlan);
 bool identity_fits(const struct sandbox *sandbox, const struct packet *packet);
 
 /* Whether `addr`, which may be NAT64, is a sandbox's, or could become one. */

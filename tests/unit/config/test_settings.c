@@ -29,7 +29,8 @@ TEST(the_machine_is_read)
 {
 	const struct config *config =
 		load("name: gw1\nstate_dir: /s\nuser: u\ncores: [3, 0]\neal: [-a, b]\n"
-		     "ports: {sandbox: {interface: in0, driver: AF_XDP}, world: {pci: '3B:00.1'}}\n"
+		     "ports: {sandbox: {interface: in0, driver: AF_XDP}, world: {pci: '3B:00.1'},\n"
+		     "  mtu: 9000}\n"
 		     "capacity: {sandboxes: 1, flows: 4, pins: 2, held_bytes: 3}\n"
 		     "journal: {max_size: 1kB, max_age: 2d}\n");
 
@@ -41,6 +42,7 @@ TEST(the_machine_is_read)
 	CU_ASSERT(config->sandbox_port.driver == PORT_AF_XDP &&
 		  config->world_port.driver == PORT_PCI);
 	CU_ASSERT_STRING_EQUAL(config->world_port.device, "0000:3b:00.1");
+	CU_ASSERT_EQUAL(config->mtu, 9000);
 	CU_ASSERT(config->capacity.sandboxes == 1 && config->capacity.flows == 4);
 	CU_ASSERT(config->capacity.pins == 2 && config->capacity.held_bytes == 3);
 	CU_ASSERT(config->journal_max_size == 1000 && config->journal_max_age == 2 * DAY);
