@@ -10,6 +10,7 @@
 #include "io/crew.h"
 #include "registry/estate.h"
 #include "respond/advice/pulse.h"
+#include "respond/bundle/signet.h"
 #include "respond/check/checks.h"
 #include "respond/incident/incidents.h"
 #include "store/tokens.h"
@@ -21,6 +22,7 @@
 /* The rest of the gateway. Each outlives the server. */
 struct services {
 	const char *name;
+	const char *state_dir;
 	uint32_t workers;
 	const struct port *ports; /* indexed by enum side */
 	struct crew *crew;
@@ -28,6 +30,7 @@ struct services {
 	struct journal *journal;
 	struct history *history;
 	struct tokens *tokens;
+	const struct signet *signet;
 	struct hooks *hooks;
 	struct vault *vault;
 	struct incidents *incidents;

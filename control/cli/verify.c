@@ -1,9 +1,65 @@
+/* `sallyport verify`: checks an incident's bundle, with no gateway. */
+#include <stdlib.h>
+
+#include "cli/client/definition.h"
 #include "cli/commands.h"
 #include "cli/usage.h"
+#include "config/machine.h"
+#include "respond/bundle/scrutiny.h"
+
+/* NULL after saying why. */
+static const char *
+find_key(struct arena *arena, const char *config_path)
+{
+	struct reader reader = {.arena = arena};
+	const struct node *root = definition_read(&reader, config_path);
+	struct config config = {0};
+
+	reader_map(&reader, root, NULL);
+	machine_read(&reader, root, &config);
+	if (!definition_finish(&reader, config_path))
+		return NULL;
+	return arena_format(arena, "%s/" SIGNET_PUBLIC_FILE, config.state_dir);
+}
+
+static int
+verify(struct arena *arena, const char *path, const char *key)
+{
+	struct contents *contents = arena_array(arena, 1, sizeof(*contents));
+	struct fault fault = {0};
+	struct signet *signet = signet_read_public(key, &fault);
+	int status;
+
+	if (signet != NULL && contents_read(arena, path, contents, &fault))
+		status = scrutiny_judge(contents, signet, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+	else
+		status = usage_fail("%s", fault.text);
+	signet_close(signet);
+	return status;
+}
 
 int
 command_verify(int argc, char **argv)
 {
-	(void)argc;
-	return usage_fail("%s is not supported by this version", argv[0]);
+	const char *path = NULL, *key = NULL, *config = NULL;
+	const struct usage usage = {
+		.synopsis = "BUNDLE (--key FILE | --config FILE)",
+		.about = "Checks a bundle, as a tar file or unpacked, against a gateway's key. It\n"
+			 "names each changed, missing or added file, and then exits 1.\n\n"
+			 "  sallyport verify incident-20260101-3fa9c1d2e4.tar --key bundle.pub",
+		.options = {{"key", "FILE", "the gateway's public key, in PEM", &key},
+			    {"config", "FILE", "take the key from its state_dir", &config}},
+		.operand = {.argument = "BUNDLE", .value = &path, .required = true},
+	};
+	struct arena arena = {0};
+	int status;
+
+	if (!usage_parse(&usage, argc, argv, &status))
+		return status;
+	if ((key == NULL) == (config == NULL))
+		return usage_fail("verify: give either --key or --config");
+	key = key ?: find_key(&arena, config);
+	status = key != NULL ? verify(&arena, path, key) : EXIT_BAD_INPUT;
+	arena_free(&arena);
+	return status;
 }

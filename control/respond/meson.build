@@ -1,6 +1,6 @@
 sources = files(run_command('find', '.', '-name', '*.c', check: true).stdout().split())
 needs = [registry_dep, capture_dep, feed_dep]
-foreach library : ['gnutls', 'hogweed', 'libcurl']
+foreach library : ['gnutls', 'hogweed', 'libarchive', 'libcurl']
   needs += dependency(library, include_type: 'system')
 endforeach
 

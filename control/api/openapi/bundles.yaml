@@ -5,11 +5,12 @@ paths:
       operationId: getIncidentBundle
       summary: An incident's report, events, packets and definitions, as a tar file with a signed manifest
       description: >-
-        It is an `audit` event unless it is a HEAD. Two are made at a time, and a third gets 429. A failure midway ends
-        the connection without the last chunk, and the file without its manifest.
+        It is an `audit` event unless it is a HEAD. Two are made at a time, and a third gets 429. It is gathered in
+        `state_dir` before it is sent. A failure midway ends the connection short of `Content-Length`.
       x-role: viewer
       responses:
         <<: *lookup_errors
+        "507": {$ref: "#/components/responses/NotStored"}
         "200":
           description: The file.
           headers:

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unictype.h>
-#include <unistr.h>
 
+#include "config/harmless.h"
 #include "config/reader.h"
 
 #define DATE_FORMAT "%Y-%m-%dT%H:%M:%S"
@@ -36,38 +35,10 @@ display_join(struct arena *arena, const char *text, const char *separator, const
 	return arena_format(arena, "%s%s%s", text, separator, more);
 }
 
-static bool
-is_unseen(ucs4_t c)
-{
-	return c != ' ' && (uc_is_general_category_withtable(c, UC_CATEGORY_MASK_C) ||
-			    uc_is_general_category_withtable(c, UC_CATEGORY_MASK_Z) ||
-			    uc_is_property_default_ignorable_code_point(c));
-}
-
 const char *
 display_harmless(struct arena *arena, const char *text)
 {
-	const uint8_t *next = (const uint8_t *)text;
-	size_t left = strlen(text);
-	char *harmless = arena_array(arena, left + 1, strlen("\\xff"));
-	char *end = harmless;
-
-	while (left > 0) {
-		ucs4_t c;
-		int length = u8_mbtouc(&c, next, left);
-
-		if (c == '\\')
-			end = stpcpy(end, "\\\\");
-		else if (!is_unseen(c))
-			end += u8_uctomb((uint8_t *)end, c, (int)strlen("\\xff"));
-		else if (c <= UINT8_MAX)
-			end += sprintf(end, "\\x%02x", c);
-		else
-			end += sprintf(end, c <= UINT16_MAX ? "\\u%04x" : "\\U%08x", c);
-		next += length;
-		left -= length;
-	}
-	return harmless;
+	return harmless_text(arena, text);
 }
 
 static const char *

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/client/bundle.h"
 #include "cli/client/errand.h"
 #include "cli/commands.h"
 #include "cli/menu.h"
@@ -244,6 +245,7 @@ command_incidents(int argc, char **argv)
 		{"list", run_list, "list incidents", {"ls"}},
 		{"show", run_show, "show one in full", {"get"}},
 		{"open", run_open, "open one, and perhaps contain its sandbox", {"create"}},
+		{"bundle", bundle_command, "download its evidence, signed"},
 		{"close", run_close, "close one with a review"},
 		{0},
 	};

@@ -12,6 +12,7 @@
 
 #include "capture/vault.h"
 #include "events/reserve.h"
+#include "respond/bundle/signet.h"
 
 static bool
 make_folders(const char *path)
@@ -82,9 +83,9 @@ give_folder(int state, const char *name, const struct account *account)
 static bool
 give_state(int state, const struct account *account)
 {
-	static const char *const names[] = {"state.db",   "state.db-wal", "state.db-shm",
-					    "index.db",   "index.db-wal", "index.db-shm",
-					    "admin.token"};
+	static const char *const names[] = {"state.db",    "state.db-wal",      "state.db-shm",
+					    "index.db",    "index.db-wal",      "index.db-shm",
+					    "admin.token", SIGNET_PRIVATE_FILE, SIGNET_PUBLIC_FILE};
 	bool ok = fchown(state, account->uid, account->gid) == 0;
 
 	for (size_t i = 0; ok && i < COUNT_OF(names); i++)

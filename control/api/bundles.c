@@ -1,0 +1,116 @@
+#include "api/bundles.h"
+
+#include <poll.h>
+
+#include "api/answer.h"
+#include "io/clock.h"
+#include "respond/bundle/bundle.h"
+
+#define BLOCK_SIZE (64 * KIB)
+/* How soon a bundle sees that its client, its token or the gateway has gone. */
+#define LOOK_TIME (100 * MILLISECOND)
+
+/* It lives in the request's arena. */
+struct handover {
+	struct request *request;
+	struct bundle *bundle; /* NULL once it has ended */
+	uint64_t next_look;
+};
+
+static bool
+is_wanted(void *context)
+{
+	struct handover *handover = context;
+	const struct request *request = handover->request;
+	struct pollfd hang_up = {request->socket, POLLRDHUP};
+
+	if (clock_now() < handover->next_look)
+		return true;
+	handover->next_look = clock_now() + LOOK_TIME;
+	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
+	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
+}
+
+static void
+end_handover(void *context)
+{
+	struct handover *handover = context;
+
+	bundle_close(handover->bundle);
+	handover->bundle = NULL;
+}
+
+/* A HEAD never gets here. */
+static ssize_t
+fill(void *context, uint64_t position, char *block, size_t room)
+{
+	struct handover *handover = context;
+
+	if (handover->bundle == NULL || !is_wanted(handover))
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+	if (position == 0)
+		bundle_audit(handover->bundle, &handover->request->actor);
+	ssize_t length = bundle_read(handover->bundle, block, room);
+
+	/* Here, so that a client that has the end finds its place free for the next bundle. */
+	if (length <= 0 || position + length == bundle_size(handover->bundle))
+		end_handover(handover);
+	return length > 0 ? length : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static struct outcome
+hand_over(struct handover *handover)
+{
+	struct request *request = handover->request;
+	struct MHD_Response *response = MHD_create_response_from_callback(
+		bundle_size(handover->bundle), BLOCK_SIZE, fill, handover, NULL);
+	struct outcome outcome = answer_with(request, response, "application/x-tar");
+
+	if (!outcome_is_good(outcome))
+		return outcome;
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+				arena_format(&request->arena, "attachment; filename=\"%s.tar\"",
+					     bundle_name(handover->bundle)));
+	request->is_stream = true;
+	return outcome;
+}
+
+struct outcome
+bundles_serve(struct request *request)
+{
+	const struct services *services = request->services;
+	struct handover *handover = arena_array(&request->arena, 1, sizeof(*handover));
+	const struct bundle_order order = {
+		.id = request->subject,
+		.state_dir = services->state_dir,
+		.signet = services->signet,
+		.incidents = services->incidents,
+		.estate = services->estate,
+		.journal = services->journal,
+		.vault = services->vault,
+		.is_wanted = is_wanted,
+		.context = handover,
+	};
+	struct outcome refusal = {0};
+
+	if (!lobby_move(request->server->lobby, request->guest, GUEST_STREAMING))
+		return outcome_refusal(MHD_HTTP_TOO_MANY_REQUESTS, NULL,
+				       "%d streams are open already", LOBBY_STREAMS_MAX);
+	handover->request = request;
+	handover->bundle = bundle_make(&order, &refusal);
+	if (handover->bundle == NULL)
+		return refusal;
+	arena_adopt(&request->arena, handover, end_handover);
+	return hand_over(handover);
+}
+
+struct outcome
+bundles_serve_key(struct request *request)
+{
+	struct span pem = signet_pem(request->services->signet);
+
+	return answer_with(request,
+			   MHD_create_response_from_buffer(pem.length, (void *)pem.data,
+							   MHD_RESPMEM_MUST_COPY),
+			   "application/x-pem-file");
+}

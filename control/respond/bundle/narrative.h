@@ -1,0 +1,20 @@
+/* A bundle's report, as plain text in which nothing from a sandbox can pass for more. Pure. */
+#pragma once
+
+#include <stdio.h>
+
+#include "capture/exporter.h"
+#include "respond/bundle/recap.h"
+
+struct narrative {
+	const char *made; /* when */
+	const json_t *incident;
+	const json_t *definitions;
+	const json_t *lists; /* of the recap */
+	struct recap recap;
+	struct exporter_tally packets;
+	bool lacks_open_flows;
+	bool lost_events_meanwhile;
+};
+
+void narrative_write(FILE *file, const struct narrative *narrative);

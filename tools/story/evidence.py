@@ -1,0 +1,28 @@
+"""The story's last step: the incident's bundle, left with the key that checks it."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from netlab.gateway import Gateway
+
+
+def leave_bundle(gateway: Gateway, incident: str) -> bool:
+    folder = Path(tempfile.mkdtemp(prefix="sallyport-demo-"))
+    bundle, key = folder / f"incident-{incident}.tar", folder / "bundle.pub"
+    fetch = ["incidents", "bundle", incident, "--output", bundle.name]
+    gateway.run(gateway.binary, *fetch, "--config", gateway.file)
+    shutil.move(gateway.home / bundle.name, bundle)
+    shutil.copyfile(gateway.token_file.with_name(key.name), key)
+    # So that whoever ran `sudo tools/demo` can read them.
+    for path in (bundle, key, folder):
+        os.chown(path, int(os.getenv("SUDO_UID", "-1")), int(os.getenv("SUDO_GID", "-1")))
+
+    print(f"\nThe incident's bundle and the gateway's public key are left in {folder}")
+    print(f"  sallyport verify {bundle.name} --key {key.name}")
+    command = [str(gateway.binary), "verify", str(bundle), "--key", str(key)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    print(f"{'!!' if done.returncode else '  '}{done.stdout}", end="")
+    return done.returncode == 0
