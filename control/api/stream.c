@@ -149,8 +149,13 @@ stream_events(struct request *request)
 				       "cannot read the journal: %s", strerror(errno));
 	arena_adopt(&request->arena, stream->tail, close_tail);
 	request->is_stream = true;
-	return answer_with(
+	struct outcome outcome = answer_with(
 		request,
 		MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, fill, stream, NULL),
 		"text/event-stream");
+
+	/* As for captures: the last chunk that follows a HEAD would spoil the next answer. */
+	if (outcome_is_good(outcome))
+		MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONNECTION, "close");
+	return outcome;
 }

@@ -1,5 +1,6 @@
 """Incidents: how they open, what they say, who may close them, and the command line."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 from control.clients import crowd
@@ -209,3 +210,13 @@ def test_the_command_line(api):
     assert shell(f"incidents close {incident} --note fine") == f"closed {incident}\n"
     assert incident not in shell("incidents list --status open")
     has(shell.json("Incident", f"incidents show {incident}"), status="closed")
+
+
+def test_a_head_of_the_events_spoils_no_later_answer(api):
+    api.register("box", 10)
+    for path in ("/v1/events/stream", f"/v1/incidents/{contain(api, 'box')}/events"):
+        with api.dial() as line:
+            line.sendall(api.head("HEAD", path) + api.head("GET", "/healthz", "Connection: close"))
+            head, _, rest = line.makefile("rb").read().partition(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 200")
+        assert rest.startswith(b"HTTP/1.1 200") or b"Connection: close" in head
