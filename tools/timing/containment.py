@@ -19,7 +19,6 @@ from netlab.api import Api
 from netlab.lab import Lab
 from netlab.wait import until
 from netlab.wiring import Switch, Tap
-from support import frames
 
 CONTAINMENTS = 400
 PAUSE = 0.02  # seconds between two, on average
@@ -36,6 +35,7 @@ _POLICY = {
     "limits": {"flow_upload": "100GB", "total_upload": "100GB"},
     "contain": {"violations": 1},
 }
+_ETHERNET = bytes.fromhex("020000000002 020000000001 0800")
 _SO_ATTACH_FILTER = 26
 # In BPF: load the IPv4 source's first two bytes, and keep the frame if they are 198.18.
 _FILTER = [(0x28, 0, 0, 26), (0x15, 0, 1, 198 << 8 | 18), (0x06, 0, 0, 2048), (0x06, 0, 0, 0)]
@@ -64,8 +64,11 @@ def _address(number: int) -> str:
 
 
 def _frame(number: int, destination: str, mark: bytes) -> bytes:
-    packet = frames.ip(_address(number), destination, frames.UDP, frames.udp(40000, _PORT, mark))
-    return frames.ethernet("02:00:00:00:00:01", "02:00:00:00:00:02", 0x0800, packet)
+    datagram = struct.pack("!4H", 40000, _PORT, 8 + len(mark), 0) + mark
+    header = struct.pack("!BxH4xBB", 0x45, 20 + len(datagram), 64, socket.IPPROTO_UDP)
+    addresses = socket.inet_aton(_address(number)) + socket.inet_aton(destination)
+    checksum = -int.from_bytes(header + addresses, "big") % 0xFFFF
+    return _ETHERNET + header + checksum.to_bytes(2, "big") + addresses + datagram
 
 
 def _start_load(lab: Lab, seconds: int) -> None:
@@ -148,5 +151,5 @@ def measure(program: Path, rounds: int) -> None:
         f"of the offenders' packets, {before:,} of {len(delays):,} crossed before the offence,"
         f" and {after} of {len(delays) * (1 + FOLLOWERS):,} from it on (target: 0)"
     )
-    if after or not before:
+    if after or before != len(delays):
         raise SystemExit("The tap does not show that containment held.")
