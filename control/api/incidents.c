@@ -203,8 +203,6 @@ incidents_write_metrics(struct exposition *sheet)
 			  "Incidents whose hooks have yet to finish.");
 	exposition_single(sheet, "incidents_unstored", gauges.unstored,
 			  "Incidents with changes that the disk has yet to take.");
-	exposition_single(sheet, "incidents_unreviewed_total", gauges.unreviewed,
-			  "Incidents closed without a review, as too many were open.");
 	exposition_single(sheet, "incident_events_bytes", gauges.kept_bytes,
 			  "Events kept for open incidents, beside the journal.");
 	exposition_single(sheet, "hook_helper_up", hooks_is_alive(sheet->services->hooks),

@@ -61,6 +61,9 @@ status_health(struct request *request)
 	if (stuck < request->services->workers)
 		return outcome_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, NULL,
 				       "worker %u is not polling", stuck);
+	if (!hooks_is_alive(request->services->hooks))
+		return outcome_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, NULL,
+				       "no hook can run, as their helper has died");
 	return (struct outcome){MHD_HTTP_OK, json_pack("{ss}", "status", "ok")};
 }
 

@@ -233,6 +233,23 @@ start(struct gateway *gateway)
 	return start_feed(gateway) && start_pulse(gateway) && start_server(gateway);
 }
 
+/* The hooks are read first, as nothing after them can be undone. */
+static struct outcome
+apply_config(struct gateway *gateway, struct config *config)
+{
+	struct fault fault = {0};
+
+	if (!hooks_begin_reload(gateway->hooks, &fault))
+		return outcome_refusal(MHD_HTTP_CONFLICT, NULL, "%s", fault.text);
+	struct outcome outcome = estate_reload(gateway->estate, config);
+	bool is_accepted = outcome_is_good(outcome) || estate_is_unconfirmed(outcome);
+
+	hooks_end_reload(gateway->hooks, is_accepted);
+	if (is_accepted)
+		vault_set_bounds(gateway->vault, config->capture);
+	return outcome;
+}
+
 static struct outcome
 replace_config(struct gateway *gateway)
 {
@@ -243,14 +260,10 @@ replace_config(struct gateway *gateway)
 				       gateway->config_path);
 	const char *key = reload_fixed_key(gateway->config, config);
 	struct outcome outcome = key == NULL
-					 ? estate_reload(gateway->estate, config)
+					 ? apply_config(gateway, config)
 					 : outcome_refusal(MHD_HTTP_CONFLICT, key,
 							   "changing `%s` takes a restart", key);
 
-	if (outcome_is_good(outcome) || estate_is_unconfirmed(outcome)) {
-		hooks_reload(gateway->hooks);
-		vault_set_bounds(gateway->vault, config->capture);
-	}
 	lease_drop(&config->lease);
 	return outcome;
 }

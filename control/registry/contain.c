@@ -57,16 +57,22 @@ order_release(struct estate *estate, struct tenant *tenant, const struct audit *
 	saver_queue(estate, tenant);
 }
 
-/* The same. Returns the number of its last command. */
+/* The same, as is the next. */
+static void
+send_containment(struct estate *estate, uint64_t generation, enum sandbox_cause cause,
+		 const json_t *details)
+{
+	estate->witness->containing(estate->witness->context, generation, cause, details);
+	courier_send(estate->courier,
+		     (struct command){COMMAND_CONTAIN, .generation = generation, .cause = cause});
+}
+
+/* Returns the number of its last command. */
 static uint64_t
 order_containment(struct estate *estate, struct tenant *tenant, enum sandbox_cause cause,
 		  const char *note, const json_t *details)
 {
-	uint64_t generation = tenant->standing.generation;
-
-	estate->witness->containing(estate->witness->context, generation, cause, details);
-	courier_send(estate->courier,
-		     (struct command){COMMAND_CONTAIN, .generation = generation, .cause = cause});
+	send_containment(estate, tenant->standing.generation, cause, details);
 	if (note != NULL && tenant->note == NULL) {
 		tenant_set_note(tenant, note);
 		saver_queue(estate, tenant);
@@ -110,7 +116,8 @@ show_contained(struct estate *estate, const struct likeness *likeness)
 
 /* The status is 0 if the sandbox had ended before the command reached it. */
 static struct outcome
-contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_match)
+contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_match,
+	const json_t *details)
 {
 	struct tenant *tenant;
 	struct outcome outcome = inspect_seek(estate, id, &tenant);
@@ -119,11 +126,7 @@ contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_m
 	if (tenant != NULL)
 		outcome = state_match(tenant, if_match);
 	if (tenant != NULL && outcome_is_good(outcome)) {
-		json_t *details =
-			json_pack("{ss? ss?}", "note", audit.note, "by", audit.actor->token);
-
 		order_containment(estate, tenant, CAUSE_OPERATOR, audit.note, details);
-		json_decref(details);
 		likeness_take(&likeness, estate, tenant);
 	}
 	pthread_mutex_unlock(&estate->lock);
@@ -142,18 +145,42 @@ contain(struct estate *estate, struct audit audit, const char *id, uint64_t if_m
 	return outcome;
 }
 
+/* The roll hears of a birth between writes to the disk, for which a containment must not wait. */
+static uint64_t
+contain_newborn(struct estate *estate, const char *id, uint64_t if_match, const json_t *details)
+{
+	uint64_t generation = inspect_newborn(estate, id);
+
+	if (generation == 0 ||
+	    (if_match != 0 && if_match != ESTATE_EXISTING && if_match != generation))
+		return 0;
+	pthread_mutex_lock(&estate->lock);
+	send_containment(estate, generation, CAUSE_OPERATOR, details);
+	state_tell(estate, COMMAND_SYNC, 0);
+	pthread_mutex_unlock(&estate->lock);
+	return generation;
+}
+
 struct outcome
 estate_contain(struct estate *estate, const struct actor *actor, const char *id, const char *note,
 	       uint64_t if_match)
 {
 	const struct audit audit = {actor, "sandbox.contain", .note = note};
-	struct outcome outcome = contain(estate, audit, id, if_match);
+	json_t *details = json_pack("{ss? ss?}", "note", note, "by", actor->token);
+	uint64_t newborn = contain_newborn(estate, id, if_match, details);
+	struct outcome outcome = contain(estate, audit, id, if_match, details);
 
 	/* It had just ended, and its network may have made it anew. */
-	if (outcome.status == 0) {
-		if (saver_cycle(estate, false) == SAVER_NO_ANSWER)
-			return state_no_answer();
-		outcome = contain(estate, audit, id, if_match);
+	if (outcome.status == 0)
+		outcome = saver_cycle(estate, false) == SAVER_NO_ANSWER
+				  ? state_no_answer()
+				  : contain(estate, audit, id, if_match, details);
+	json_decref(details);
+	if (newborn != 0 && !outcome_is_good(outcome) && !estate_is_unconfirmed(outcome)) {
+		json_decref(outcome.body);
+		audit_write(estate->journal, &(struct audit){actor, audit.action, .sandbox = id,
+							     .generation = newborn, .note = note});
+		return state_unconfirmed();
 	}
 	return outcome.status != 0 ? outcome : state_no_sandbox(id);
 }

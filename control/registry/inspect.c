@@ -34,6 +34,62 @@ inspect_seek(struct estate *estate, const char *id, struct tenant **tenant)
 	return is_answered ? state_no_sandbox(id) : state_no_answer();
 }
 
+/* NULL if there are none. No more can be born than there is room for, until the roll hears. */
+static struct canvass *
+ask_for_newborns(struct estate *estate, uint32_t room)
+{
+	uint64_t heard = estate->heard_generation;
+	size_t count = least(commons_last_generation(estate->commons) - heard, 2 * (uint64_t)room);
+
+	if (count == 0)
+		return NULL;
+	uint64_t *generations = arena_require(calloc(count, sizeof(*generations)));
+
+	for (size_t i = 0; i < count; i++)
+		generations[i] = heard + 1 + i;
+	struct canvass *canvass = canvass_create(
+		estate->workers, &(struct survey){SURVEY_SANDBOXES, generations, count});
+
+	free(generations);
+	return canvass;
+}
+
+static uint64_t
+find_newborn(const struct survey *survey, const struct profile *network, const char *id)
+{
+	uint64_t generation = 0;
+
+	for (size_t i = 0; i < survey->count && generation == 0; i++) {
+		const struct standing *standing = &survey->standings[i];
+
+		if (standing->network == NULL || strcmp(standing->network, network->id) != 0)
+			continue;
+		char *its = tenant_network_id(network, &standing->key);
+
+		generation = strcmp(its, id) == 0 ? standing->generation : 0;
+		free(its);
+	}
+	return generation;
+}
+
+uint64_t
+inspect_newborn(struct estate *estate, const char *id)
+{
+	struct config *config = witness_config(estate);
+	const struct profile *network = state_generator(config, id);
+	struct canvass *canvass =
+		network != NULL ? ask_for_newborns(estate, config->capacity.sandboxes) : NULL;
+	bool is_answered = canvass != NULL && canvass_ask(canvass, estate->courier);
+	uint64_t generation = 0;
+
+	for (uint32_t worker = 0; is_answered && worker < estate->workers; worker++)
+		generation = generation ?: find_newborn(&canvass->surveys[worker], network, id);
+	if (canvass != NULL)
+		lease_drop(&canvass->lease);
+	lease_drop(&config->lease);
+	return generation;
+}
+
 static struct outcome
 look(struct estate *estate, const char *id, struct survey question, struct likeness *likeness)
 {

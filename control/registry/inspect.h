@@ -11,3 +11,8 @@ struct outcome inspect_sandbox(struct estate *estate, const char *id, struct sur
 			       struct likeness *likeness);
 /* Returns with `lock` held. It waits for nothing unless the id is unknown, and could be news. */
 struct outcome inspect_seek(struct estate *estate, const char *id, struct tenant **tenant);
+/*
+ * Asks the workers for a network's sandbox that the roll has yet to hear of, and waits for no disk.
+ * Returns its generation, or 0.
+ */
+uint64_t inspect_newborn(struct estate *estate, const char *id);

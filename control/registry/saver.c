@@ -116,13 +116,19 @@ portray(struct estate *estate, struct tenant *tenant)
 	return likeness;
 }
 
+static void
+store_incident(struct estate *estate, const struct tenant *tenant)
+{
+	if (estate->witness != NULL)
+		estate->witness->storing(estate->witness->context, tenant->standing.generation);
+}
+
 void
 saver_retire(struct estate *estate, struct tenant *tenant)
 {
 	struct likeness likeness = portray(estate, tenant);
 
-	if (estate->witness != NULL)
-		estate->witness->retiring(estate->witness->context, tenant->standing.generation);
+	store_incident(estate, tenant);
 	likeness.removed_at = least(likeness.removed_at, clock_now());
 	ledger_retire(estate->store, tenant->standing.generation, tenant->id,
 		      likeness_report(&likeness));
@@ -145,6 +151,10 @@ write_tenant(struct estate *estate, struct tenant *tenant)
 		free(definition);
 		json_decref(json);
 	}
+	/* The standing does not say who ordered it, or under what key. */
+	if (tenant->standing.contained_cause == CAUSE_OPERATOR ||
+	    tenant->standing.contained_cause == CAUSE_DETECTOR)
+		store_incident(estate, tenant);
 	ledger_put_standing(estate->store, &tenant->standing, likeness.note, likeness.clock_offset);
 	likeness_free(&likeness);
 }
@@ -240,7 +250,11 @@ run_cycle(struct estate *estate, bool patient_too, bool may_write)
 	enum news news = NEWS_MORE;
 
 	for (; news == NEWS_MORE && rounds > 0; rounds--) {
+		uint64_t generation = commons_last_generation(estate->commons);
+
 		news = news_gather(estate, patient_too);
+		if (news == NEWS_ALL)
+			estate->heard_generation = generation;
 		may_write = may_write && save(estate);
 	}
 	if (news == NEWS_NO_ANSWER)

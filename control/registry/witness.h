@@ -13,8 +13,9 @@ struct witness {
 	void (*removed)(void *context, uint64_t generation, enum sandbox_cause cause);
 	/* Once the worker has answered: the id of the containment's incident, or NULL. */
 	json_t *(*contained)(void *context, uint64_t generation);
-	/* Inside the transaction that removes the generation's rows. */
-	void (*retiring)(void *context, uint64_t generation);
+	/* Inside a transaction that removes the generation's rows, or stores an ordered
+	 * containment. */
+	void (*storing)(void *context, uint64_t generation);
 	/* Waits a bounded time until what it has been told is stored. */
 	void (*await)(void *context);
 };

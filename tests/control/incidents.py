@@ -37,6 +37,10 @@ def finished(api, incident):
     return api.get(path)
 
 
+def await_stored(api):
+    until(lambda: api.metrics()["incidents_unstored"] == 0, "the incidents to be stored")
+
+
 def only_incident(api, sandbox):
     [incident] = until(lambda: api.all("incidents", sandbox=sandbox), f"an incident of {sandbox}")
     return finished(api, incident["id"])

@@ -9,17 +9,22 @@ import shutil
 import signal
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from control.clients import crowd
 from control.common import has, look_up, refused_start
+from control.incidents import await_stored, finished, kinds
 from control.receiver import Receiver, make_certificate
 from host.paths import ROOT
 from netlab import plan
 from netlab.wait import until
 from support.replay import binary
 from timing import containment
+
+AT_REST = ["sallyport", "sallyport-hooks", "sallyport-spawn"]
 
 
 def shell(name, script, **more):
@@ -47,9 +52,15 @@ def children(pid):
     return [int(child) for task in tasks for child in task.read_text().split()]
 
 
+def spawner_of(gateway):
+    [spawner] = children(gateway.daemon.process.pid)
+    return spawner
+
+
 def helper_of(gateway):
-    [helper] = children(gateway.daemon.process.pid)
-    return helper
+    """Once those of earlier reloads have gone."""
+    spawner = spawner_of(gateway)
+    return until(lambda: len(found := children(spawner)) == 1 and found[0], "one helper")
 
 
 def living(gateway):
@@ -98,7 +109,7 @@ def test_commands_run_in_order_whatever_each_one_does(gateway, start, box):
     has(found["leaving"], status="ok", output=f"leaving {incident['id']}\n")
     assert found["descriptors"]["output"].split() == ["0", "1", "2", "3"]  # the last is its own
     assert found["signals"]["output"].split()[1::2] == ["0" * 16] * 2
-    until(lambda: living(gateway) == ["sallyport", "sallyport-hooks"], "the hooks' children")
+    until(lambda: living(gateway) == AT_REST, "the hooks' children")
     assert children(helper_of(gateway)) == []
 
 
@@ -163,24 +174,48 @@ def test_the_helper_keeps_its_privileges_and_rereads_the_file_itself(gateway, st
     api = start()
     has(results(api, contain(api, "a", 21), "old")["old"], output="0\n")
     held = {os.readlink(each) for each in Path(f"/proc/{helper_of(gateway)}/fd").iterdir()}
-    kinds = {each.partition(":")[0] for each in held - {str(gateway.daemon.log)}}
-    assert kinds == {"/dev/null", "socket", "anon_inode"} and len(held) == 4
+    sorts = {each.partition(":")[0] for each in held - {str(gateway.daemon.log)}}
+    assert sorts == {"/dev/null", "socket", "anon_inode"} and len(held) == 4
 
     gateway.config["hooks"] = [{"name": "new", "command": ["true"]}]
     assert gateway.reload() == "sallyport: reloaded"
     assert list(results(api, contain(api, "b", 22), "new")) == ["new"]
 
     gateway.config["hooks"] = [{"name": "x", "url": "http://127.0.0.1:1", "secret_file": "s3cr3t"}]
-    gateway.reload()
-    gateway.daemon.await_text("not reloaded: cannot read the secret_file of hook 'x'")
+    gateway.config["policies"]["added"] = {}
+    assert "refused: cannot read the secret_file of hook 'x'" in gateway.reload()
+    assert api.status_of("GET", "/v1/policies/added") == 404
+    gateway.config["hooks"] = [{"name": "undone", "command": ["true"]}]
+    lab_policy = gateway.config["policies"].pop("lab")
+    assert "refused" in gateway.reload()
+    gateway.config["policies"]["lab"] = lab_policy
     gateway.config["hooks"] = [{"name": "planted", "command": ["true"]}]
     shutil.chown(gateway.file, "nobody")
-    gateway.reload()
-    gateway.daemon.await_text("not reloaded: user 'nobody' can write")
+    assert "refused: user 'nobody' can write" in gateway.reload()
     assert list(results(api, contain(api, "c", 23), "new")) == ["new"]
+    os.kill(helper_of(gateway), signal.SIGKILL)
+    assert list(results(api, contain(api, "d", 24), "new")) == ["new"]
     assert "s3cr3t" not in gateway.daemon.output
     assert gateway.stop() == 0
     assert "user 'nobody' can write" in refused_start(gateway)
+
+    del gateway.config["user"]
+    gateway.file.chmod(0o666)
+    start()
+    assert gateway.reload() == "sallyport: reloaded"
+
+
+def test_a_reload_lets_the_hooks_under_way_finish(gateway, start):
+    gateway.config["hooks"] = [shell("old", "until test -e go; do sleep 0.02; done")]
+    api = start()
+    incident = contain(api)
+    gateway.config["hooks"] = [shell("new", "true")]
+    assert gateway.reload() == "sallyport: reloaded"
+    assert list(results(api, contain(api, "b", 22), "new")) == ["new"]
+    (gateway.home / "go").touch()
+    assert [(h["name"], h["status"]) for h in finished(api, incident)["hooks"]] == [("old", "ok")]
+    until(lambda: living(gateway) == AT_REST, "the old helper's end")
+    assert "has died" not in gateway.daemon.output
 
 
 @pytest.mark.parametrize(
@@ -194,54 +229,64 @@ def test_hooks_end_with_the_gateway_and_run_at_its_next_start(gateway, start, ho
         shell("slow", "test -e began || { touch began; sleep 600; }"),
         shell("last", "echo once >> last"),
     ]
-    incident = contain(start())
+    api = start()
+    incident = contain(api)
     until((gateway.home / "began").exists, "the slow hook")
+    await_stored(api)
     os.killpg(gateway.daemon.process.pid, how)
     assert gateway.daemon.process.wait(30) == (0 if how == signal.SIGINT else -how)
     assert "has died" not in gateway.daemon.output
 
     found = results(start(), incident, "last")
     assert [each["status"] for each in found.values()] == ["ok"] * 3
-    until(lambda: living(gateway) == ["sallyport", "sallyport-hooks"], "the old helper's end")
+    until(lambda: living(gateway) == AT_REST, "the old helper's end")
     assert (gateway.home / "last").read_text() == "once\n"
 
 
-@pytest.mark.slow
-def test_a_dead_helper_is_reported_and_its_work_is_kept(gateway, start):
-    gateway.config["hooks"] = [shell("note", "true")]
+def test_a_dead_helper_is_replaced_and_its_work_is_kept(gateway, start):
+    gateway.config["hooks"] = [
+        shell("first", "echo once >> first"),
+        shell("slow", "test -e began || { touch began; sleep 20; }"),
+    ]
     api = start()
-    helper = helper_of(gateway)
+    spawner, helper = spawner_of(gateway), helper_of(gateway)
     for spared in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        os.kill(spawner, spared)
         os.kill(helper, spared)
-    has(results(api, contain(api, "a", 21), "note")["note"], status="ok")
-    assert api.metrics()["hook_helper_up"] == 1
+    incident = contain(api, "a", 21)
+    until((gateway.home / "began").exists, "the slow hook")
+    assert helper_of(gateway) == helper
     os.kill(helper, signal.SIGKILL)
+    done = finished(api, incident)
+    assert [each["status"] for each in done["hooks"]] == ["ok"] * 2 and "restart" in kinds(done)
+    assert (gateway.home / "first").read_text() == "once\n"
+    assert "the hook helper has died" in gateway.daemon.output
+    assert api.metrics()["hook_helper_up"] == 1 and api.status_of("GET", "/healthz") == 200
+
+    for each in (spawner, helper_of(gateway)):
+        os.kill(each, signal.SIGKILL)
     gateway.daemon.await_text("NO HOOK WILL RUN")
-    assert "the hook helper has died (signal 9)" in gateway.daemon.output
-    assert children(gateway.daemon.process.pid) == []
-    assert api.metrics()["hook_helper_up"] == 0
+    assert api.metrics()["hook_helper_up"] == 0 and api.status_of("GET", "/healthz") == 503
+    assert "restart the gateway" in gateway.reload()
     incident = contain(api, "b", 22)
     assert api.sandbox("b")["contained"] and gateway.stop() == 0
-    has(results(start(), incident, "note")["note"], status="ok")
+    has(results(start(), incident, "slow")["slow"], status="ok")
 
 
-def contain_many(api, count, **more):
-    many = [
-        {"id": f"e{n}", "addresses": [f"198.18.{n >> 8}.{n & 255}"], "policy": "lab", **more}
-        for n in range(1, count + 1)
-    ]
-    api.call("POST", "/v1/sandboxes", many)
-    return [api.call("POST", f"/v1/sandboxes/{e['id']}/contain")["incident"] for e in many]
-
-
-def test_hooks_that_hang_hold_up_no_other_sandbox(gateway, start):
-    hang = "if grep -q hang; then echo >> hung; exec sleep 600; fi"
-    gateway.config["hooks"] = [shell("first", hang, timeout="20s"), shell("b", ":")]
+def test_hooks_that_hang_hold_up_no_other_sandbox_of_their_burst(gateway, start):
+    gateway.config["hooks"] = [shell("a", "if grep -q hangs; then sleep 600; fi", timeout="10m")]
     api = start()
-    stuck = contain_many(api, 60, labels={"does": "hang"})
-    has(results(api, contain(api), "b")["first"], status="ok")
-    states = [api.get(f"/v1/incidents/{each}")["hooks"][0]["status"] for each in stuck]
-    assert set(states) == {"running", "pending"} and 32 <= states.count("running") <= 48
+    api.put_policy("brief")
+    many = crowd(100, policy="brief")
+    for each in many[:50] + many[51:]:
+        each["labels"] = {"it": "hangs"}
+    api.call("POST", "/v1/sandboxes", many)
+    api.put_policy("brief", limits={"runtime": "1ms"})
+
+    def states():
+        return Counter(hook["status"] for each in api.all("incidents") for hook in each["hooks"])
+
+    until(lambda: states() == {"running": 99, "ok": 1}, "every hook to start")
 
 
 @pytest.mark.slow
@@ -267,7 +312,7 @@ def test_a_thousand_containments_at_once_all_get_their_hooks(lab, gateway, start
     ran = (gateway.home / "a").read_text().split()
     assert len(ran) == len(set(ran)) == 1000
     changes = map(int, (gateway.home / "load").read_text().split())
-    assert 1 < max(itertools.accumulate(changes)) <= 48
+    assert 1 < max(itertools.accumulate(changes)) <= 256
 
 
 @pytest.mark.slow

@@ -1,26 +1,28 @@
 """Incidents across crashes, on a full or stalled disk, in crowds, and as the journal ages."""
 
+import ctypes
+import os
+import signal
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from control.clients import crowd
-from control.common import BOX, has, requests, restart
-from control.incidents import Recorder, contain, finished, kinds, only_incident
+from control.common import BOX, has, look_up, requests, restart
+from control.incidents import Recorder, await_stored, contain, finished, kinds, only_incident
 from live.common import violate
+from netlab import plan
 from netlab.api import Api
 from netlab.wait import until
+
+PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH, WAIT_ALL = 0x4206, 0x4207, 17, 0x40000000
 
 
 def database(gateway):
     return closing(sqlite3.connect(gateway.token_file.with_name("state.db"), timeout=30))
-
-
-def await_stored(api):
-    until(lambda: api.metrics()["incidents_unstored"] == 0, "the incidents to be stored")
 
 
 def test_hooks_without_a_result_run_again_after_a_crash(gateway, start):
@@ -96,6 +98,77 @@ def test_hooks_run_while_the_store_is_held_up(gateway, start, box):
     await_stored(api)
 
 
+def test_the_hooks_of_a_containment_that_was_never_stored_outlast_a_crash(gateway, start, box):
+    first, second = Recorder(gateway, "first"), Recorder(gateway, "second")
+    first.brake.touch()
+    start().register("box", 10)
+    with database(gateway) as state:
+        state.execute("BEGIN IMMEDIATE")
+        violate(box)
+        [given] = first.await_runs(1)
+        gateway.stop(signal.SIGKILL)
+    first.brake.unlink()
+    has(second.await_runs(1)[0], id=given["id"])
+
+
+def test_a_detection_is_stored_with_its_containment(gateway, start):
+    api = start()
+    api.register("box", 10)
+    report = {"summary": "It scanned.", "sandbox": "box", "key": "scan", "contain": True}
+    with database(gateway) as state:
+        # Only the keeper updates, so it fails as if the crash had come before its turn.
+        state.executescript(
+            "CREATE TRIGGER late BEFORE UPDATE ON incidents BEGIN SELECT raise(ABORT, 'no'); END"
+        )
+        incident = api.call("POST", "/v1/incidents", report)["id"]
+        assert api.sandbox()["contained"]
+        gateway.stop(signal.SIGKILL)
+        state.executescript("DROP TRIGGER late")
+    gateway.start()
+    has(api.call("POST", "/v1/incidents", report), id=incident, contained=True)
+    assert len(api.all("incidents")) == 1
+
+
+@contextmanager
+def held(gateway, name):
+    """Stops one of the gateway's threads, as a disk that hangs would."""
+    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").glob("*/comm")
+    [thread] = [int(each.parent.name) for each in tasks if each.read_text().strip() == name]
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, thread, None, None) == 0
+    try:
+        assert ptrace(PTRACE_INTERRUPT, thread, None, None) == 0
+        os.waitpid(thread, WAIT_ALL)
+        yield
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
+
+
+@pytest.mark.slow
+def test_a_networks_new_sandbox_is_contained_while_the_disk_hangs(gateway, start, box, neighbour):
+    gateway.config["networks"] = [{"name": "net", "cidr": "192.0.2.0/24", "policy": "lab"}]
+    hook = Recorder(gateway)
+    api = start()
+
+    def contain_while_saving():
+        with held(gateway, "saver"):
+            unknown = pool.submit(api.status_of, "GET", "/v1/sandboxes/net-192.0.2.99")
+            if wait([unknown], timeout=1.5).done:
+                return None
+            look_up(box, plan.FILES)
+            answer = pool.submit(contain, api, "net-192.0.2.10", note="stop")
+            has(hook.await_runs(1)[0], sandbox="net-192.0.2.10", cause="operator", note="stop")
+            assert not unknown.done()
+            return answer
+
+    with ThreadPoolExecutor(2) as pool:
+        with database(gateway) as state:
+            state.execute("BEGIN IMMEDIATE")
+            look_up(neighbour, plan.FILES)
+            answer = until(contain_while_saving, "the saver to be caught in a write")
+        assert [answer.result()] == [each["id"] for each in api.all("incidents")]
+
+
 @pytest.mark.slow
 def test_a_thousand_containments_at_once_all_get_incidents_and_hooks(gateway, start):
     gateway.config["hooks"] = [{"name": "echo", "command": ["cat"]}]
@@ -153,7 +226,7 @@ def test_an_open_incidents_events_outlive_the_journal(gateway, start, box, neigh
 
 
 @pytest.mark.slow
-def test_the_bounds_leave_room_for_containments(gateway, start):
+def test_the_bounds_refuse_no_containment_and_close_no_incident(gateway, start):
     api = start()
     api.register("box", 10)
     report = {"summary": "It scanned.", "sandbox": "box"}
@@ -178,13 +251,9 @@ def test_the_bounds_leave_room_for_containments(gateway, start):
         assert list(refusals) == [409] * 2
 
     assert api.call("POST", "/v1/incidents", report | {"contain": True})["contained"]
-    [closing_event] = until(
-        lambda: [each for each in api.events(type="incident") if each["action"] == "closed"],
-        "room to be made",
-    )
-    has(closing_event["incident"], id=cheap)
-    has(closing_event["incident"]["review"], by="sallyport")
-    has(api.metrics(), incidents_open=50_000, incidents_unreviewed_total=1)
-    assert "unreviewed" in gateway.daemon.output
+    gateway.daemon.await_text("incidents await their review")
+    await_stored(api)
+    assert api.metrics()["incidents_open"] == 50_001
+    api.status_of("POST", f"/v1/incidents/{cheap}/close", {"note": "seen"})
     until(lambda: api.status_of("GET", f"/v1/incidents/{cheap}") == 404, "the oldest to go")
     has(api.get(f"/v1/incidents/{first}"), status="open")

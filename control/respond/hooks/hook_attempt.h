@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <sys/types.h>
 
 #include "respond/hooks/hook_plan.h"
 #include "respond/hooks/hooks.h"
@@ -15,6 +16,7 @@ struct hook_attempt {
 	const char *document;
 	uint32_t number; /* from 1 */
 	int recall; /* a descriptor that turns readable when the attempt must end at once */
+	_Atomic pid_t *process; /* where a command's id is put once it has started */
 
 	enum hook_status status;
 	int code;

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
@@ -17,6 +18,8 @@
 #define CHUNK (64 * KIB)
 #define FLOOD_PAUSE_MILLISECONDS 1
 #define DYING_MILLISECONDS 1000
+#define FAMILY_MAX 32
+#define PROC_TEXT_SIZE 256
 
 enum ending {
 	ENDING_EXIT,
@@ -209,6 +212,7 @@ hook_command_run(struct hook_attempt *attempt)
 	}
 	int process = pidfd_open(child, 0);
 
+	*attempt->process = child;
 	if (process < 0) {
 		hook_attempt_fail(attempt, "cannot watch its process: %m");
 		put_down(child, process);
@@ -221,4 +225,38 @@ hook_command_run(struct hook_attempt *attempt)
 	if (poll(&(struct pollfd){output, POLLIN}, 1, 0) > 0)
 		take_output(attempt, output);
 	close(output);
+}
+
+/* The start of it, or nothing if the process has gone. */
+static char *
+read_proc(pid_t process, const char *name, char text[PROC_TEXT_SIZE])
+{
+	snprintf(text, PROC_TEXT_SIZE, "/proc/%d/task/%d/%s", process, process, name);
+	int fd = open(text, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd >= 0 ? read(fd, text, PROC_TEXT_SIZE - 1) : 0;
+
+	text[length > 0 ? length : 0] = '\0';
+	if (fd >= 0)
+		close(fd);
+	return text;
+}
+
+bool
+hook_command_is_asleep(pid_t process)
+{
+	pid_t family[FAMILY_MAX] = {process};
+	char text[PROC_TEXT_SIZE];
+
+	for (uint32_t i = 0, count = 1; i < count; i++) {
+		const char *state = strrchr(read_proc(family[i], "stat", text), ')');
+
+		if (state != NULL && strncmp(state, ") R", strlen(") R")) == 0)
+			return false;
+		char *children = read_proc(family[i], "children", text);
+
+		while (count < FAMILY_MAX &&
+		       (family[count] = (pid_t)strtol(children, &children, 10)))
+			count++;
+	}
+	return true;
 }

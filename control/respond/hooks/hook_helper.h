@@ -1,11 +1,10 @@
 /*
- * The helper process. It keeps the privileges that the gateway drops, so it takes from the gateway
- * only incidents, and the word to read the file again.
+ * The helper process, which runs the hooks of one plan. It keeps the privileges that the gateway
+ * drops, so it takes only incidents from the gateway.
  */
 #pragma once
 
-#include "config/config.h"
+#include "respond/hooks/hook_plan.h"
 
-/* In the child of a fork. It ends the process when the other end of `socket` closes. */
-void hook_helper_run(int socket, const char *config_path, const struct config *config)
-	__attribute__((noreturn));
+/* In the child of a fork. It ends the process once the other end of `socket` has closed. */
+void hook_helper_run(int socket, const struct hook_plan *plan) __attribute__((noreturn));

@@ -1,17 +1,22 @@
 #include "respond/hooks/hook_lane.h"
 
 #define RESERVE_SHARE 3
+#define RESERVE_MAX 32
 #define BRISK_SPACING (50 * MILLISECOND)
+#define AWAKE_MAX 32
+#define AWAKE_TIME (100 * MILLISECOND)
+#define LOOK_SPACING (25 * MILLISECOND)
 
 void
 hook_lane_init(struct hook_lane *lane, const struct config_hook *hook)
 {
-	uint32_t reserve = hook->concurrency / RESERVE_SHARE;
+	uint32_t reserve = least(hook->concurrency / RESERVE_SHARE, RESERVE_MAX);
 	uint32_t low = (reserve + 1) / 2;
 
 	*lane = (struct hook_lane){
 		.waiting = TAILQ_HEAD_INITIALIZER(lane->waiting),
 		.resting = TAILQ_HEAD_INITIALIZER(lane->resting),
+		.awake = TAILQ_HEAD_INITIALIZER(lane->awake),
 		.free_common = hook->concurrency - reserve,
 		.free_reserve = reserve,
 		.low_reserve = low,
@@ -46,6 +51,43 @@ hook_lane_rest(struct hook_lane *lane, struct hook_ticket *ticket, uint64_t unti
 	insert_in_order(&lane->resting, ticket);
 }
 
+static bool
+has_common_place(const struct hook_lane *lane)
+{
+	return lane->free_common > 0 && lane->awake_count < AWAKE_MAX;
+}
+
+/* Only the number that are awake keeps somebody out. */
+static bool
+is_crowded(const struct hook_lane *lane)
+{
+	return lane->free_common > 0 && !has_common_place(lane) &&
+	       !(TAILQ_EMPTY(&lane->waiting) && TAILQ_EMPTY(&lane->resting));
+}
+
+static void
+stop_counting(struct hook_lane *lane, struct hook_ticket *ticket)
+{
+	TAILQ_REMOVE(&lane->awake, ticket, link);
+	ticket->is_awake = false;
+	lane->awake_count--;
+}
+
+void
+hook_lane_excuse(struct hook_lane *lane, uint64_t now,
+		 bool (*is_asleep)(const struct hook_ticket *ticket))
+{
+	if (!is_crowded(lane) || now < lane->next_look)
+		return;
+	lane->next_look = now + LOOK_SPACING;
+	for (struct hook_ticket *next = TAILQ_FIRST(&lane->awake), *ticket;
+	     (ticket = next) != NULL && ticket->since + AWAKE_TIME <= now;) {
+		next = TAILQ_NEXT(ticket, link);
+		if (is_asleep(ticket))
+			stop_counting(lane, ticket);
+	}
+}
+
 static struct hook_ticket *
 admit_oldest(struct hook_lane *lane, uint64_t now)
 {
@@ -58,6 +100,10 @@ admit_oldest(struct hook_lane *lane, uint64_t now)
 		return NULL;
 	TAILQ_REMOVE(is_retry ? &lane->resting : &lane->waiting, ticket, link);
 	ticket->is_in_reserve = false;
+	ticket->is_awake = true;
+	ticket->since = now;
+	TAILQ_INSERT_TAIL(&lane->awake, ticket, link);
+	lane->awake_count++;
 	lane->free_common--;
 	return ticket;
 }
@@ -90,7 +136,7 @@ newcomer(const struct hook_lane *lane, uint64_t now)
 struct hook_ticket *
 hook_lane_admit(struct hook_lane *lane, uint64_t now)
 {
-	if (lane->free_common > 0)
+	if (has_common_place(lane))
 		return admit_oldest(lane, now);
 	struct hook_ticket *ticket = now >= reserve_opens(lane) ? newcomer(lane, now) : NULL;
 
@@ -98,6 +144,7 @@ hook_lane_admit(struct hook_lane *lane, uint64_t now)
 		return NULL;
 	TAILQ_REMOVE(&lane->waiting, ticket, link);
 	ticket->is_in_reserve = true;
+	ticket->is_awake = false;
 	ticket->since = now;
 	lane->free_reserve--;
 	lane->latest = ticket;
@@ -105,8 +152,10 @@ hook_lane_admit(struct hook_lane *lane, uint64_t now)
 }
 
 void
-hook_lane_leave(struct hook_lane *lane, const struct hook_ticket *ticket)
+hook_lane_leave(struct hook_lane *lane, struct hook_ticket *ticket)
 {
+	if (ticket->is_awake)
+		stop_counting(lane, ticket);
 	if (!ticket->is_in_reserve) {
 		lane->free_common++;
 		return;
@@ -121,7 +170,8 @@ hook_lane_next(const struct hook_lane *lane, uint64_t now)
 {
 	const struct hook_ticket *retry = TAILQ_FIRST(&lane->resting);
 
-	if (lane->free_common > 0)
+	if (has_common_place(lane))
 		return retry ? retry->since : NEVER;
-	return newcomer(lane, now) ? reserve_opens(lane) : NEVER;
+	return least(newcomer(lane, now) ? reserve_opens(lane) : NEVER,
+		     is_crowded(lane) ? lane->next_look : NEVER);
 }

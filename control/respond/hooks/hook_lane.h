@@ -1,8 +1,9 @@
 /*
  * Whose turn it is at one hook. Each hook has its own places, so one that hangs takes none from
- * another. Two thirds of them go to whoever has waited longest. The rest are a reserve for new
- * arrivals, whose last half is given out so slowly that the hook's time-out frees it as fast:
- * however many hang, it never runs dry. One thread at a time.
+ * another. Most of them go to whoever has waited longest, though only so many of their holders may
+ * be awake: one that waits for something makes way for the next, and work does not pile up on the
+ * processors. The rest are a reserve for new arrivals, whose last half is given out so slowly that
+ * the hook's time-out frees it as fast: however many hang, it never runs dry. One thread at a time.
  */
 #pragma once
 
@@ -12,8 +13,9 @@
 
 struct hook_ticket {
 	TAILQ_ENTRY(hook_ticket) link;
-	uint64_t since; /* when it began to wait, or will; in the reserve, when it entered */
+	uint64_t since; /* when it began to wait, or will; with a place, when it got that */
 	bool is_in_reserve;
+	bool is_awake;
 };
 
 TAILQ_HEAD(hook_tickets, hook_ticket);
@@ -21,6 +23,9 @@ TAILQ_HEAD(hook_tickets, hook_ticket);
 struct hook_lane {
 	struct hook_tickets waiting; /* oldest first, as is the next */
 	struct hook_tickets resting; /* before a retry */
+	struct hook_tickets awake;
+	uint32_t awake_count;
+	uint64_t next_look; /* for those that have fallen asleep */
 	uint32_t free_common;
 	uint32_t free_reserve;
 	uint32_t low_reserve;
@@ -32,8 +37,11 @@ void hook_lane_init(struct hook_lane *lane, const struct config_hook *hook);
 void hook_lane_join(struct hook_lane *lane, struct hook_ticket *ticket, uint64_t now);
 /* For a retry, which never takes from the reserve. */
 void hook_lane_rest(struct hook_lane *lane, struct hook_ticket *ticket, uint64_t until);
+/* If it would let another in, stops counting as awake those that `is_asleep` picks. */
+void hook_lane_excuse(struct hook_lane *lane, uint64_t now,
+		      bool (*is_asleep)(const struct hook_ticket *ticket));
 /* Gives a place to the next in turn, if there is one of each. */
 struct hook_ticket *hook_lane_admit(struct hook_lane *lane, uint64_t now);
-void hook_lane_leave(struct hook_lane *lane, const struct hook_ticket *ticket);
+void hook_lane_leave(struct hook_lane *lane, struct hook_ticket *ticket);
 /* Once nobody more is admitted: when time alone may change that, or NEVER. */
 uint64_t hook_lane_next(const struct hook_lane *lane, uint64_t now);

@@ -194,7 +194,7 @@ hook_plan_first(const struct hook_source *source, struct config_hooks hooks, str
 {
 	struct stat file = {0};
 
-	if (hooks.count > 0 && stat(source->config_path, &file) != 0) {
+	if (hooks.count > 0 && source->user != NULL && stat(source->config_path, &file) != 0) {
 		fault_set(fault, "cannot read %s: %m", source->config_path);
 		return NULL;
 	}
@@ -247,6 +247,7 @@ hook_plan_reread(const struct hook_source *source, struct fault *fault)
 void
 hook_plan_free(struct hook_plan *plan)
 {
-	arena_free(&plan->arena);
+	if (plan != NULL)
+		arena_free(&plan->arena);
 	free(plan);
 }

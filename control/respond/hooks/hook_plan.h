@@ -1,4 +1,4 @@
-/* The hooks of one reading of the file, with their secrets. For the helper's main thread. */
+/* The hooks of one reading of the file, with their secrets. For the spawner. */
 #pragma once
 
 #include "config/hooks.h"
@@ -30,4 +30,5 @@ struct hook_plan {
 struct hook_plan *hook_plan_first(const struct hook_source *source, struct config_hooks hooks,
 				  struct fault *fault);
 struct hook_plan *hook_plan_reread(const struct hook_source *source, struct fault *fault);
+/* `plan` may be NULL. */
 void hook_plan_free(struct hook_plan *plan);

@@ -18,18 +18,9 @@
 #define RECALL_PATIENCE (250 * MILLISECOND)
 #define ID_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
-/* A plan, and the jobs that began under it. */
-struct course {
-	LIST_ENTRY(course) link;
-	struct hook_plan *plan;
-	struct hook_lane lanes[HOOKS_MAX];
-	uint32_t jobs;
-};
-
 struct job {
 	struct hook_ticket ticket;
 	struct hook_queue *queue;
-	struct course *course;
 	json_t *message;
 	const char *incident;
 	const char *document;
@@ -37,17 +28,20 @@ struct job {
 	uint32_t owed; /* a bit for each hook that has not ended; the lowest is its turn */
 	uint32_t attempts;
 	uint64_t started;
+	_Atomic pid_t process; /* of its attempt, or 0 */
 };
 
 struct hook_queue {
 	int socket;
 	int recall;
+	const struct hook_plan *plan;
 	pthread_mutex_t sending;
 
 	pthread_mutex_t lock;
 	pthread_cond_t alarm_moved;
-	pthread_cond_t all_ended;
-	LIST_HEAD(, course) courses; /* newest first */
+	pthread_cond_t one_ended;
+	struct hook_lane lanes[HOOKS_MAX];
+	json_t *unstored; /* its keys are the incidents of such jobs */
 	uint64_t alarm;
 	uint32_t jobs;
 	uint64_t bytes;
@@ -74,7 +68,7 @@ static json_t *
 describe(const struct job *job, uint32_t index, enum hook_status status)
 {
 	return json_pack("{ss ss si si sI}", "incident", job->incident, "hook",
-			 job->course->plan->hooks[index].config->name, "status", status, "attempts",
+			 job->queue->plan->hooks[index].config->name, "status", status, "attempts",
 			 job->attempts, "started", (json_int_t)job->started);
 }
 
@@ -100,27 +94,41 @@ advance(struct hook_queue *queue, struct job *job, uint64_t now)
 {
 	job->attempts = 0;
 	if (job->owed != 0) {
-		hook_lane_join(&job->course->lanes[turn(job)], &job->ticket, now);
+		hook_lane_join(&queue->lanes[turn(job)], &job->ticket, now);
 		return;
 	}
-	job->course->jobs--;
+	json_object_del(queue->unstored, job->incident);
 	queue->jobs--;
 	queue->bytes -= job->size;
-	tell(queue, json_pack("{ss sI}", "incident", job->incident, "size", (json_int_t)job->size));
+	tell(queue, json_pack("{ss}", "incident", job->incident));
 	json_decref(job->message);
 	free(job);
 }
 
 static void *run_attempt(void *argument);
 
+static bool
+is_asleep(const struct hook_ticket *ticket)
+{
+	const struct job *job = CONTAINER_OF(ticket, struct job, ticket);
+	pid_t process = job->process;
+
+	return job->queue->plan->hooks[turn(job)].config->url != NULL ||
+	       (process != 0 && hook_command_is_asleep(process));
+}
+
 static void
 fill_lane(struct hook_queue *queue, struct hook_lane *lane, uint64_t now)
 {
+	hook_lane_excuse(lane, now, is_asleep);
 	for (struct hook_ticket *ticket; (ticket = hook_lane_admit(lane, now)) != NULL;) {
+		struct job *job = CONTAINER_OF(ticket, struct job, ticket);
 		pthread_t thread;
 
-		if (pthread_create(&thread, NULL, run_attempt,
-				   CONTAINER_OF(ticket, struct job, ticket)) == 0) {
+		job->process = 0;
+		if (queue->is_finishing && !json_object_get(queue->unstored, job->incident)) {
+			hook_lane_leave(lane, ticket);
+		} else if (pthread_create(&thread, NULL, run_attempt, job) == 0) {
 			pthread_detach(thread);
 			queue->running++;
 		} else {
@@ -131,33 +139,14 @@ fill_lane(struct hook_queue *queue, struct hook_lane *lane, uint64_t now)
 }
 
 static void
-drop_spent_courses(struct hook_queue *queue)
-{
-	struct course *next = LIST_NEXT(LIST_FIRST(&queue->courses), link);
-
-	for (struct course *course; (course = next) != NULL;) {
-		next = LIST_NEXT(course, link);
-		if (course->jobs == 0) {
-			LIST_REMOVE(course, link);
-			hook_plan_free(course->plan);
-			free(course);
-		}
-	}
-}
-
-static void
 dispatch(struct hook_queue *queue)
 {
 	uint64_t now = clock_read(CLOCK_MONOTONIC);
 	uint64_t alarm = NEVER;
 
-	drop_spent_courses(queue);
-	for (struct course *course = LIST_FIRST(&queue->courses);
-	     course != NULL && !queue->is_finishing; course = LIST_NEXT(course, link)) {
-		for (uint32_t i = 0; i < course->plan->count; i++) {
-			fill_lane(queue, &course->lanes[i], now);
-			alarm = least(alarm, hook_lane_next(&course->lanes[i], now));
-		}
+	for (uint32_t i = 0; i < queue->plan->count; i++) {
+		fill_lane(queue, &queue->lanes[i], now);
+		alarm = least(alarm, hook_lane_next(&queue->lanes[i], now));
 	}
 	if (alarm < queue->alarm)
 		pthread_cond_signal(&queue->alarm_moved);
@@ -167,7 +156,7 @@ dispatch(struct hook_queue *queue)
 static void
 settle(struct hook_queue *queue, struct job *job, bool is_final)
 {
-	struct hook_lane *lane = &job->course->lanes[turn(job)];
+	struct hook_lane *lane = &queue->lanes[turn(job)];
 	uint64_t now = clock_read(CLOCK_MONOTONIC);
 
 	hook_lane_leave(lane, &job->ticket);
@@ -178,8 +167,8 @@ settle(struct hook_queue *queue, struct job *job, bool is_final)
 		hook_lane_rest(lane, &job->ticket,
 			       now + least(FIRST_PAUSE << (job->attempts - 1), LONGEST_PAUSE));
 	}
-	if (--queue->running == 0)
-		pthread_cond_signal(&queue->all_ended);
+	queue->running--;
+	pthread_cond_signal(&queue->one_ended);
 	dispatch(queue);
 }
 
@@ -189,11 +178,12 @@ run_attempt(void *argument)
 	struct job *job = argument;
 	struct hook_queue *queue = job->queue;
 	struct hook_attempt attempt = {
-		.hook = &job->course->plan->hooks[turn(job)],
+		.hook = &queue->plan->hooks[turn(job)],
 		.incident = job->incident,
 		.document = job->document,
 		.number = ++job->attempts,
 		.recall = queue->recall,
+		.process = &job->process,
 		.code = -1,
 	};
 
@@ -220,13 +210,12 @@ keep_time(void *argument)
 	struct hook_queue *queue = argument;
 
 	pthread_mutex_lock(&queue->lock);
-	while (!queue->is_finishing) {
+	for (;;) {
 		struct timespec until = clock_timespec(queue->alarm);
 
 		pthread_cond_clockwait(&queue->alarm_moved, &queue->lock, CLOCK_MONOTONIC, &until);
 		dispatch(queue);
 	}
-	pthread_mutex_unlock(&queue->lock);
 	return NULL;
 }
 
@@ -245,12 +234,12 @@ is_listed(const json_t *names, const char *name)
 static void
 enrol(struct hook_queue *queue, struct job *job, const char *cause, const json_t *finished)
 {
-	job->course = LIST_FIRST(&queue->courses);
-	job->course->jobs++;
+	if (!json_is_true(json_object_get(job->message, "is_stored")))
+		json_object_set_new(queue->unstored, job->incident, json_true());
 	queue->jobs++;
 	queue->bytes += job->size;
-	for (uint32_t i = 0; i < job->course->plan->count; i++) {
-		const struct config_hook *hook = job->course->plan->hooks[i].config;
+	for (uint32_t i = 0; i < queue->plan->count; i++) {
+		const struct config_hook *hook = queue->plan->hooks[i].config;
 
 		if (hooks_is_selected(hook, cause) && !is_listed(finished, hook->name)) {
 			job->owed |= 1U << i;
@@ -277,7 +266,7 @@ hook_queue_add(struct hook_queue *queue, json_t *message)
 	const char *cause = NULL;
 	json_t *finished = NULL;
 	bool is_good =
-		json_unpack(message, "{ss ss ss% so !}", "incident", &job.incident, "cause", &cause,
+		json_unpack(message, "{ss ss ss% so}", "incident", &job.incident, "cause", &cause,
 			    "document", &job.document, &job.size, "finished", &finished) == 0 &&
 		is_id(job.incident);
 
@@ -294,39 +283,33 @@ hook_queue_add(struct hook_queue *queue, json_t *message)
 }
 
 void
-hook_queue_adopt(struct hook_queue *queue, struct hook_plan *plan)
+hook_queue_note_stored(struct hook_queue *queue, const char *incident)
 {
-	struct course *course = arena_require(calloc(1, sizeof(*course)));
-
-	course->plan = plan;
-	for (uint32_t i = 0; i < plan->count; i++)
-		hook_lane_init(&course->lanes[i], plan->hooks[i].config);
 	pthread_mutex_lock(&queue->lock);
-	LIST_INSERT_HEAD(&queue->courses, course, link);
-	drop_spent_courses(queue);
+	json_object_del(queue->unstored, incident);
 	pthread_mutex_unlock(&queue->lock);
 }
 
 struct hook_queue *
-hook_queue_start(int socket, struct hook_plan *plan, struct fault *fault)
+hook_queue_start(int socket, const struct hook_plan *plan)
 {
 	static struct hook_queue queue = {
 		.sending = PTHREAD_MUTEX_INITIALIZER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.alarm_moved = PTHREAD_COND_INITIALIZER,
-		.all_ended = PTHREAD_COND_INITIALIZER,
+		.one_ended = PTHREAD_COND_INITIALIZER,
 		.alarm = NEVER,
 	};
 	pthread_t timer;
 
 	queue.socket = socket;
-	hook_queue_adopt(&queue, plan);
+	queue.plan = plan;
+	queue.unstored = arena_require(json_object());
+	for (uint32_t i = 0; i < plan->count; i++)
+		hook_lane_init(&queue.lanes[i], plan->hooks[i].config);
 	queue.recall = eventfd(0, EFD_CLOEXEC);
 	errno = queue.recall < 0 ? errno : pthread_create(&timer, NULL, keep_time, &queue);
-	if (errno == 0)
-		return &queue;
-	fault_set(fault, "cannot start the hook helper: %m");
-	return NULL;
+	return errno == 0 ? &queue : NULL;
 }
 
 static void
@@ -334,7 +317,7 @@ await_attempts(struct hook_queue *queue, uint64_t patience)
 {
 	struct timespec until = clock_deadline(patience);
 
-	while (queue->running > 0 && pthread_cond_clockwait(&queue->all_ended, &queue->lock,
+	while (queue->running > 0 && pthread_cond_clockwait(&queue->one_ended, &queue->lock,
 							    CLOCK_MONOTONIC, &until) == 0)
 		continue;
 }
@@ -344,6 +327,8 @@ hook_queue_finish(struct hook_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	queue->is_finishing = true;
+	while (json_object_size(queue->unstored) > 0)
+		pthread_cond_wait(&queue->one_ended, &queue->lock);
 	await_attempts(queue, GRACE);
 	eventfd_write(queue->recall, 1);
 	await_attempts(queue, RECALL_PATIENCE);

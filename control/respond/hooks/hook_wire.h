@@ -2,9 +2,9 @@
  * What the gateway and the helper say to each other over a stream socket: JSON objects, each after
  * its length. One thread at a time for each direction.
  *
- * To the helper:  {"reload": true}, or {"incident", "cause", "document", "finished": [NAME...]}
- * From it:        {"fault"}, once, and empty if it has started; then {"incident", "hook", ...} for
- *                 each hook_report, and last {"incident", "size"}, the size of its document
+ * To the helper:  {"incident", "cause", "document", "finished": [NAME...], "is_stored"} for each
+ *                 hook_job, and {"stored": INCIDENT} when one that was not stored is
+ * From it:        {"incident", "hook", ...} for each hook_report, and last {"incident"}
  */
 #pragma once
 

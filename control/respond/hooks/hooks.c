@@ -1,87 +1,89 @@
 #include "respond/hooks/hooks.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "respond/hooks/hook_helper.h"
-#include "respond/hooks/hook_wire.h"
+#include "io/clock.h"
+#include "respond/hooks/hook_line.h"
+#include "respond/hooks/hook_spawner.h"
 
-#define REMINDER_MILLISECONDS 60000
+/* The helper in force, and those of earlier reloads that still have jobs. */
+#define HELPERS_MAX 16
+#define REVIVAL_PAUSE SECOND
+#define REMINDER_PAUSE MINUTE
 
-struct letter {
-	STAILQ_ENTRY(letter) link;
-	struct hook_frame *frame;
-	size_t sent;
-};
-
+/* Locks are taken in the order of their fields. */
 struct hooks {
-	pid_t helper; /* 0 once it has been waited for */
-	int socket;
 	int bell;
-
-	pthread_mutex_t lock;
-	STAILQ_HEAD(, letter) outbox;
-	uint32_t jobs;
-	uint64_t bytes;
-	bool has_thread;
-	bool is_dead;
-	bool is_stopping;
-	pthread_t thread;
+	uint64_t revive_at; /* the thread's own, as is the next */
+	uint64_t remind_at;
+	struct hook_line *offer; /* the reloading thread's own */
 
 	pthread_mutex_t listening; /* held during `take`, which may submit */
 	void (*take)(void *context, const struct hook_report *report);
 	void *context;
+
+	pthread_mutex_t spawning;
+	struct hook_spawner spawner;
+
+	pthread_mutex_t lock;
+	TAILQ_HEAD(, hook_line) lines; /* only the thread takes one out */
+	uint32_t line_count;
+	struct hook_line *current; /* it gets the new jobs; NULL while it is dead */
+	bool has_thread;
+	bool is_stopping;
+	pthread_t thread;
 };
 
+/* `line` may be NULL. */
 static void
-drop_letter(struct hooks *hooks)
+install(struct hooks *hooks, struct hook_line *line)
 {
-	struct letter *letter = STAILQ_FIRST(&hooks->outbox);
-
-	STAILQ_REMOVE_HEAD(&hooks->outbox, link);
-	free(letter->frame);
-	free(letter);
+	if (line == NULL)
+		return;
+	pthread_mutex_lock(&hooks->lock);
+	TAILQ_INSERT_HEAD(&hooks->lines, line, link);
+	hooks->line_count++;
+	hooks->current = line;
+	pthread_mutex_unlock(&hooks->lock);
+	eventfd_write(hooks->bell, 1);
 }
 
-/* Under the lock. True if nothing is left to send. */
-static bool
-flush(struct hooks *hooks)
+/* Under the lock. */
+static void
+withdraw(struct hooks *hooks, struct hook_line *line)
 {
-	for (struct letter *letter; (letter = STAILQ_FIRST(&hooks->outbox)) != NULL;) {
-		size_t left = hook_wire_size(letter->frame) - letter->sent;
-		ssize_t count = send(hooks->socket, (char *)letter->frame + letter->sent, left,
-				     MSG_DONTWAIT | MSG_NOSIGNAL);
-
-		if (count < 0)
-			return false;
-		letter->sent += count;
-		if ((size_t)count == left)
-			drop_letter(hooks);
-	}
-	return true;
+	TAILQ_REMOVE(&hooks->lines, line, link);
+	hooks->line_count--;
+	if (line == hooks->current)
+		hooks->current = NULL;
 }
 
 static void
-deliver(struct hooks *hooks, json_t *message)
+pass_on(struct hooks *hooks, const struct hook_report *report)
 {
-	struct hook_report report = {.status = HOOK_OK, .code = -1, .output = ""};
-	json_int_t started = 0, finished = 0, size = 0;
+	pthread_mutex_lock(&hooks->listening);
+	if (hooks->take != NULL)
+		hooks->take(hooks->context, report);
+	pthread_mutex_unlock(&hooks->listening);
+}
+
+static void
+deliver(struct hooks *hooks, struct hook_line *line, json_t *message)
+{
+	struct hook_report report = {.code = -1, .output = ""};
+	json_int_t started = 0, finished = 0;
 	int status = HOOK_OK, attempts = 0, is_cut = 0;
 
-	if (json_unpack(message, "{ss s?s s?i s?i s?I s?I s?i s?s s?s s?b s?I}", "incident",
+	if (json_unpack(message, "{ss s?s s?i s?i s?I s?I s?i s?s s?s s?b}", "incident",
 			&report.incident, "hook", &report.hook, "status", &status, "attempts",
 			&attempts, "started", &started, "finished", &finished, "code", &report.code,
-			"output", &report.output, "error", &report.error, "cut", &is_cut, "size",
-			&size) != 0)
+			"output", &report.output, "error", &report.error, "cut", &is_cut) != 0)
 		return;
 	report.status = status;
 	report.attempts = attempts;
@@ -90,91 +92,116 @@ deliver(struct hooks *hooks, json_t *message)
 	report.is_cut = is_cut;
 	if (report.hook == NULL) {
 		pthread_mutex_lock(&hooks->lock);
-		hooks->jobs--;
-		hooks->bytes -= size;
+		hook_line_end_job(line, report.incident);
 		pthread_mutex_unlock(&hooks->lock);
 	}
-	pthread_mutex_lock(&hooks->listening);
-	if (hooks->take != NULL)
-		hooks->take(hooks->context, &report);
-	pthread_mutex_unlock(&hooks->listening);
+	pass_on(hooks, &report);
 }
 
-/* False when the helper's end has closed. */
+static void
+mourn(struct hooks *hooks, struct hook_line *line)
+{
+	const char *incident;
+	json_t *size;
+
+	pthread_mutex_lock(&hooks->lock);
+	bool is_expected = hooks->is_stopping;
+
+	withdraw(hooks, line);
+	pthread_mutex_unlock(&hooks->lock);
+	if (!is_expected) {
+		fputs("sallyport: the hook helper has died; hooks without a result run again\n",
+		      stderr);
+		json_object_foreach(line->jobs, incident, size)
+			pass_on(hooks, &(struct hook_report){incident, .is_lost = true});
+	}
+	hook_line_close(line);
+}
+
+static void
+revive(struct hooks *hooks)
+{
+	uint64_t now = clock_read(CLOCK_MONOTONIC);
+	struct fault fault = {0};
+
+	if (now < hooks->revive_at)
+		return;
+	hooks->revive_at = now + REVIVAL_PAUSE;
+	pthread_mutex_lock(&hooks->spawning);
+	if (!hooks_is_alive(hooks))
+		install(hooks, hook_line_open(hook_spawner_repeat(&hooks->spawner, &fault)));
+	pthread_mutex_unlock(&hooks->spawning);
+	if (fault_is_set(&fault) && now >= hooks->remind_at) {
+		hooks->remind_at = now + REMINDER_PAUSE;
+		fprintf(stderr, "sallyport: NO HOOK WILL RUN: %s\n", fault.text);
+	}
+}
+
+/* Under the lock. It dismisses the helpers of earlier reloads that have done their jobs. */
+static uint32_t
+list_lines(struct hooks *hooks, struct hook_line **lines, struct pollfd *watched)
+{
+	uint32_t count = 0;
+
+	for (struct hook_line *next = TAILQ_FIRST(&hooks->lines), *line; (line = next) != NULL;) {
+		next = TAILQ_NEXT(line, link);
+		if (line != hooks->current && json_object_size(line->jobs) == 0) {
+			withdraw(hooks, line);
+			hook_line_close(line);
+		} else if (count < HELPERS_MAX) {
+			watched[count] = (struct pollfd){
+				line->socket, hook_line_flush(line) ? POLLIN : POLLIN | POLLOUT};
+			lines[count++] = line;
+		}
+	}
+	return count;
+}
+
+static void
+hear(struct hooks *hooks, struct hook_line *line)
+{
+	json_t *message = hook_wire_receive(line->socket);
+
+	if (message != NULL)
+		deliver(hooks, line, message);
+	else
+		mourn(hooks, line);
+	json_decref(message);
+}
+
+/* False once it is time to stop. */
 static bool
 exchange(struct hooks *hooks)
 {
-	struct pollfd watched[] = {{hooks->socket, POLLIN}, {hooks->bell, POLLIN}};
+	struct hook_line *lines[HELPERS_MAX];
+	struct pollfd watched[HELPERS_MAX + 1];
 	eventfd_t rings;
 
 	pthread_mutex_lock(&hooks->lock);
-	if (!hooks->is_stopping && !flush(hooks))
-		watched[0].events |= POLLOUT;
-	pthread_mutex_unlock(&hooks->lock);
-	poll(watched, COUNT_OF(watched), -1);
-	if (watched[1].revents != 0)
-		eventfd_read(hooks->bell, &rings);
-	if ((watched[0].revents & ~POLLOUT) == 0)
-		return true;
-	json_t *message = hook_wire_receive(hooks->socket);
+	uint32_t count = list_lines(hooks, lines, watched);
+	bool is_stopping = hooks->is_stopping, is_alive = hooks->current != NULL;
 
-	if (message == NULL)
+	pthread_mutex_unlock(&hooks->lock);
+	if (is_stopping)
 		return false;
-	deliver(hooks, message);
-	json_decref(message);
+	if (!is_alive)
+		revive(hooks);
+	watched[count] = (struct pollfd){hooks->bell, POLLIN};
+	poll(watched, count + 1, is_alive ? -1 : (int)(REVIVAL_PAUSE / MILLISECOND));
+	if (watched[count].revents != 0)
+		eventfd_read(hooks->bell, &rings);
+	for (uint32_t i = 0; i < count; i++)
+		if (watched[i].revents & ~POLLOUT)
+			hear(hooks, lines[i]);
 	return true;
 }
 
-static int
-bury_helper(struct hooks *hooks)
-{
-	int status = 0;
-
-	shutdown(hooks->socket, SHUT_RDWR);
-	if (hooks->helper > 0)
-		TEMP_FAILURE_RETRY(waitpid(hooks->helper, &status, 0));
-	hooks->helper = 0;
-	return status;
-}
-
-/* Without privileges the gateway cannot start another, so it says so until it is stopped. */
-static void
-mourn(struct hooks *hooks, uint32_t jobs)
-{
-	int status = bury_helper(hooks);
-	struct pollfd bell = {hooks->bell, POLLIN};
-
-	fprintf(stderr,
-		"sallyport: the hook helper has died (%s %d), and the hooks of %u incident%s with "
-		"it\n",
-		WIFSIGNALED(status) ? "signal" : "status",
-		WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), jobs,
-		jobs == 1 ? "" : "s");
-	do
-		fputs("sallyport: NO HOOK WILL RUN until the gateway is restarted; those that are "
-		      "owed run then\n",
-		      stderr);
-	while (poll(&bell, 1, REMINDER_MILLISECONDS) <= 0);
-}
-
 static void *
-attend(void *argument)
+attend(void *hooks)
 {
-	struct hooks *hooks = argument;
-	eventfd_t rings;
-
 	pthread_setname_np(pthread_self(), "hooks");
 	while (exchange(hooks))
 		continue;
-	pthread_mutex_lock(&hooks->lock);
-	bool is_expected = hooks->is_stopping;
-	uint32_t jobs = hooks->jobs;
-
-	hooks->is_dead = true;
-	eventfd_read(hooks->bell, &rings);
-	pthread_mutex_unlock(&hooks->lock);
-	if (!is_expected)
-		mourn(hooks, jobs);
 	return NULL;
 }
 
@@ -187,61 +214,80 @@ ensure_thread(struct hooks *hooks)
 	return hooks->has_thread;
 }
 
-/* Under the lock. It takes the frame, which may be NULL. */
-static bool
-post(struct hooks *hooks, struct hook_frame *frame)
+/* Under the lock. */
+static void
+post(struct hooks *hooks, struct hook_line *line, json_t *message)
 {
-	bool is_open = frame != NULL && !hooks->is_dead && ensure_thread(hooks);
-	struct letter *letter = is_open ? calloc(1, sizeof(*letter)) : NULL;
-
-	if (letter == NULL) {
-		free(frame);
-		return false;
-	}
-	letter->frame = frame;
-	STAILQ_INSERT_TAIL(&hooks->outbox, letter, link);
-	if (!flush(hooks))
+	hook_line_post(line, hook_wire_pack(message));
+	if (!hook_line_flush(line))
 		eventfd_write(hooks->bell, 1);
-	return true;
+}
+
+static json_t *
+describe(const struct hook_job *job)
+{
+	json_t *finished = json_array();
+
+	for (const char *const *name = job->finished; name != NULL && *name != NULL; name++)
+		json_array_append_new(finished, json_string(*name));
+	return json_pack("{ss ss ss so sb}", "incident", job->incident, "cause", job->cause,
+			 "document", job->document, "finished", finished, "is_stored",
+			 job->is_stored);
 }
 
 bool
 hooks_submit(struct hooks *hooks, const struct hook_job *job)
 {
-	size_t size = strlen(job->document);
-	json_t *finished = json_array();
-
-	for (const char *const *name = job->finished; name != NULL && *name != NULL; name++)
-		json_array_append_new(finished, json_string(*name));
-	struct hook_frame *frame = hook_wire_pack(
-		json_pack("{ss ss ss so}", "incident", job->incident, "cause", job->cause,
-			  "document", job->document, "finished", finished));
-
 	pthread_mutex_lock(&hooks->lock);
-	bool has_room =
-		hooks->jobs < HOOK_WIRE_JOBS_MAX && hooks->bytes + size <= HOOK_WIRE_BYTES_MAX;
-	bool is_taken = has_room && post(hooks, frame);
+	bool is_taken = hooks->current != NULL && ensure_thread(hooks) &&
+			hook_line_begin_job(hooks->current, job->incident, strlen(job->document));
 
-	if (is_taken) {
-		hooks->jobs++;
-		hooks->bytes += size;
-	}
+	if (is_taken)
+		post(hooks, hooks->current, describe(job));
 	pthread_mutex_unlock(&hooks->lock);
-	if (!has_room)
-		free(frame);
 	return is_taken;
 }
 
 void
-hooks_reload(struct hooks *hooks)
+hooks_note_stored(struct hooks *hooks, const char *incident)
+{
+	struct hook_line *line;
+
+	pthread_mutex_lock(&hooks->lock);
+	TAILQ_FOREACH(line, &hooks->lines, link) {
+		if (json_object_get(line->jobs, incident) != NULL)
+			post(hooks, line, json_pack("{ss}", "stored", incident));
+	}
+	pthread_mutex_unlock(&hooks->lock);
+}
+
+bool
+hooks_begin_reload(struct hooks *hooks, struct fault *fault)
 {
 	pthread_mutex_lock(&hooks->lock);
-	bool is_sent = post(hooks, hook_wire_pack(json_pack("{sb}", "reload", true)));
+	bool has_room = hooks->line_count < HELPERS_MAX;
 
 	pthread_mutex_unlock(&hooks->lock);
-	if (!is_sent)
-		fputs("sallyport: hooks are not reloaded: their helper cannot be reached\n",
-		      stderr);
+	if (!has_room)
+		return fault_set(fault, "the hooks of %d earlier reloads are still running",
+				 HELPERS_MAX - 1);
+	pthread_mutex_lock(&hooks->spawning);
+	hooks->offer = hook_line_open(hook_spawner_reread(&hooks->spawner, fault));
+	pthread_mutex_unlock(&hooks->spawning);
+	return hooks->offer != NULL;
+}
+
+void
+hooks_end_reload(struct hooks *hooks, bool is_accepted)
+{
+	if (!is_accepted) {
+		hook_line_close(hooks->offer);
+		return;
+	}
+	pthread_mutex_lock(&hooks->spawning);
+	hook_spawner_adopt(&hooks->spawner);
+	install(hooks, hooks->offer);
+	pthread_mutex_unlock(&hooks->spawning);
 }
 
 void
@@ -261,62 +307,30 @@ bool
 hooks_is_alive(struct hooks *hooks)
 {
 	pthread_mutex_lock(&hooks->lock);
-	bool is_alive = !hooks->is_dead;
+	bool is_alive = hooks->current != NULL;
 
 	pthread_mutex_unlock(&hooks->lock);
 	return is_alive;
 }
 
-static bool
-fork_helper(struct hooks *hooks, const char *config_path, const struct config *config,
-	    struct fault *fault)
-{
-	int ends[2];
-
-	if (hooks->bell < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-		return fault_set(fault, "cannot start the hook helper: %m");
-	hooks->socket = ends[0];
-	/* Whoever started the gateway may have ignored it, and no exit status would be kept. */
-	signal(SIGCHLD, SIG_DFL);
-	hooks->helper = fork();
-	if (hooks->helper == 0)
-		hook_helper_run(ends[1], config_path, config);
-	if (hooks->helper < 0)
-		fault_set(fault, "cannot start the hook helper: %m");
-	close(ends[1]);
-	return hooks->helper > 0;
-}
-
-static bool
-await_helper(struct hooks *hooks, struct fault *fault)
-{
-	json_t *greeting = hook_wire_receive(hooks->socket);
-	const char *why = json_string_value(json_object_get(greeting, "fault"));
-	bool is_ready = why != NULL && why[0] == '\0';
-
-	if (!is_ready)
-		fault_set(fault, "%s", why ? why : "the hook helper ended as it started");
-	json_decref(greeting);
-	return is_ready;
-}
-
 struct hooks *
 hooks_start(const char *config_path, const struct config *config, struct fault *fault)
 {
-	struct hooks *hooks = malloc(sizeof(*hooks));
+	struct hooks *hooks = arena_require(malloc(sizeof(*hooks)));
 
-	if (hooks == NULL) {
-		fault_no_memory(fault);
-		return NULL;
-	}
 	*hooks = (struct hooks){
-		.socket = -1,
 		.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.outbox = STAILQ_HEAD_INITIALIZER(hooks->outbox),
 		.listening = PTHREAD_MUTEX_INITIALIZER,
+		.spawning = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.lines = TAILQ_HEAD_INITIALIZER(hooks->lines),
 	};
-	if (fork_helper(hooks, config_path, config, fault) && await_helper(hooks, fault))
+	if (hooks->bell < 0)
+		fault_set(fault, "cannot start the hook helper: %m");
+	else
+		install(hooks, hook_line_open(hook_spawner_start(&hooks->spawner, config_path,
+								 config, fault)));
+	if (hooks->current != NULL)
 		return hooks;
 	hooks_stop(hooks);
 	return NULL;
@@ -325,17 +339,21 @@ hooks_start(const char *config_path, const struct config *config, struct fault *
 void
 hooks_stop(struct hooks *hooks)
 {
+	struct hook_line *line;
+
 	pthread_mutex_lock(&hooks->lock);
 	hooks->is_stopping = true;
-	eventfd_write(hooks->bell, 1);
+	TAILQ_FOREACH(line, &hooks->lines, link)
+		shutdown(line->socket, SHUT_RDWR);
 	pthread_mutex_unlock(&hooks->lock);
-	shutdown(hooks->socket, SHUT_RDWR);
+	eventfd_write(hooks->bell, 1);
 	if (hooks->has_thread)
 		pthread_join(hooks->thread, NULL);
-	bury_helper(hooks);
-	while (!STAILQ_EMPTY(&hooks->outbox))
-		drop_letter(hooks);
-	close(hooks->socket);
+	while ((line = TAILQ_FIRST(&hooks->lines)) != NULL) {
+		withdraw(hooks, line);
+		hook_line_close(line);
+	}
+	hook_spawner_stop(&hooks->spawner);
 	close(hooks->bell);
 	free(hooks);
 }

@@ -1,4 +1,4 @@
-/* The gateway's end of the helper process that runs hooks. Any thread, once it has started. */
+/* The gateway's end of the helper processes that run hooks. Any thread, once it has started. */
 #pragma once
 
 #include "config/config.h"
@@ -24,6 +24,7 @@ struct hook_report {
 	const char *output; /* valid UTF-8, and bounded */
 	const char *error; /* why it failed, in words, or NULL */
 	bool is_cut; /* its output was longer */
+	bool is_lost; /* the job's helper has died, so submit it again; only `incident` is set */
 };
 
 struct hook_job {
@@ -31,6 +32,7 @@ struct hook_job {
 	const char *cause;
 	const char *document; /* the incident as JSON */
 	const char *const *finished; /* hooks that ended before a restart; it ends in NULL */
+	bool is_stored; /* if not, no later start would know of it, so it outlasts the gateway */
 };
 
 struct hooks;
@@ -38,8 +40,12 @@ struct hooks;
 /* Before any thread exists, before DPDK, and before privileges are dropped. */
 struct hooks *hooks_start(const char *config_path, const struct config *config,
 			  struct fault *fault);
-/* Has the helper read the file again by itself, after a reload has been accepted. */
-void hooks_reload(struct hooks *hooks);
+/*
+ * For one thread. The first has the file read again, with privileges, and changes nothing. If it
+ * succeeds, call the second. Jobs that are under way finish with the hooks that they began with.
+ */
+bool hooks_begin_reload(struct hooks *hooks, struct fault *fault);
+void hooks_end_reload(struct hooks *hooks, bool is_accepted);
 /* No report comes once it has returned. What has not finished is for the next start to submit. */
 void hooks_stop(struct hooks *hooks);
 
@@ -52,5 +58,7 @@ void hooks_listen(struct hooks *hooks,
 		  void (*take)(void *context, const struct hook_report *report), void *context);
 /* Copies the job and never waits. False if there is no room or no helper: try again later. */
 bool hooks_submit(struct hooks *hooks, const struct hook_job *job);
-/* False once the helper process has died. No hook runs from then until the next start. */
+/* Says that a job has been stored since it was submitted. It never waits. */
+void hooks_note_stored(struct hooks *hooks, const char *incident);
+/* False from a helper's death until another has taken its place. */
 bool hooks_is_alive(struct hooks *hooks);

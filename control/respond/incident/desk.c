@@ -20,18 +20,28 @@ desk_touch(struct incidents *incidents, struct incident *incident)
 	pthread_cond_signal(&incidents->changed);
 }
 
-void
-desk_adopt(struct incidents *incidents, struct incident *incident)
+static void
+queue_hooks(struct incidents *incidents, struct incident *incident)
 {
-	if (incident->flags & INCIDENT_AWAITS_HOOKS) {
-		incident->is_unsent = true;
+	if (!incident->is_unsent)
 		STAILQ_INSERT_TAIL(&incidents->unsent, incident, unsent);
-	}
-	if (incident->flags & INCIDENT_OPEN) {
-		vault_keep(incidents->with.vault, incident->affair->generation);
-		reserve_keep(incidents->reserve, incident->affair->generation,
-			     incident->flags & INCIDENT_CONTAINMENT);
-	}
+	incident->is_unsent = true;
+}
+
+void
+desk_rerun(struct incidents *incidents, struct incident *incident, const char *why)
+{
+	if (strstr(incident->sequel, "\"kind\":\"restart\"") == NULL)
+		desk_note(incidents, incident, "restart", json_string(why), NULL);
+	queue_hooks(incidents, incident);
+}
+
+void
+desk_keep_evidence(struct incidents *incidents, const struct incident *incident)
+{
+	vault_keep(incidents->with.vault, incident->affair->generation);
+	reserve_keep(incidents->reserve, incident->affair->generation,
+		     incident->flags & INCIDENT_CONTAINMENT);
 }
 
 static void
@@ -72,7 +82,9 @@ desk_open(struct incidents *incidents, const struct story_opening *opening,
 	struct incident *incident = docket_add(&incidents->docket, &model, generation);
 
 	incidents->counters.opened[incident->cause]++;
-	desk_adopt(incidents, incident);
+	if (opening->containment != NULL)
+		queue_hooks(incidents, incident);
+	desk_keep_evidence(incidents, incident);
 	desk_touch(incidents, incident);
 	return incident;
 }

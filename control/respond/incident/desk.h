@@ -38,8 +38,10 @@ struct incidents {
 /* Opens an incident, and queues its hooks if it has a containment. `profile` may be NULL. */
 struct incident *desk_open(struct incidents *incidents, const struct story_opening *opening,
 			   const struct profile *profile);
-/* Keeps the evidence of one that is open, and queues hooks that are still to run. */
-void desk_adopt(struct incidents *incidents, struct incident *incident);
+/* For one that is open. */
+void desk_keep_evidence(struct incidents *incidents, const struct incident *incident);
+/* Queues its hooks once more. The timeline gets `why` the first time. */
+void desk_rerun(struct incidents *incidents, struct incident *incident, const char *why);
 /* Has the keeper store it. */
 void desk_touch(struct incidents *incidents, struct incident *incident);
 /* Adds to the timeline, taking `text`. */

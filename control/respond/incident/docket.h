@@ -18,6 +18,7 @@ enum incident_flag {
 	INCIDENT_AWAITS_HOOKS = 1 << 3,
 	INCIDENT_GONE = 1 << 4, /* its sandbox has been removed */
 	INCIDENT_CUT = 1 << 5, /* some of its events found no room */
+	INCIDENT_UNTOLD = 1 << 6, /* in the store alone: it got there before its first event */
 };
 
 enum incident_news {

@@ -60,13 +60,13 @@ resume(struct incidents *incidents, struct incident *incident)
 		desk_remove(incidents, incident, CAUSE_NONE);
 	else if (incident->flags & INCIDENT_HOLDS && !is_contained)
 		desk_release(incidents, incident, NULL, NULL);
-	if (incident->flags & INCIDENT_AWAITS_HOOKS &&
-	    strstr(incident->sequel, "\"kind\":\"restart\"") == NULL)
-		desk_note(
-			incidents, incident, "restart",
-			json_string("The gateway restarted, and runs the hooks without a result."),
-			NULL);
-	desk_adopt(incidents, incident);
+	if (incident->flags & INCIDENT_AWAITS_HOOKS)
+		desk_rerun(incidents, incident,
+			   "The gateway restarted, and runs the hooks without a result.");
+	if (incident->flags & INCIDENT_OPEN)
+		desk_keep_evidence(incidents, incident);
+	if (incident->news != 0)
+		desk_touch(incidents, incident);
 }
 
 /* No other thread knows of the incidents yet. */

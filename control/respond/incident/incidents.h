@@ -5,9 +5,7 @@
 #include "registry/estate.h"
 #include "respond/hooks/hooks.h"
 
-/* Beyond this, the oldest open incident is closed unreviewed, as a containment is never refused. */
-#define INCIDENTS_OPEN_MAX 50000
-/* Of those, detections that contained nothing. One more is refused. */
+/* Open detections that contained nothing. One more is refused, as a containment never is. */
 #define INCIDENTS_DETECTIONS_MAX 10000
 /* Beyond this the oldest is forgotten, unless its containment is still in force. */
 #define INCIDENTS_CLOSED_MAX 20000
@@ -52,7 +50,6 @@ struct incidents_gauges {
 	uint32_t unstored;
 	uint64_t opened[INCIDENTS_CAUSE_COUNT]; /* by enum sandbox_cause */
 	uint64_t hook_runs[HOOK_TIMEOUT + 1];
-	uint64_t unreviewed; /* closed to make room */
 	uint64_t kept_bytes; /* of events */
 };
 

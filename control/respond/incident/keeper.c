@@ -10,6 +10,7 @@
 
 /* In one transaction, for which the saver may be waiting. */
 #define BATCH_MAX 256
+#define BACKLOG_STEP 50000
 #define AWAIT_TIME (2 * SECOND)
 #define RETRY_TIME (250 * MILLISECOND)
 /* It lets changes gather, and the first hook start before the disk's work competes with it. */
@@ -78,8 +79,10 @@ write_batch(struct incidents *incidents, const struct batch *batch)
 }
 
 static void
-confirm(struct incident *incident)
+confirm(struct incidents *incidents, struct incident *incident)
 {
+	if (!incident->is_stored)
+		hooks_note_stored(incidents->with.hooks, incident->id);
 	incident->is_stored = true;
 	if (incident->profile != NULL)
 		lease_drop(incident->profile->lease);
@@ -105,7 +108,7 @@ keep_batch(struct incidents *incidents, uint32_t count, bool may_write)
 		pthread_mutex_lock(&incidents->lock);
 		incidents->counters.unstored--;
 		if (is_stored)
-			confirm(batch.incidents[i]);
+			confirm(incidents, batch.incidents[i]);
 		else
 			desk_touch(incidents, batch.incidents[i]);
 		pthread_mutex_unlock(&incidents->lock);
@@ -133,51 +136,17 @@ keep_all(struct incidents *incidents)
 	return is_stored;
 }
 
-/* What a runner can bring about at will goes before what the gateway saw for itself. */
-static struct incident *
-choose_unreviewed(const struct docket *docket)
+/* Only a review closes one, so nothing but the disk bounds their number. */
+static void
+warn_of_backlog(struct incidents *incidents, uint32_t *threshold)
 {
-	struct incident *oldest = NULL;
+	uint32_t open = incidents_gauges(incidents).open;
 
-	for (size_t i = 0; i < docket->count; i++) {
-		struct incident *incident = docket->all[i];
-
-		if (!(incident->flags & INCIDENT_OPEN))
-			continue;
-		if (incident->flags & INCIDENT_GONE &&
-		    (incident->cause == CAUSE_OPERATOR || incident->cause == CAUSE_DETECTOR))
-			return incident;
-		oldest = oldest ?: incident;
-	}
-	return oldest;
-}
-
-static bool
-close_one_too_many(struct incidents *incidents)
-{
-	static const char note[] = "Closed without a review, as too many incidents were open.";
-
-	pthread_mutex_lock(&incidents->lock);
-	struct incident *incident = incidents->docket.open > INCIDENTS_OPEN_MAX
-					    ? choose_unreviewed(&incidents->docket)
-					    : NULL;
-	bool is_first = incident != NULL && incidents->counters.unreviewed++ == 0;
-
-	if (incident != NULL)
-		desk_close(incidents, incident, note, "sallyport");
-	pthread_mutex_unlock(&incidents->lock);
-	if (incident == NULL)
-		return false;
-	if (is_first)
-		fprintf(stderr,
-			"sallyport: %d incidents are open; the oldest are closed unreviewed\n",
-			INCIDENTS_OPEN_MAX);
-	struct outcome outcome = incidents_get(incidents, incident->id);
-
-	if (outcome_is_good(outcome))
-		herald_announce(incidents->with.journal, outcome.body, "closed");
-	json_decref(outcome.body);
-	return true;
+	if (open < *threshold)
+		return;
+	fprintf(stderr, "sallyport: %u incidents await their review, and take up memory and disk\n",
+		open);
+	*threshold = open + BACKLOG_STEP;
 }
 
 /* They leave memory first. Rows that the disk then keeps are recalled, and go after a restart. */
@@ -230,6 +199,7 @@ work(void *context)
 {
 	struct incidents *incidents = context;
 	bool is_stored = true, must_catch_up = false;
+	uint32_t backlog = BACKLOG_STEP;
 
 	while (!incidents->is_closing) {
 		must_catch_up =
@@ -237,8 +207,7 @@ work(void *context)
 		struct timespec pause = clock_timespec(is_stored ? GATHER_TIME : RETRY_TIME);
 
 		nanosleep(&pause, NULL);
-		while (close_one_too_many(incidents))
-			continue;
+		warn_of_backlog(incidents, &backlog);
 		is_stored = keep_all(incidents);
 		if (is_stored)
 			forget_closed(incidents);
@@ -294,6 +263,8 @@ keeper_rescue(struct incidents *incidents, uint64_t generation)
 	struct paper paper =
 		papers_copy(incident != NULL && !incident->is_stored ? incident : NULL);
 
+	if (paper.is_new && incident->news & INCIDENT_NEWS_OPENED)
+		paper.flags |= INCIDENT_UNTOLD;
 	pthread_mutex_unlock(&incidents->lock);
 	if (paper.is_new)
 		papers_insert(incidents->with.store, incidents->with.estate, &paper,

@@ -1,6 +1,6 @@
 /*
  * The thread that waits for the disk on the incidents' behalf: it writes their events, stores them
- * in batches, and keeps their number within bounds. Any thread may call, without the desk's lock.
+ * in batches, and forgets the oldest closed ones. Any thread may call, without the desk's lock.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ void keeper_stop(struct incidents *incidents);
 /* Waits a bounded time until the changes so far are stored, or the disk has refused them. */
 void keeper_await(struct incidents *incidents);
 /*
- * Inside the transaction that removes a sandbox, stores its containment's incident: after a crash
- * there would be no containment left to open it from.
+ * Inside a transaction that stores or removes a contained sandbox, stores that containment's
+ * incident too, where a start after a crash could not open it again from the sandbox alone.
  */
 void keeper_rescue(struct incidents *incidents, uint64_t generation);

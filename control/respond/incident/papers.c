@@ -68,8 +68,11 @@ recall_one(struct store *store, struct docket *docket, sqlite3_stmt *rows)
 	snprintf(model.id, sizeof(model.id), "%s", store_column_text(rows, 1));
 	if (model.cause == CAUSE_NONE)
 		store_fail(store, LEDGER_DAMAGED);
-	if (model.flags & INCIDENT_AWAITS_HOOKS)
+	if (model.flags & (INCIDENT_AWAITS_HOOKS | INCIDENT_UNTOLD))
 		model.document = papers_document(store, model.number, &bytes);
+	if (model.flags & INCIDENT_UNTOLD)
+		model.news = INCIDENT_NEWS_OPENED;
+	model.flags &= ~INCIDENT_UNTOLD;
 	docket_add(docket, &model, store_column_number(rows, 2));
 }
 
@@ -199,7 +202,6 @@ void
 papers_insert(struct store *store, struct estate *estate, const struct paper *paper,
 	      struct papers_memo *memo)
 {
-
 	char *document = write_json(json_incref(paper->document));
 	char *definition = paper->profile ? write_json(define_sandbox(estate, paper)) : NULL;
 

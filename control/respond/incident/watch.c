@@ -16,9 +16,9 @@ submit(struct incidents *incidents, const struct incident *incident)
 	json_t *whole = story_tell(json_deep_copy(incident->document), incident->sequel);
 	char *text = arena_require(json_dumps(whole, JSON_COMPACT));
 	const char **finished = story_finished_hooks(whole);
-	bool is_taken = hooks_submit(
-		incidents->with.hooks,
-		&(struct hook_job){incident->id, encoding_cause(incident->cause), text, finished});
+	const struct hook_job job = {incident->id, encoding_cause(incident->cause), text, finished,
+				     incident->is_stored};
+	bool is_taken = hooks_submit(incidents->with.hooks, &job);
 
 	free(finished);
 	free(text);
@@ -147,7 +147,7 @@ on_removed(void *context, uint64_t generation, enum sandbox_cause cause)
 }
 
 static void
-on_retiring(void *context, uint64_t generation)
+on_storing(void *context, uint64_t generation)
 {
 	pthread_mutex_unlock(&enter(context)->lock);
 	keeper_rescue(context, generation);
@@ -160,25 +160,36 @@ on_await(void *context)
 }
 
 static void
+take_report(struct incidents *incidents, struct incident *incident,
+	    const struct hook_report *report)
+{
+	if (story_take_report(incident->document, report))
+		incidents->counters.hook_runs[report->status]++;
+	if (report->hook == NULL)
+		docket_set_flags(&incidents->docket, incident,
+				 incident->flags & ~INCIDENT_AWAITS_HOOKS);
+	if (report->hook == NULL && json_array_size(json_object_get(incident->document, "hooks")))
+		incident->news |= INCIDENT_NEWS_HOOKS;
+	/* A restart runs any hook without a result, so only results need the disk. */
+	if (report->hook == NULL || report->status >= HOOK_OK)
+		desk_touch(incidents, incident);
+}
+
+static void
 on_report(void *context, const struct hook_report *report)
 {
 	struct incidents *incidents = context;
 
 	pthread_mutex_lock(&incidents->lock);
 	struct incident *incident = docket_find(&incidents->docket, report->incident);
+	bool is_awaited = incident != NULL && incident->flags & INCIDENT_AWAITS_HOOKS;
 
-	if (incident != NULL && incident->flags & INCIDENT_AWAITS_HOOKS) {
-		if (story_take_report(incident->document, report))
-			incidents->counters.hook_runs[report->status]++;
-		if (report->hook == NULL)
-			docket_set_flags(&incidents->docket, incident,
-					 incident->flags & ~INCIDENT_AWAITS_HOOKS);
-		if (report->hook == NULL &&
-		    json_array_size(json_object_get(incident->document, "hooks")))
-			incident->news |= INCIDENT_NEWS_HOOKS;
-		/* A restart runs any hook without a result, so only results need the disk. */
-		if (report->hook == NULL || report->status >= HOOK_OK)
-			desk_touch(incidents, incident);
+	if (is_awaited && report->is_lost) {
+		desk_rerun(incidents, incident,
+			   "The hooks' helper died, and another runs those without a result.");
+		sem_post(incidents->bell);
+	} else if (is_awaited) {
+		take_report(incidents, incident, report);
 	}
 	pthread_mutex_unlock(&incidents->lock);
 }
@@ -231,7 +242,7 @@ watch_start(struct incidents *incidents)
 {
 	incidents->bell = channel_bell(incidents->with.channels[0]);
 	incidents->witness = (struct witness){incidents,    on_containing, on_releasing, on_removed,
-					      on_contained, on_retiring,   on_await};
+					      on_contained, on_storing,    on_await};
 	hooks_listen(incidents->with.hooks, on_report, incidents);
 	int error = pthread_create(&incidents->watch, NULL, work, incidents);
 

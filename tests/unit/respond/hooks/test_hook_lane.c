@@ -98,3 +98,36 @@ TEST(a_retry_waits_for_its_time_without_a_place)
 	hook_lane_leave(&lane, &crowd[2]);
 	CU_ASSERT_PTR_EQUAL(hook_lane_admit(&lane, 2 * SECOND), &crowd[1]);
 }
+
+static bool
+is_even(const struct hook_ticket *ticket)
+{
+	return (ticket - crowd) % 2 == 0;
+}
+
+static bool
+is_any(const struct hook_ticket *ticket)
+{
+	return ticket != NULL;
+}
+
+TEST(those_that_fall_asleep_make_way_up_to_the_bound)
+{
+	uint32_t running = COMMON + COMMON / 2;
+
+	hook_lane_init(&lane, &(struct config_hook){.timeout = TIMEOUT, .concurrency = 256});
+	for (uint32_t i = 0; i < CROWD; i++)
+		hook_lane_join(&lane, &crowd[i], 0);
+	CU_ASSERT_EQUAL(admit_all(SECOND), COMMON);
+	hook_lane_excuse(&lane, SECOND + BRISK, is_any);
+	CU_ASSERT_EQUAL(admit_all(SECOND + BRISK), 0);
+	CU_ASSERT(hook_lane_next(&lane, SECOND + BRISK) <= SECOND + 2 * BRISK);
+	hook_lane_excuse(&lane, SECOND + 2 * BRISK, is_even);
+	CU_ASSERT_EQUAL(admit_all(SECOND + 2 * BRISK), COMMON / 2);
+
+	for (uint64_t now = 2 * SECOND; now != NEVER; now = hook_lane_next(&lane, now)) {
+		hook_lane_excuse(&lane, now, is_any);
+		running += admit_all(now);
+	}
+	CU_ASSERT_EQUAL(running, 256 - 32);
+}
