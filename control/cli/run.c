@@ -28,6 +28,7 @@ struct gateway {
 	struct journal *journal;
 	struct history *history;
 	struct tokens *tokens;
+	struct signet *signet;
 	struct channel *channels[WORKERS_MAX];
 	struct tap *taps[WORKERS_MAX];
 	struct commons *commons;
@@ -89,7 +90,10 @@ open_state(struct gateway *gateway)
 	if (gateway->history == NULL)
 		return false;
 	gateway->tokens = tokens_open(gateway->store, state_dir);
-	return gateway->tokens != NULL;
+	if (gateway->tokens == NULL)
+		return false;
+	gateway->signet = signet_open(state_dir, &gateway->fault);
+	return gateway->signet != NULL;
 }
 
 static bool
@@ -200,6 +204,7 @@ start_server(struct gateway *gateway)
 {
 	const struct services services = {
 		.name = gateway->config->name,
+		.state_dir = gateway->config->state_dir,
 		.workers = gateway->config->workers,
 		.ports = gateway->wiring.ports,
 		.crew = gateway->crew,
@@ -207,6 +212,7 @@ start_server(struct gateway *gateway)
 		.journal = gateway->journal,
 		.history = gateway->history,
 		.tokens = gateway->tokens,
+		.signet = gateway->signet,
 		.hooks = gateway->hooks,
 		.vault = gateway->vault,
 		.incidents = gateway->incidents,
@@ -337,6 +343,7 @@ stop(struct gateway *gateway)
 static void
 close_state(struct gateway *gateway)
 {
+	signet_close(gateway->signet);
 	tokens_close(gateway->tokens);
 	if (gateway->history != NULL)
 		history_close(gateway->history);
