@@ -10,7 +10,7 @@
 #include "capture/framing.h"
 
 #define COMPASS_STATION_BITS 14
-#define COMPASS_SOURCE_BITS 12
+#define COMPASS_SOURCE_BITS 14
 
 struct compass {
 	const struct atlas *atlas;

@@ -40,6 +40,18 @@ verify_checksums(const struct burst *burst, struct lane_slot *slots)
 	}
 }
 
+/* The gates read all of a flow, and its sandbox's definition. */
+static ALWAYS_INLINE void
+prefetch_rest(const struct shard *shard, const struct flow *flow)
+{
+	rte_prefetch0(shard_sandbox(shard, flow));
+	if (likely(flow->lane))
+		return;
+	rte_prefetch0(&shard_sandbox(shard, flow)->profile);
+	for (size_t at = RTE_CACHE_LINE_SIZE; at < sizeof(*flow); at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0((const uint8_t *)flow + at);
+}
+
 static __rte_noinline void
 guess_flows(const struct shard *shard, struct lane_slot *restrict slots, uint32_t count)
 {
@@ -53,7 +65,7 @@ guess_flows(const struct shard *shard, struct lane_slot *restrict slots, uint32_
 	}
 	for (const struct lane_slot *slot = slots; slot < slots + count; slot++)
 		if (likely(slot->guess != NULL))
-			rte_prefetch0(shard_sandbox(shard, slot->guess));
+			prefetch_rest(shard, slot->guess);
 }
 
 /* Returns the frame's new length. */
@@ -102,7 +114,8 @@ take_slowly(struct engine *engine, struct rte_mbuf *frame, enum side from)
 	struct packet packet;
 
 	read_whole(&packet, frame, from);
-	uint32_t worker = dispatch_packet(shard, &packet);
+	bool is_verified = engine->port_verifies[from] && checksum_is_vouched_for(&packet, frame);
+	uint32_t worker = dispatch_packet(shard, &packet, is_verified);
 
 	if (worker != shard->worker) {
 		shard->gauges.received[from]--;

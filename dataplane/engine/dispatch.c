@@ -15,11 +15,11 @@
 #include "reply/checksum.h"
 
 static void
-finish_checks(const struct shard *shard, struct packet *packet)
+finish_checks(const struct shard *shard, struct packet *packet, bool is_verified)
 {
 	bool has_sums = packet->has_transport && (!packet->defect || packet->router_alert);
 
-	if (has_sums && shard->verifies_checksums && !checksum_is_good(packet))
+	if (has_sums && shard->verifies_checksums && !is_verified && !checksum_is_good(packet))
 		packet->defect = REASON_MALFORMED;
 	if (!packet->defect && packet_is_tcp(packet) && !track_is_sane(packet))
 		packet->defect = REASON_MALFORMED;
@@ -73,30 +73,33 @@ hits_wall(struct shard *shard, struct sandbox *sandbox, const struct packet *pac
 	return true;
 }
 
-static bool
-quotes_live_flow(struct shard *shard, const struct sandbox *sandbox, const struct packet *error)
+static const struct flow *
+quoted_live_flow(struct shard *shard, const struct sandbox *sandbox, const struct packet *error)
 {
 	struct packet quote;
 
 	if (error->side != SIDE_WORLD || error->defect || !packet_is_icmp_error(error) ||
 	    !packet_read_quote(error, &quote))
-		return false;
+		return NULL;
 	const struct flow *flow = find_flow(shard, &quote);
 
-	return flow && shard_sandbox(shard, flow) == sandbox && flow->state < FLOW_CLOSED &&
-	       (!flow_is_tcp(flow) || track_in_window(flow, SIDE_SANDBOX, quote.seq));
+	if (!flow || shard_sandbox(shard, flow) != sandbox || flow->state >= FLOW_CLOSED)
+		return NULL;
+	return !flow_is_tcp(flow) || track_in_window(flow, SIDE_SANDBOX, quote.seq) ? flow : NULL;
 }
 
 static void
 take_flowless(struct shard *shard, struct sandbox *sandbox, struct packet *packet)
 {
+	const struct flow *quoted;
 	struct flow *flow = NULL;
 
 	if (hits_wall(shard, sandbox, packet))
 		return;
 	if (!work_is_allowed(shard, sandbox)) {
 		admit_shed(shard, sandbox, packet);
-	} else if (quotes_live_flow(shard, sandbox, packet)) {
+	} else if ((quoted = quoted_live_flow(shard, sandbox, packet))) {
+		capture_attribute(shard, sandbox, quoted);
 		relay_stray(shard, sandbox, packet);
 	} else if (packet->side == SIDE_SANDBOX && !packet->defect && packet_is_udp(packet) &&
 		   packet->dst_port == DNS_PORT) {
@@ -151,7 +154,6 @@ deny_unidentified(struct shard *shard, const struct packet *packet, enum reason 
 static uint32_t
 take(struct shard *shard, struct packet *packet)
 {
-	finish_checks(shard, packet);
 	if (housekeeping_claims(shard->directory.site, packet))
 		return housekeeping_take(shard, packet);
 	if (!packet_is_ip(packet)) {
@@ -168,14 +170,28 @@ take(struct shard *shard, struct packet *packet)
 	return identity.worker;
 }
 
+/* Before anything is spent on it, such as a checksum. This worker, if it takes more to tell. */
+static uint32_t
+evident_worker(const struct shard *shard, const struct packet *packet)
+{
+	if (shard->workers == 1 || !packet->has_transport ||
+	    housekeeping_claims(shard->directory.site, packet))
+		return shard->worker;
+	return identity_worker_of(shard, packet);
+}
+
 uint32_t
-dispatch_packet(struct shard *shard, struct packet *packet)
+dispatch_packet(struct shard *shard, struct packet *packet, bool is_verified)
 {
 	if (!shard->directory.site || shard->phase != SHARD_RUNNING)
 		return shard->worker;
-	capture_begin(shard, packet);
-	uint32_t worker = take(shard, packet);
+	uint32_t worker = evident_worker(shard, packet);
 
+	if (worker != shard->worker)
+		return worker;
+	capture_begin(shard, packet);
+	finish_checks(shard, packet, is_verified);
+	worker = take(shard, packet);
 	capture_end(shard, worker != shard->worker);
 	return worker;
 }

@@ -3,5 +3,8 @@
 
 #include "gate/shard.h"
 
-/* Returns the worker that must handle it. If that is this one, `crosses` is its verdict. */
-uint32_t dispatch_packet(struct shard *shard, struct packet *packet);
+/*
+ * Returns the worker that must handle it. If that is this one, `crosses` is its verdict.
+ * `is_verified` if its checksums are known to be good.
+ */
+uint32_t dispatch_packet(struct shard *shard, struct packet *packet, bool is_verified);

@@ -60,6 +60,7 @@ engine_create(const struct engine_options *options)
 	engine->patient = options->patient;
 	engine->quiet_until = NEVER;
 	engine->verifies_every_checksum = options->checksums == CHECKSUMS_ALL;
+	memcpy(engine->port_verifies, options->port_verifies, sizeof(engine->port_verifies));
 	shard->verifies_checksums = options->checksums != CHECKSUMS_NONE;
 	shard->worker = options->worker;
 	shard->workers = options->workers;

@@ -21,6 +21,7 @@ struct engine_options {
 	uint32_t worker;
 	uint32_t workers;
 	enum checksums checksums;
+	bool port_verifies[SIDE_COUNT]; /* checksums, and says so in each mbuf */
 	/* For `replay`: timers and chores run to their end, each at its own time, before any
 	 * packet. */
 	bool patient;

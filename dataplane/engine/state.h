@@ -7,6 +7,7 @@
 struct engine {
 	bool patient;
 	bool verifies_every_checksum;
+	bool port_verifies[SIDE_COUNT];
 	/* Before this time there is no timer to run. */
 	uint64_t quiet_until;
 	struct shard shard;

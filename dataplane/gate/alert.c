@@ -40,9 +40,23 @@ key_of_kind(const struct sandbox *sandbox, const struct record *record, struct s
 	return hash_bytes(state[0] + sandbox->epoch, name.data, name.length);
 }
 
-static struct fold *
-find(const struct shard *shard, uint64_t key)
+static uint64_t *
+marks_for(struct sandbox *sandbox, uint64_t key)
 {
+	return &sandbox->fold_marks[(key >> 32) % COUNT_OF(sandbox->fold_marks)];
+}
+
+static uint64_t
+mark_of(uint64_t key)
+{
+	return UINT64_C(1) << (key >> 58) | UINT64_C(1) << (key >> 52 & 63);
+}
+
+static struct fold *
+find(const struct shard *shard, struct sandbox *sandbox, uint64_t key)
+{
+	if (mark_of(key) & ~*marks_for(sandbox, key))
+		return NULL;
 	struct map_node *node = map_first(&shard->folds, key);
 
 	return node ? CONTAINER_OF(node, struct fold, node) : NULL;
@@ -81,6 +95,7 @@ remember(struct shard *shard, struct sandbox *sandbox, uint64_t key, const struc
 		.period = FIRST_PERIOD, .name_length = name.length, .record = *record};
 	bytes_put(fold->record.texts, name.data, name.length);
 	map_insert(&shard->folds, &fold->node, key);
+	*marks_for(sandbox, key) |= mark_of(key);
 	TAILQ_INSERT_TAIL(&sandbox->folds, fold, link);
 	shard->fold_count += !record->alert.summed;
 	sandbox->fold_count += !record->alert.summed;
@@ -91,6 +106,8 @@ remember(struct shard *shard, struct sandbox *sandbox, uint64_t key, const struc
 static void
 forget(struct shard *shard, struct sandbox *sandbox, struct fold *fold)
 {
+	if (sandbox->last_sum == fold)
+		sandbox->last_sum = NULL;
 	map_remove(&fold->node);
 	TAILQ_REMOVE(&sandbox->folds, fold, link);
 	shard->fold_count -= !fold->record.alert.summed;
@@ -103,8 +120,10 @@ add_to_sum(struct shard *shard, struct sandbox *sandbox, const struct record *re
 	   uint64_t count)
 {
 	uint64_t key = hash_pair(sandbox->generation, record->reason | record->verdict << 8);
-	struct fold *fold = find(shard, key);
+	struct fold *fold = sandbox->last_sum;
 
+	if (!fold || fold->node.hash != key)
+		fold = find(shard, sandbox, key);
 	if (!fold) {
 		struct record sum = report_about_sandbox(shard, sandbox, RECORD_ALERT);
 
@@ -113,6 +132,7 @@ add_to_sum(struct shard *shard, struct sandbox *sandbox, const struct record *re
 		sum.alert.summed = true;
 		fold = remember(shard, sandbox, key, &sum, span_of_text(""));
 	}
+	sandbox->last_sum = fold;
 	add(shard, sandbox, fold, count);
 }
 
@@ -139,7 +159,7 @@ alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *r
 	    const struct span texts[TEXT_COUNT], bool urgent)
 {
 	uint64_t key = key_of_kind(sandbox, record, texts[TEXT_NAME]);
-	struct fold *fold = find(shard, key);
+	struct fold *fold = find(shard, sandbox, key);
 
 	if (fold) {
 		add(shard, sandbox, fold, 1);
@@ -216,10 +236,15 @@ flush_some(struct shard *shard, struct sandbox *sandbox, bool sums, bool all)
 bool
 alert_flush(struct shard *shard, struct sandbox *sandbox, bool all)
 {
+	const struct fold *fold;
+
 	count_minutes(shard, sandbox);
 	sandbox->folds_due = NEVER;
 	flush_some(shard, sandbox, false, all);
 	flush_some(shard, sandbox, true, all);
+	memset(sandbox->fold_marks, 0, sizeof(sandbox->fold_marks));
+	TAILQ_FOREACH(fold, &sandbox->folds, link)
+		*marks_for(sandbox, fold->node.hash) |= mark_of(fold->node.hash);
 	return TAILQ_EMPTY(&sandbox->folds);
 }
 

@@ -57,6 +57,8 @@ equip(struct crew *crew, uint32_t index, const struct crew_options *options, str
 		.worker = index,
 		.workers = options->workers,
 		.checksums = CHECKSUMS_INSPECTED,
+		.port_verifies = {options->ports[SIDE_SANDBOX].verifies_checksums,
+				  options->ports[SIDE_WORLD].verifies_checksums},
 		.durable = !options->is_transient,
 		.channel = options->channels[index],
 		.tap = options->taps[index],

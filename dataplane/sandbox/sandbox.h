@@ -116,6 +116,8 @@ struct sandbox {
 	TAILQ_HEAD(, fold) folds;
 	uint32_t fold_count;
 	uint64_t folds_due;
+	uint64_t fold_marks[4]; /* a Bloom filter of their keys, which spares most searches */
+	struct fold *last_sum;
 	uint64_t alert_minute; /* when the one being counted began */
 	uint32_t alerts_written;
 	uint32_t alerts_distinct;
