@@ -47,8 +47,8 @@ state_losses(struct shipment *shipment, __typeof__(MHD_add_response_header) add)
 	shipment->stated = loss_total(tally->losses);
 	add(request->response, CAPTURES_LOST,
 	    arena_format(&request->arena, "%" PRIu64, shipment->stated));
-	if (shipment->stated > 0)
-		add(request->response, CAPTURES_LOSSES, loss_list(tally->losses, text));
+	if (*loss_list(tally->losses, text) != '\0')
+		add(request->response, CAPTURES_LOSSES, text);
 }
 
 static void
@@ -217,7 +217,9 @@ captures_write_metrics(struct exposition *sheet)
 	exposition_single(sheet, "capture_files", counters->files, "Capture's segment files.");
 	exposition_begin(sheet, "capture_lost_packets_total",
 			 "Packets in scope that capture did not write, or no longer has.");
-	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		exposition_sample(sheet, counters->lost[cause], "cause=\"%s\"",
-				  loss_cause_name(cause));
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
+		if (cause != LOSS_CRASH)
+			exposition_sample(sheet, counters->lost[cause], "cause=\"%s\"",
+					  loss_cause_name(cause));
+	}
 }

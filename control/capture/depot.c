@@ -34,6 +34,15 @@ measure(struct depot *depot)
 		depot->free = least(depot->free, depot->reserve - 1);
 }
 
+/* A full disk must not stop the start, so depot_tend() tries again. */
+static void
+mark(struct depot *depot)
+{
+	depot->is_marked = depot->is_marked ||
+			   mknodat(depot->folder, STOCKTAKE_MARK, S_IFREG | 0600, 0) == 0 ||
+			   errno == EEXIST;
+}
+
 bool
 depot_open(struct depot *depot, const char *path)
 {
@@ -55,8 +64,16 @@ depot_open(struct depot *depot, const char *path)
 		depot->counters.lost[LOSS_UNKNOWN] += shelf->missed;
 	}
 	depot->peak = depot->counters.footprint;
+	depot->files_max = DEPOT_FILES_MAX;
 	measure(depot);
+	mark(depot);
 	return true;
+}
+
+void
+depot_sign_off(struct depot *depot)
+{
+	unlinkat(depot->folder, STOCKTAKE_MARK, 0);
 }
 
 void
@@ -107,7 +124,7 @@ evict(struct depot *depot, struct eviction eviction)
 {
 	size_t count;
 	struct triage_item *items = triage(&depot->catalogue, &depot->pledges,
-					   eviction.by_count ? DEPOT_FILES_MAX : room_of(depot),
+					   eviction.by_count ? depot->files_max : room_of(depot),
 					   eviction.by_count, &count);
 	uint64_t freed = 0;
 
@@ -135,8 +152,8 @@ make_room(struct depot *depot, uint64_t size)
 {
 	uint64_t batch = room_of(depot) / BATCHES;
 
-	if (depot->counters.files >= DEPOT_FILES_MAX)
-		evict(depot, (struct eviction){DEPOT_FILES_MAX / BATCHES, LOSS_EVICTION,
+	if (depot->counters.files >= depot->files_max)
+		evict(depot, (struct eviction){depot->files_max / BATCHES, LOSS_EVICTION,
 					       TRIAGE_KEPT, .by_count = true});
 	if (excess_of(depot, size) > 0)
 		evict(depot, (struct eviction){excess_of(depot, size) + batch, LOSS_EVICTION,
@@ -235,6 +252,7 @@ depot_tend(struct depot *depot)
 	size_t bare_max = least(BARE_SHELVES_MAX, depot->bounds.max_size / ROOM_FOR_BARE_SHELF);
 
 	measure(depot);
+	mark(depot);
 	depot->is_cornered = false;
 	if (depot->may_remove) {
 		give_way(depot);

@@ -26,7 +26,9 @@ struct depot {
 	int folder;
 	struct journal *journal; /* may be NULL */
 	struct config_capture bounds;
+	uint64_t files_max;
 	bool may_remove;
+	bool is_marked; /* as being written to */
 	struct catalogue catalogue;
 	struct inventory inventory;
 	struct pledges pledges;
@@ -42,6 +44,8 @@ struct depot {
 
 /* Makes the folder if it is missing. False with errno set. Close it even then. */
 bool depot_open(struct depot *depot, const char *path);
+/* Says that all was written, so that the next start suspects no crash. */
+void depot_sign_off(struct depot *depot);
 void depot_close(struct depot *depot);
 
 /* Makes room for so many more bytes, which may remove any reel. False if the disk has none. */

@@ -15,6 +15,7 @@ static const struct {
 	[LOSS_AGE] = {"age", "they were older than max_age"},
 	[LOSS_DAMAGE] = {"damage", "their file is torn or damaged"},
 	[LOSS_UNKNOWN] = {"unknown", "their file or the record of their loss is gone"},
+	[LOSS_CRASH] = {"crash", "the gateway ended before it could write or count its last ones"},
 };
 
 const char *
@@ -49,9 +50,12 @@ const char *
 loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE])
 {
 	char since[LOSS_TIME_SIZE], until[LOSS_TIME_SIZE];
+	char what[sizeof("lost 18446744073709551615 packets")] = "may have lost packets";
 
-	snprintf(text, LOSS_TEXT_SIZE, "lost %" PRIu64 " packet%s (%s) from %s to %s: %s",
-		 loss->packets, loss->packets == 1 ? "" : "s", causes[loss->cause].name,
+	if (loss->cause != LOSS_CRASH)
+		snprintf(what, sizeof(what), "lost %" PRIu64 " packet%s", loss->packets,
+			 loss->packets == 1 ? "" : "s");
+	snprintf(text, LOSS_TEXT_SIZE, "%s (%s) from %s to %s: %s", what, causes[loss->cause].name,
 		 loss->since ? loss_format_time(loss->since, since) : "the start",
 		 loss_format_time(loss->until, until), causes[loss->cause].why);
 	return text;
@@ -63,7 +67,7 @@ loss_total(const struct loss losses[LOSS_CAUSE_COUNT])
 	uint64_t packets = 0;
 
 	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		packets += losses[cause].packets;
+		packets += cause != LOSS_CRASH ? losses[cause].packets : 0;
 	return packets;
 }
 

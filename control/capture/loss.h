@@ -15,6 +15,7 @@ enum loss_cause {
 	LOSS_AGE,
 	LOSS_DAMAGE,
 	LOSS_UNKNOWN,
+	LOSS_CRASH, /* of no known number of packets, so `packets` counts the crashes */
 	LOSS_CAUSE_COUNT,
 };
 
@@ -30,7 +31,7 @@ const char *loss_cause_name(enum loss_cause cause);
 void loss_add(struct loss *sum, const struct loss *loss);
 /* One line of ASCII without a comma: "lost 3 packets (tap) from TIME to TIME: WHY". */
 const char *loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE]);
-/* Of one loss for each cause: their packets, and their lines with commas between them. */
+/* Of one loss for each cause: the packets counted, and their lines (or "") between commas. */
 uint64_t loss_total(const struct loss losses[LOSS_CAUSE_COUNT]);
 const char *loss_list(const struct loss losses[LOSS_CAUSE_COUNT], char text[LOSS_LIST_SIZE]);
 /* RFC 3339. Returns `text`. */

@@ -234,9 +234,23 @@ take_name(struct shelf *shelf, const struct tap_entry *entry)
 	shelf_name(shelf, id, length, entry->length);
 }
 
+/* Its last packets are written first, as no crash will be held against it from here on. */
+static void
+take_end(struct packer *packer, struct shelf *shelf)
+{
+	if (shelf == NULL)
+		return;
+	write_draft(packer, shelf);
+	shelf->facts.has_ended = shelf->is_changed = true;
+}
+
 void
 packer_take(struct packer *packer, const struct tap_entry *entry, int64_t clock_offset)
 {
+	if (entry->type == TAP_END) {
+		take_end(packer, catalogue_find(&packer->depot->catalogue, entry->generation));
+		return;
+	}
 	struct shelf *shelf = catalogue_take(&packer->depot->catalogue, entry->generation);
 
 	if (entry->type == TAP_PACKET)

@@ -16,7 +16,8 @@ struct shelf_facts {
 	uint64_t dropped; /* and those that never were */
 	uint32_t next_number; /* of a reel */
 	uint32_t reel_count;
-	uint32_t loss_count;
+	uint16_t loss_count;
+	uint16_t has_ended; /* its sandbox was removed, and all its packets are dealt with */
 	uint16_t id_length;
 	uint16_t owner_length; /* of the id: all of it, or its network's name */
 };

@@ -9,6 +9,7 @@
 
 #include "capture/inventory.h"
 #include "config/arena.h"
+#include "io/clock.h"
 
 /* The sandbox's id, from a reel's first parcel. */
 static void
@@ -119,6 +120,7 @@ take_entry(struct shelf *shelf, const struct shelf *entry)
 
 	facts->stored = most(facts->stored, entry->facts.stored);
 	facts->dropped = most(facts->dropped, entry->facts.dropped);
+	facts->has_ended = entry->facts.has_ended;
 	facts->next_number = most(facts->next_number, entry->facts.next_number);
 	shelf_name(shelf, entry->id, entry->facts.id_length, entry->facts.owner_length);
 	for (uint32_t i = 0; i < entry->facts.loss_count; i++)
@@ -144,6 +146,8 @@ balance(struct shelf *shelf)
 		missing.until = most(missing.until, shelf->reels[i].range.until);
 	}
 	for (uint32_t i = 0; i < facts->loss_count; i++) {
+		if (shelf->losses[i].cause == LOSS_CRASH)
+			continue;
 		missing.packets -= least(missing.packets, shelf->losses[i].packets);
 		missing.until = most(missing.until, shelf->losses[i].until);
 	}
@@ -151,6 +155,19 @@ balance(struct shelf *shelf)
 		return;
 	shelf->missed += missing.packets;
 	shelf_lose(shelf, missing);
+}
+
+/* Whatever it sent after its last packet on the disk may have been on its way there. */
+static void
+note_crash(struct shelf *shelf, uint64_t date)
+{
+	const struct shelf_facts *facts = &shelf->facts;
+	uint64_t last = facts->reel_count > 0 ? shelf->reels[facts->reel_count - 1].range.until : 0;
+
+	for (uint32_t i = 0; i < facts->loss_count; i++)
+		last = most(last, shelf->losses[i].until);
+	if (!facts->has_ended && facts->generation != CATALOGUE_FORGOTTEN)
+		shelf_lose(shelf, (struct loss){LOSS_CRASH, 1, last, most(last, date)});
 }
 
 bool
@@ -171,6 +188,10 @@ stocktake(int folder, struct catalogue *catalogue, uint64_t *index_size)
 		balance(shelf);
 	}
 	catalogue_free(&listed);
+	if (faccessat(folder, STOCKTAKE_MARK, F_OK, AT_EACCESS) == 0) {
+		for (size_t i = 0; i < catalogue->count; i++)
+			note_crash(catalogue->shelves[i], clock_read(CLOCK_REALTIME));
+	}
 	errno = error;
 	return good;
 }

@@ -108,18 +108,33 @@ flush(struct vault *vault)
 	depot_tend(&vault->depot);
 }
 
-static void
-catch_up(struct vault *vault)
+/* Takes all that is queued now. Returns whether a tap was crowded. */
+static bool
+drain_all(struct vault *vault)
 {
 	uint64_t positions[WORKERS_MAX];
 	uint32_t workers = vault->workers;
+	bool is_crowded = false;
 
-	refresh(vault);
-	for (uint32_t i = 0; i < workers; i++)
+	for (uint32_t i = 0; i < workers; i++) {
 		positions[i] = tap_position(vault->taps[i]);
+		is_crowded |= tap_backlog(vault->taps[i]) > tap_size(vault->taps[i]) / 2;
+	}
 	for (uint32_t i = 0; i < workers; i++) {
 		while (tap_consumed(vault->taps[i]) < positions[i])
 			drain(vault);
+	}
+	return is_crowded;
+}
+
+/* A worker whose tap was full has yet to say what it lost. */
+static void
+catch_up(struct vault *vault)
+{
+	refresh(vault);
+	if (drain_all(vault)) {
+		usleep(2 * TAP_LOSS_DELAY / MICROSECOND);
+		drain_all(vault);
 	}
 	flush(vault);
 }
@@ -191,6 +206,7 @@ vault_close(struct vault *vault)
 	vault->depot.inventory.is_stale = true;
 	catch_up(vault);
 	packer_close(&vault->packer);
+	depot_sign_off(&vault->depot);
 	destroy(vault);
 }
 

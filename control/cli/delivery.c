@@ -1,6 +1,7 @@
 #include "cli/delivery.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,31 @@
 #define SHOW_INTERVAL (100 * MILLISECOND)
 #define MEGABYTE 1e6
 #define CLEAR_LINE "\033[K"
+
+static const char *volatile unfinished;
+
+static void
+abandon(int number)
+{
+	if (unfinished != NULL)
+		unlink(unfinished);
+	raise(number);
+}
+
+/* A signal that is ignored, as under nohup, stays so. */
+static void
+remove_if_interrupted(const char *path)
+{
+	const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+	const struct sigaction action = {.sa_handler = abandon, .sa_flags = SA_RESETHAND};
+	struct sigaction old;
+
+	unfinished = path;
+	for (size_t i = 0; i < COUNT_OF(signals); i++) {
+		if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+			sigaction(signals[i], &action, NULL);
+	}
+}
 
 static bool
 cannot_write(const struct delivery *delivery)
@@ -37,6 +63,7 @@ open_path(struct delivery *delivery)
 	int fd = mkostemp(partial, O_CLOEXEC);
 
 	delivery->partial = fd >= 0 ? partial : NULL;
+	remove_if_interrupted(delivery->partial);
 	return fd;
 }
 
@@ -90,6 +117,7 @@ delivery_finish(struct delivery *delivery, bool is_whole)
 		is_whole = cannot_write(delivery);
 	if (!is_whole && delivery->partial != NULL)
 		unlink(delivery->partial);
+	unfinished = NULL;
 	arena_free(&delivery->arena);
 	return is_whole;
 }

@@ -10,11 +10,14 @@
 #define TAP_BYTES (64 * MIB)
 /* A sandbox's TAP_PACKET is never later than this after a TAP_SANDBOX for its generation. */
 #define TAP_NAME_LIFE SECOND
+/* A TAP_LOSS comes so long after its first packet, or once the tap has room again. */
+#define TAP_LOSS_DELAY (10 * MILLISECOND)
 
 enum tap_type {
 	TAP_PACKET, /* `bytes` is the frame */
 	TAP_SANDBOX, /* `bytes` is its id, or its network's name, without a NUL */
 	TAP_LOSS, /* it follows a TAP_SANDBOX as a packet does */
+	TAP_END, /* the generation has been removed */
 };
 
 enum tap_flag {

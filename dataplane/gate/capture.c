@@ -111,8 +111,10 @@ capture_attribute(struct shard *shard, struct sandbox *sandbox, const struct flo
 
 	arrival->sandbox = sandbox;
 	arrival->is_routine &= arrival->packet && !packet_is_icmp_error(arrival->packet);
-	if (!flow)
+	if (!flow) {
+		arrival->fate = (struct tap_packet){0};
 		return;
+	}
 	arrival->fate.flow_id = flow->id;
 	if (flow->state == FLOW_RESET)
 		arrival->fate.reason = flow->reason;

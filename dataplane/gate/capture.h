@@ -9,7 +9,7 @@
 /* For the dispatcher, around the gates. */
 void capture_begin(struct shard *shard, const struct packet *packet);
 void capture_end(struct shard *shard, bool is_handed_over);
-/* Whose the arrival is. `flow` may be NULL. */
+/* Whose the arrival is. With no `flow`, what was known of it as a flow's is forgotten. */
 void capture_attribute(struct shard *shard, struct sandbox *sandbox, const struct flow *flow);
 
 /* A denial of `packet`, or if that is NULL of whatever has arrived. `is_new` in kind. */

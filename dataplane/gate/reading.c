@@ -206,7 +206,8 @@ hold_segment(struct shard *shard, struct flow *flow, struct packet *segment)
 	segment->held_since = 0;
 	if (!is_held)
 		return;
-	if (!segment->crosses)
+	/* Of any other, only the bytes that were missing are held. */
+	if (is_new)
 		capture_note_held(shard);
 	/* The server cannot report a gap that it never sees, so fast retransmission is up to us. */
 	if (at > stream_read_position(stream))

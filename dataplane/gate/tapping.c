@@ -1,7 +1,20 @@
 #include "gate/tapping.h"
 
-#define LOSS_DELAY (10 * MILLISECOND)
 #define LOSSES_AT_ONCE 64
+
+/* How full each kind of entry may make the tap, in parts. The last is for sandboxes that go. */
+enum fill {
+	FILL_PACKETS = 28,
+	FILL_LOSSES = 29,
+	FILL_FIRSTS = 31,
+	FILL_PARTS = 32,
+};
+
+static size_t
+bytes_up_to(const struct shard *shard, enum fill fill)
+{
+	return tap_size(shard->tap) / FILL_PARTS * fill;
+}
 
 static bool
 publish(struct shard *shard, struct sandbox *sandbox, struct tap_entry *entry, const void *bytes)
@@ -34,15 +47,14 @@ name(struct shard *shard, struct sandbox *sandbox)
 	return true;
 }
 
-/* The last sixteenth is for losses, and the one before it for first violations. */
 static bool
 has_room(struct shard *shard, struct sandbox *sandbox, bool is_first, size_t size)
 {
 	size_t whole = tap_size(shard->tap);
-	struct pool ring = {whole / 16 * 14, UINT64_MAX, tap_backlog(shard->tap), &shard->tenants};
+	struct pool ring = {bytes_up_to(shard, FILL_PACKETS), UINT64_MAX, tap_backlog(shard->tap), &shard->tenants};
 
 	if (is_first)
-		return ring.used + size <= whole / 16 * 15;
+		return ring.used + size <= bytes_up_to(shard, FILL_FIRSTS);
 	return pool_admits(
 		&ring,
 		footprint_add(&sandbox->capture.footprint, tap_position(shard->tap), whole, 0),
@@ -89,26 +101,41 @@ report_loss(struct shard *shard, struct sandbox *sandbox)
 	return true;
 }
 
+/* Behind a stalled disk the counts wait here, where they take no room from first violations. */
+static bool
+is_due(struct shard *shard, const struct sandbox *sandbox)
+{
+	return shard->phase != SHARD_RUNNING ||
+	       (sandbox->capture.lost_since + TAP_LOSS_DELAY <= shard->now &&
+		tap_backlog(shard->tap) < bytes_up_to(shard, FILL_LOSSES));
+}
+
 void
 tapping_report_losses(struct shard *shard)
 {
 	for (int i = 0; i < LOSSES_AT_ONCE; i++) {
 		struct sandbox *sandbox = TAILQ_FIRST(&shard->losers);
 
-		if (!sandbox ||
-		    (shard->phase == SHARD_RUNNING &&
-		     sandbox->capture.lost_since + LOSS_DELAY > shard->now) ||
-		    !report_loss(shard, sandbox))
+		if (!sandbox || !is_due(shard, sandbox) || !report_loss(shard, sandbox))
 			return;
 	}
 }
 
 /* With no room even for that, the loss is still counted, but as nobody's. */
-void
-tapping_forget(struct shard *shard, struct sandbox *sandbox)
+static void
+settle_loss(struct shard *shard, struct sandbox *sandbox)
 {
 	if (!sandbox->capture.lost || report_loss(shard, sandbox) || !sandbox->profile)
 		return;
 	lose(shard, shard_nobody(shard), sandbox->capture.lost, sandbox->capture.lost_since);
 	clear_loss(shard, sandbox);
+}
+
+void
+tapping_forget(struct shard *shard, struct sandbox *sandbox)
+{
+	settle_loss(shard, sandbox);
+	if (shard->tap && shard->phase == SHARD_RUNNING && sandbox->owner == shard->worker &&
+	    !sandbox->departed)
+		publish(shard, sandbox, &(struct tap_entry){.type = TAP_END}, NULL);
 }

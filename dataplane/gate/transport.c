@@ -3,6 +3,7 @@
 #include "flow/track.h"
 #include "gate/admit.h"
 #include "gate/apps.h"
+#include "gate/capture.h"
 #include "gate/dns_gate.h"
 #include "gate/inspection.h"
 #include "gate/quic_gate.h"
@@ -71,6 +72,7 @@ take_segment(struct shard *shard, struct flow *flow, struct packet *segment)
 		if (flow->state < FLOW_CLOSING && !sandbox_monitors(sandbox))
 			refuse_reset(shard, flow, SIDE_WORLD);
 		settle_finish(flow, FLOW_END_CLOSED);
+		capture_attribute(shard, sandbox, NULL);
 	} else if (fit == TRACK_STRAY) {
 		if (!deny_record(
 			    shard, sandbox,

@@ -4,7 +4,7 @@ paths:
       operationId: exportCapture
       summary: Captured packets, as one file in order of time
       description: >-
-        Without parameters it has every packet that is kept. It includes what the workers had queued when it was asked
+        Every role may read what sandboxes sent. Without parameters it has every packet that is kept. It includes what the workers had queued when it was asked
         for, and is an `audit` event unless it is a HEAD. A failure midway ends the connection without the last chunk.
         Losses that are found while it is sent follow in `Sallyport-Lost` and `Sallyport-Losses` trailers.
       x-role: viewer
@@ -48,7 +48,7 @@ paths:
               required: true
               schema: {type: integer}
             Sallyport-Losses:
-              description: If any were lost, a sentence for each cause, with commas between them.
+              description: A sentence for each cause, with commas between them. A crash is one, though its packets are not counted.
               schema: {type: string}
           content:
             application/x-pcapng: {schema: {type: string, format: binary}}

@@ -158,9 +158,8 @@ read_folder(struct job *job)
 	while (length > 0 && delivery_write(&job->delivery, (struct span){bytes, length}));
 	if (length < 0)
 		usage_say("cannot read the capture: %m");
-	if (loss_total(exporter_tally(exporter)->losses) > 0)
-		job->losses = arena_text(&job->arena,
-					 loss_list(exporter_tally(exporter)->losses, losses));
+	if (*loss_list(exporter_tally(exporter)->losses, losses) != '\0')
+		job->losses = arena_text(&job->arena, losses);
 	exporter_close(exporter);
 	return length == 0;
 }
