@@ -263,8 +263,9 @@ announce(struct shard *shard, const struct packet *packet, struct addr addr, boo
 				 is_router ? NEIGHBOUR_ROUTER : NEIGHBOUR_HOST);
 }
 
+/* Sets `hearer` for a frame that asks for one address, or is sent to one. */
 static enum reason
-judge_world_frame(struct shard *shard, const struct packet *packet)
+judge_world_frame(struct shard *shard, const struct packet *packet, struct addr *hearer)
 {
 	struct link_discovery discovery;
 	struct link_arp arp;
@@ -273,6 +274,7 @@ judge_world_frame(struct shard *shard, const struct packet *packet)
 		if (!link_read_arp(packet_link_body(packet), &arp))
 			return REASON_MALFORMED;
 		announce(shard, packet, arp.sender, false);
+		*hearer = arp.target;
 	} else if (is_link_icmp(packet)) {
 		if (!has_link_headers(packet) ||
 		    (!is_mld(packet) && !link_read_discovery(packet_segment(packet), &discovery)))
@@ -283,8 +285,28 @@ judge_world_frame(struct shard *shard, const struct packet *packet)
 			 packet->src_port == LINK_ROUTER_ADVERTISEMENT);
 		if (packet->src_port == LINK_NEIGHBOUR_ADVERTISEMENT)
 			announce(shard, packet, discovery.target, discovery.from_router);
+		*hearer = packet->src_port == LINK_NEIGHBOUR_SOLICITATION ? discovery.target
+									  : packet_dst(packet);
 	}
 	return REASON_NONE;
+}
+
+/* It is captured as that sandbox's, and so by its worker, but counts against no sandbox. */
+static struct identity
+take_world_frame(struct shard *shard, const struct packet *packet)
+{
+	struct addr addr = {0};
+	struct identity speaker = {.reason = judge_world_frame(shard, packet, &addr),
+				   .worker = shard->worker};
+
+	if (addr_is_unspecified(&addr) || addr_kind(&addr) == ADDR_GROUP)
+		return speaker;
+	struct identity hearer = identity_of_address(shard, &addr, packet->vlan);
+
+	if (hearer.sandbox)
+		capture_attribute(shard, hearer.sandbox, NULL);
+	speaker.worker = hearer.worker;
+	return speaker;
 }
 
 static bool
@@ -305,12 +327,9 @@ is_within_rate(struct shard *shard, const struct packet *packet, struct sandbox 
 uint32_t
 housekeeping_take(struct shard *shard, struct packet *packet)
 {
-	struct identity speaker = {.worker = shard->worker};
+	struct identity speaker = packet->side == SIDE_SANDBOX ? judge_sandbox_frame(shard, packet)
+							       : take_world_frame(shard, packet);
 
-	if (packet->side == SIDE_SANDBOX)
-		speaker = judge_sandbox_frame(shard, packet);
-	else
-		speaker.reason = judge_world_frame(shard, packet);
 	if (speaker.worker != shard->worker)
 		return speaker.worker;
 	if (speaker.sandbox)

@@ -1,9 +1,13 @@
 """Capture through a kill, a full disk and damage, and from a stopped gateway's folder."""
 
+import ctypes
+import os
 import pwd
 import signal
+import socket
+import subprocess
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import IncompleteRead
 from pathlib import Path
 
@@ -21,13 +25,30 @@ from control.exports import (
 )
 from live.common import exchange_files, violate
 from netlab.wait import until
+from support.replay import binary
 
 LOST = 'capture_lost_packets_total{cause="%s"}'
 PROMISE = 1.0  # seconds
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_ALL = 17, 0x4206, 0x4207, 0x40000000
 
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def stalled_disk(gateway):
+    """Stops the one thread that writes capture, as a write that does not return would."""
+    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").iterdir()
+    [thread] = [int(task.name) for task in tasks if (task / "comm").read_text() == "capture\n"]
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_SEIZE, thread, None, None) == 0
+    try:
+        assert ptrace(PTRACE_INTERRUPT, thread, None, None) == 0
+        os.waitpid(thread, WAIT_ALL)
+        yield
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
 
 
 def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start, box, neighbour):
@@ -52,7 +73,7 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
 
     before = snapshot(state)
     text, warnings = offline("--sandbox", "box")
-    assert "a second before the kill" in text and warnings == ""
+    assert "a second before the kill" in text and "may have lost packets (crash)" in warnings
     text, _ = offline("--incident", incident["id"], "--since", "1h")
     assert "NXDomain" in text and "before the kill" not in text
     changed = {path for path, data in snapshot(state).items() if before.get(path) != data}
@@ -67,6 +88,8 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
 
     gateway.start()
     assert b"a second before the kill" in captured(api, sandbox="box")
+    cut = export(api, sandbox="box")
+    assert cut.lost == 0 and "(crash)" in cut.headers["Sallyport-Losses"]
     audits = [each for each in api.events(type="audit") if each["action"] == "capture.export"]
     assert [(each["host"], each["audit"].get("peer")) for each in audits[:2]] == [
         ("gateway", "local user root")
@@ -152,3 +175,37 @@ def test_exports_are_bounded_and_state_what_happens_under_them(lab, gateway, sta
     assert "(damage)" in damaged.headers["Sallyport-Losses"]
     assert api.metrics()[LOST % "damage"] == damaged.lost - lost > 0
     assert damaged.fields("frame.len")
+
+
+@pytest.mark.slow
+def test_a_stalled_disk_costs_only_the_noisy_sandboxs_packets(lab, gateway, start, box, neighbour):
+    gateway.config["capture"] = {"scope": "all"}
+    api = start()
+    api.register("box", 10)
+    api.register("neighbour", 11)
+    with stalled_disk(gateway):
+        exchange_files(lab, box, size=40_000_000)
+        violate(neighbour)
+        await_contained(api, "neighbour")
+
+    until(lambda: api.metrics()[LOST % "tap"] > 0, "the loss to be counted")
+    cut = export(api, sandbox="box")
+    assert "(tap)" in cut.headers["Sallyport-Losses"]
+    assert 0 < cut.lost <= api.metrics()[LOST % "tap"]
+    whole = export(api, sandbox="neighbour")
+    assert whole.lost == 0
+    assert export(api, sandbox="neighbour", filter="arp[6:2] = 2", format="pcap").frames
+    assert any("verdict=deny reason=" in comment for [comment] in whole.fields("frame.comment"))
+
+
+def test_an_interrupted_export_leaves_no_file(tmp_path):
+    (tmp_path / "out").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(30)
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        environment = {**os.environ, "SALLYPORT_API": url, "SALLYPORT_TOKEN": "any"}
+        words = [binary(), "export", "-o", tmp_path / "out/packets"]
+        with subprocess.Popen(words, env=environment) as export_command, silent.accept()[0]:
+            export_command.terminate()
+            assert export_command.wait() == -signal.SIGTERM
+    assert not list((tmp_path / "out").iterdir())

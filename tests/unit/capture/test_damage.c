@@ -1,9 +1,13 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/stocktake.h"
+#include "io/clock.h"
 #include "stand.h"
 
 #define BATCH 10
@@ -157,5 +161,45 @@ TEST(a_failed_write_is_counted_and_leaves_nothing_torn)
 	assert_lost(LOSS_DISK, BATCH);
 	stand_stop();
 	assert_lost(LOSS_DISK, BATCH);
+	stand_end();
+}
+
+static uint64_t
+crashes_in(const struct exporter_query *query)
+{
+	const struct haul *haul = stand_export(query);
+
+	CU_ASSERT_EQUAL(loss_total(haul->stated.losses), 0);
+	return haul->stated.losses[LOSS_CRASH].packets;
+}
+
+TEST(a_crash_is_stated_for_the_generations_and_times_that_it_may_have_cut)
+{
+	struct sender present = {1, "present"}, removed = {2, "removed"}, later = {3, "later"};
+	char mark[PATH_MAX], copy[PATH_MAX];
+
+	stand_begin(ROOMY, WEEK);
+	uint64_t before = clock_read(CLOCK_REALTIME);
+
+	stand_time = clock_now() - SECOND;
+	stand_send(&present, BATCH);
+	stand_send(&removed, BATCH);
+	stand_publish(0, &(struct tap_entry){.type = TAP_END, .time = stand_time, .generation = 2},
+		      NULL);
+	snprintf(mark, sizeof(mark), "%s", stand_file(STOCKTAKE_MARK, 0));
+	snprintf(copy, sizeof(copy), "%s/mark", stand_dir);
+	CU_ASSERT_EQUAL(link(mark, copy), 0);
+	stand_stop();
+	CU_ASSERT_EQUAL(crashes_in(QUERY()), 0);
+	CU_ASSERT_EQUAL(rename(copy, mark), 0);
+	CU_ASSERT_EQUAL(crashes_in(QUERY(GENERATION(1))), 1);
+
+	stand_restart();
+	stand_send(&later, BATCH);
+	stand_restart();
+	CU_ASSERT_EQUAL(crashes_in(QUERY(GENERATION(1))), 1);
+	CU_ASSERT_EQUAL(crashes_in(QUERY(GENERATION(2))) + crashes_in(QUERY(GENERATION(3))), 0);
+	CU_ASSERT_EQUAL(crashes_in(QUERY(.until = before - 2 * SECOND)), 0);
+	CU_ASSERT_EQUAL(crashes_in(QUERY(.since = clock_read(CLOCK_REALTIME))), 0);
 	stand_end();
 }

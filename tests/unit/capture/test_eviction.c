@@ -186,3 +186,25 @@ TEST(an_export_survives_eviction_and_states_it)
 	CU_ASSERT_EQUAL(haul->count + haul->tally.losses[LOSS_EVICTION].packets, FLOOD);
 	stand_end();
 }
+
+TEST(at_the_limit_on_files_the_owner_of_most_pays)
+{
+	const uint32_t limit = 64;
+	struct sender quiet = {1, "quiet"}, restless = {0, "restless"};
+
+	stand_begin(ROOMY, WEEK);
+	vault_pause(stand_vault)->files_max = limit;
+	vault_resume(stand_vault);
+	stand_send(&quiet, 200);
+	for (restless.generation = 2; restless.generation < 3 * limit; restless.generation++) {
+		stand_send(&restless, 1);
+		stand_settle();
+		CU_ASSERT(vault_counters(stand_vault)->files <= limit);
+	}
+	CU_ASSERT_EQUAL(export_of(&quiet)->count, 200);
+	const struct haul *all = stand_export(QUERY());
+
+	CU_ASSERT(all->stated.losses[LOSS_EVICTION].packets > limit);
+	CU_ASSERT_EQUAL(all->count + loss_total(all->stated.losses), 200 + restless.serial);
+	stand_end();
+}

@@ -1,9 +1,11 @@
 /* What a worker puts into its tap. */
 #include "engine/rig.h"
 #include "proto/dns.h"
+#include "reply/checksum.h"
 
 #define ONE "192.0.2.1"
 #define TWO "192.0.2.2"
+#define TWO_V6 "2001:db8::2"
 #define OPEN "203.0.113.1"
 #define FORBIDDEN "203.0.113.3"
 #define ELSEWHERE "203.0.113.4"
@@ -13,7 +15,7 @@
 	"policies: {p: {allow: [api.example, {cidr: " OPEN "}], " policy "}}\n" \
 	"sandboxes:\n"                                                          \
 	"  - {id: one, addresses: " ONE ", policy: p}\n"                        \
-	"  - {id: two, addresses: " TWO ", policy: p}\n" rest
+	"  - {id: two, addresses: [" TWO ", '" TWO_V6 "'], policy: p}\n" rest
 #define PLAIN FILE_WITH("", "")
 #define KEPT_MAX 16384
 
@@ -26,18 +28,21 @@ struct kept {
 
 static struct kept kept[KEPT_MAX];
 static uint64_t lost[3];
+static uint64_t ended; /* the last generation that did */
 
 /* Returns how many packets were in the tap. */
 static size_t
-drain(void)
+drain_worker(uint32_t worker)
 {
 	static uint8_t frame[UINT16_MAX];
 	size_t count = 0;
 	struct packet packet;
 
 	memset(lost, 0, sizeof(lost));
-	for (const struct tap_entry *entry; (entry = tap_peek(rig.taps[0]));
-	     tap_consume(rig.taps[0])) {
+	for (const struct tap_entry *entry; (entry = tap_peek(rig.taps[worker]));
+	     tap_consume(rig.taps[worker])) {
+		if (entry->type == TAP_END)
+			ended = entry->generation;
 		if (entry->type == TAP_LOSS)
 			lost[entry->generation] += entry->loss.packets;
 		if (entry->type != TAP_PACKET)
@@ -49,6 +54,12 @@ drain(void)
 					      packet_data(&packet).length, packet.flags};
 	}
 	return count;
+}
+
+static size_t
+drain(void)
+{
+	return drain_worker(0);
 }
 
 static bool
@@ -218,5 +229,98 @@ TEST(a_flood_costs_neither_a_neighbours_packets_nor_a_new_violation_and_is_count
 	CU_ASSERT(lost[1] > 0 && lost[2] == 0 && flood_kept + lost[1] == flood);
 	CU_ASSERT(kept[count - 2].generation == 2);
 	CU_ASSERT(is(&kept[count - 1], VERDICT_DENY, REASON_ADDRESS_DENIED, TAP_FIRST));
+	rig_stop();
+}
+
+TEST(reports_of_loss_behind_a_stalled_disk_leave_room_for_a_new_violation)
+{
+	const size_t flood = 12000;
+	size_t flood_kept = 0;
+
+	rig_start(1, PLAIN);
+	for (size_t i = 0; i < flood; i++) {
+		knock(ONE, FORBIDDEN, 22);
+		rig_read(i > flood / 2 ? TAP_LOSS_DELAY : 0);
+	}
+	knock(TWO, FORBIDDEN, 22);
+	size_t count = drain();
+	uint64_t reported = lost[1];
+
+	CU_ASSERT(kept[count - 1].generation == 2 && kept[count - 1].fate.flags == TAP_FIRST);
+	for (size_t i = 0; i < count; i++)
+		flood_kept += kept[i].generation == 1;
+	rig_wait(0);
+	drain();
+	CU_ASSERT(lost[1] > 0 && flood_kept + reported + lost[1] >= flood);
+	rig_stop();
+}
+
+TEST(a_repeat_of_a_held_segment_is_kept_as_dropped)
+{
+	rig_start(1, PLAIN);
+	struct span start = BYTES("GET / HTTP/1.1\r\n");
+	struct talk talk = begin_request(start);
+
+	talk.next[SIDE_SANDBOX] -= start.length;
+	rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_ACK, start));
+	CU_ASSERT_EQUAL_FATAL(drain(), 1);
+	CU_ASSERT(is(&kept[0], VERDICT_DENY, REASON_NONE, 0) && kept[0].data == start.length);
+	rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_ACK, BYTES("Host: api.example\r\n\r\n")));
+	CU_ASSERT_EQUAL(drain(), 2);
+	rig_stop();
+}
+
+TEST(a_denied_syn_is_no_part_of_the_flow_that_had_its_ports)
+{
+	struct talk talk = talk_between(ONE, OPEN, 5000);
+
+	rig_start(1, PLAIN);
+	CU_ASSERT(rig_connect(&talk));
+	rig_reload(FILE_WITH("deny: [{cidr: " OPEN "}]", ""));
+	rig_read(0);
+	drain();
+	talk.next[SIDE_SANDBOX] += MIB;
+	CU_ASSERT(!rig_feed(talk_segment(&talk, SIDE_SANDBOX, TH_SYN, NO_DATA)));
+	CU_ASSERT_EQUAL_FATAL(drain(), 2);
+	CU_ASSERT(kept[0].fate.verdict == VERDICT_DENY && kept[0].fate.flow_id == 0);
+	rig_stop();
+}
+
+/* From fe80::1 to TWO_V6. */
+static struct packet
+neighbour_advertisement(void)
+{
+	struct packet packet = talk_read(BYTES("\2\0\0\0\0\2\2\0\0\0\0\1\x86\xdd"
+					       "\x60\0\0\0\0\x18\x3a\xff"
+					       "\xfe\x80\0\0\0\0\0\0\0\0\0\0\0\0\0\1"
+					       "\x20\1\x0d\xb8\0\0\0\0\0\0\0\0\0\0\0\2"
+					       "\x88\0\0\0\x60\0\0\0"
+					       "\xfe\x80\0\0\0\0\0\0\0\0\0\0\0\0\0\1"),
+					 SIDE_WORLD);
+
+	checksum_seal(&packet);
+	return packet;
+}
+
+TEST(a_sandboxs_worker_alone_keeps_its_frames_and_the_housekeeping_for_it)
+{
+	rig_start(2, FILE_WITH("capture: {scope: all}", ""));
+	CU_ASSERT(knock(TWO, OPEN, 22) && rig_feed(neighbour_advertisement()));
+	CU_ASSERT_EQUAL(drain_worker(0), 0);
+	CU_ASSERT_EQUAL_FATAL(drain_worker(1), 2);
+	CU_ASSERT(kept[0].generation == 2 && kept[1].generation == 2);
+	CU_ASSERT(is(&kept[1], VERDICT_ALLOW, REASON_NONE, 0) && kept[1].fate.from == SIDE_WORLD);
+	rig_stop();
+}
+
+TEST(a_removal_ends_a_generation_and_a_stop_does_not)
+{
+	rig_start(1, PLAIN);
+	rig_command((struct command){COMMAND_REMOVE, .generation = 1});
+	rig_read(0);
+	rig_command((struct command){COMMAND_STOP});
+	rig_read(0);
+	drain();
+	CU_ASSERT_EQUAL(ended, 1);
 	rig_stop();
 }
