@@ -3,6 +3,8 @@
 #include <rte_errno.h>
 #include <rte_memzone.h>
 
+#include "io/tsan.h"
+
 #define XDP_OBJECT_SIZE 4096
 #define OBJECT_HEADER_SIZE RTE_CACHE_LINE_ROUNDUP(sizeof(struct rte_mempool_objhdr))
 #define OBJECT_OVERHEAD (OBJECT_HEADER_SIZE + sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM)
@@ -104,9 +106,13 @@ mbufs_create(const struct mbufs_plan *plan, struct fault *fault)
 struct rte_mbuf *
 mbufs_take(struct rte_mempool *pool, uint16_t length)
 {
-	struct rte_mbuf *frame = rte_pktmbuf_alloc(pool);
+	struct rte_mbuf *frame = rte_mbuf_raw_alloc(pool);
 
-	if (frame == NULL || rte_pktmbuf_append(frame, length) != NULL)
+	if (frame == NULL)
+		return NULL;
+	tsan_take_over(&frame, 1);
+	rte_pktmbuf_reset(frame);
+	if (rte_pktmbuf_append(frame, length) != NULL)
 		return frame;
 	rte_pktmbuf_free(frame);
 	return NULL;

@@ -1,5 +1,5 @@
 sources = files('clock.c', 'crew.c', 'device.c', 'eal.c', 'fault.c', 'mbufs.c', 'nic.c',
-                'packet_socket.c', 'port.c', 'stock.c', 'worker.c')
+                'packet_socket.c', 'port.c', 'stock.c', 'tsan.c', 'worker.c')
 needs = [engine_dep, dpdk, threads]
 
 io_dep = declare_dependency(

@@ -5,7 +5,7 @@
 /* Intel's NICs do not hash TCP or UDP at all unless those types are named. */
 #define RSS_TYPES (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP)
 #define CHECKSUMS (RTE_ETH_RX_OFFLOAD_IPV4_CKSUM | RTE_ETH_RX_OFFLOAD_TCP_CKSUM)
-#define KEY_MIN 40
+#define KEY_MIN 40 /* also the size where a driver gives none */
 #define HASH_BITS 32
 
 /* Where 32 bits lie in the hash's input: source, destination, ports. */
@@ -61,7 +61,7 @@ static void
 steer(struct nic_plan *plan, const struct rte_eth_dev_info *info, struct nic_wish wish)
 {
 	plan->rss = NIC_RSS_STEERED;
-	plan->key_size = info->hash_key_size;
+	plan->key_size = info->hash_key_size ?: KEY_MIN;
 	plan->table_size = info->reta_size;
 	select_bits(plan->key, ipv4_sandbox_at[wish.side]);
 	for (size_t i = 0; i < COUNT_OF(ipv6_spread_at); i++)
@@ -80,7 +80,7 @@ steer(struct nic_plan *plan, const struct rte_eth_dev_info *info, struct nic_wis
 static bool
 can_steer(const struct rte_eth_dev_info *info, uint32_t workers)
 {
-	return info->max_rx_queues >= workers && info->hash_key_size >= KEY_MIN &&
+	return info->max_rx_queues >= workers && (info->hash_key_size ?: KEY_MIN) >= KEY_MIN &&
 	       info->hash_key_size <= NIC_KEY_MAX && rte_is_power_of_2(info->reta_size) &&
 	       info->reta_size >= PLACEMENT_BUCKETS && info->reta_size <= NIC_TABLE_MAX;
 }

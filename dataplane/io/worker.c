@@ -5,6 +5,7 @@
 
 #include "io/clock.h"
 #include "io/mbufs.h"
+#include "io/tsan.h"
 
 #define SPIN_TIME (20 * MICROSECOND)
 #define NAP_MAX MILLISECOND
@@ -24,12 +25,14 @@ send_frames(void *context, enum side to, struct burst *burst)
 {
 	struct worker *worker = context;
 
+	tsan_give_up(burst->frames, burst->count);
 	port_send(&worker->ports[to], worker->index, burst);
 }
 
 static void
 discard_frames(void *context __rte_unused, struct burst *burst)
 {
+	tsan_give_up(burst->frames, burst->count);
 	rte_pktmbuf_free_bulk(burst->frames, burst->count);
 }
 
@@ -59,6 +62,7 @@ hand_over(void *context, uint32_t index, enum side from, struct rte_mbuf *frame)
 	struct worker *worker = context;
 
 	frame->port = from;
+	tsan_give_up(&frame, 1);
 	worker->outboxes[index].frames[worker->outboxes[index].count++] = frame;
 	worker->owed |= UINT64_C(1) << index;
 	if (worker->outboxes[index].count == BURST_SIZE)
@@ -96,6 +100,7 @@ poll_port(struct worker *worker, enum side side)
 	for (uint32_t queue = nic_first_queue(side, worker->index, worker->count);
 	     queue < port->rx_queues; queue += worker->count) {
 		burst.count = rte_eth_rx_burst(port->id, queue, burst.frames, BURST_SIZE);
+		tsan_take_over(burst.frames, burst.count);
 		memset(burst.sides, side, sizeof(burst.sides));
 		worked |= process(worker, &burst);
 	}
@@ -112,6 +117,7 @@ poll_inbox(struct worker *worker)
 	for (turn = 0; turn < (worker->count - 1) * SIDE_COUNT; turn++) {
 		burst.count = rte_ring_sc_dequeue_burst(worker->inbox, (void **)burst.frames,
 							BURST_SIZE, NULL);
+		tsan_take_over(burst.frames, burst.count);
 		for (uint32_t i = 0; i < burst.count; i++)
 			burst.sides[i] = burst.frames[i]->port;
 		if (!process(worker, &burst))

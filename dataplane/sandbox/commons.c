@@ -1,6 +1,6 @@
 #include "sandbox/commons.h"
 
-#include <rte_spinlock.h>
+#include <pthread.h>
 
 #include "base/hash.h"
 #include "base/pages.h"
@@ -20,7 +20,7 @@ struct announcement {
 
 struct commons {
 	_Atomic uint64_t generation;
-	rte_spinlock_t lock;
+	pthread_spinlock_t lock;
 	/* During a reload, old networks may still have sandboxes when new ones get their first. */
 	struct census networks[2 * SITE_NETWORKS_MAX];
 	struct announcement neighbours[COMMONS_NEIGHBOURS / WAYS][WAYS]; /* the latest first */
@@ -32,7 +32,7 @@ commons_create(void)
 	struct commons *commons = pages_reserve(sizeof(*commons));
 
 	if (commons)
-		rte_spinlock_init(&commons->lock);
+		pthread_spin_init(&commons->lock, PTHREAD_PROCESS_PRIVATE);
 	return commons;
 }
 
@@ -80,25 +80,25 @@ census_of(struct commons *commons, const struct profile *network)
 bool
 commons_join_network(struct commons *commons, const struct profile *network, uint32_t limit)
 {
-	rte_spinlock_lock(&commons->lock);
+	pthread_spin_lock(&commons->lock);
 	struct census *census = census_of(commons, network);
 	bool joined = census && census->sandboxes < limit;
 
 	if (joined)
 		census->sandboxes++;
-	rte_spinlock_unlock(&commons->lock);
+	pthread_spin_unlock(&commons->lock);
 	return joined;
 }
 
 void
 commons_leave_network(struct commons *commons, const struct profile *network)
 {
-	rte_spinlock_lock(&commons->lock);
+	pthread_spin_lock(&commons->lock);
 	struct census *census = census_of(commons, network);
 
 	if (census && census->sandboxes)
 		census->sandboxes--;
-	rte_spinlock_unlock(&commons->lock);
+	pthread_spin_unlock(&commons->lock);
 }
 
 static struct announcement *
@@ -125,7 +125,7 @@ commons_announce(struct commons *commons, const struct addr *addr, uint16_t vlan
 {
 	struct announcement *set = set_of(commons, addr, vlan);
 
-	rte_spinlock_lock(&commons->lock);
+	pthread_spin_lock(&commons->lock);
 	size_t way = way_of(set, addr, vlan);
 
 	/* A router's solicitations do not say what it is. */
@@ -133,7 +133,7 @@ commons_announce(struct commons *commons, const struct addr *addr, uint16_t vlan
 		kind = most(kind, set[way].kind);
 	memmove(set + 1, set, least(way, WAYS - 1) * sizeof(*set));
 	set[0] = (struct announcement){*addr, vlan, kind};
-	rte_spinlock_unlock(&commons->lock);
+	pthread_spin_unlock(&commons->lock);
 }
 
 enum neighbour
@@ -141,10 +141,10 @@ commons_neighbour(struct commons *commons, const struct addr *addr, uint16_t vla
 {
 	struct announcement *set = set_of(commons, addr, vlan);
 
-	rte_spinlock_lock(&commons->lock);
+	pthread_spin_lock(&commons->lock);
 	size_t way = way_of(set, addr, vlan);
 	enum neighbour kind = way < WAYS ? set[way].kind : NEIGHBOUR_UNKNOWN;
 
-	rte_spinlock_unlock(&commons->lock);
+	pthread_spin_unlock(&commons->lock);
 	return kind;
 }

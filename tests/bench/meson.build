@@ -4,6 +4,7 @@ stage = static_library('stage', files('flood.c', 'rig.c', 'script.c', 'stage.c',
 foreach name : ['bench', 'neighbour', 'stalls', 'workload']
   executable(name, name + '.c', link_with: stage, dependencies: needs)
 endforeach
+executable('cores', 'cores.c', 'feeder.c', link_with: stage, dependencies: needs)
 executable('history', 'history.c', dependencies: events_dep)
 foreach folder : ['correlate', 'capture']
   if import('fs').exists(folder / 'meson.build')

@@ -2,19 +2,41 @@
 
 import os
 import pwd
+import signal
+import socket
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from live.common import Call, assert_blameless, exchange_files, use_driver, violate
+from live.common import Call, assert_blameless, exchange_files, recorded, use_driver, violate
 from netlab import plan
+from netlab.api import Api
+from netlab.gateway import Gateway
+from netlab.metrics import metric
+from netlab.wait import until
+from netlab.wiring import Tap, cable
+from support import frames, http, pcap, tls
+from support.replay import binary
 
 DRIVERS = {
     "af_packet": lambda interface: {"interface": interface, "driver": "af_packet"},
     "af_xdp": lambda interface: {"interface": interface, "driver": "af_xdp"},
     "vdev": lambda interface: {"vdev": f"net_pcap_{interface},iface={interface}"},
 }
+
+
+@pytest.fixture
+def alone(namespaces, tmp_path):
+    """A gateway with no lab. Its ports' cables end beside it, at in1 and out1."""
+    with closing(Gateway("gateway", tmp_path, binary())) as gateway:
+        gateway.config["capacity"] = {"sandboxes": 100, "flows": 20000, "pins": 20000}
+        for side in ("in", "out"):
+            cable(gateway, f"{side}0", gateway, f"{side}1")
+        yield gateway
+        assert not gateway.running or gateway.stop() == 0
+        assert not gateway.sanitizer_reports()
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -128,3 +150,107 @@ def test_forwarding_resumes_after_a_link_goes_down_and_up(lab, gateway, box):
     lab.outer.ip("link set gateway up")
     assert call.server.recv(100) == b"delayed"
     exchange_files(lab, box)
+
+
+JUMBO = 9000
+
+
+def test_jumbo_frames_are_forwarded_held_refused_and_captured(lab, gateway, box):
+    for switch, machine in ((lab.inner, box), (lab.outer, lab.world)):
+        switch.ip(*(f"link set {name} mtu {JUMBO}" for name in (machine.name, "gateway", "fabric")))
+        machine.ip(f"link set eth0 mtu {JUMBO}")
+    gateway.config["ports"]["mtu"] = JUMBO
+    lab.policy |= {"allow": [{"host": plan.FILES, "ports": [80, 443, 8443]}], "contain": {}}
+    gateway.start()
+    taps = [lab.tap(lab.inner), lab.tap(lab.outer)]
+    exchange_files(lab, box)
+    exchange_files(lab, box, f"http://{plan.FILES}")
+    assert [max(len(frame) for frame in tap.frames) for tap in taps] == [JUMBO + 14] * 2
+
+    # The pause makes the gateway acknowledge the first part itself, so it must deliver it too.
+    hello = tls.hello(plan.FILES, size=15_000)
+    with lab.world.listen(plan.SERVER, 8443) as listener, box.connect(plan.SERVER, 8443) as client:
+        client.sendall(hello[:12_000])
+        until(lambda: box.run("ss", "-Htn", "dport = 8443").split()[2] == "0", "the gateway's ACK")
+        client.sendall(hello[12_000:])
+        with listener.accept()[0] as server:
+            assert server.recv(len(hello), socket.MSG_WAITALL) == hello
+
+    request = http.request(plan.FORBIDDEN, "/", "X-Filler: " + "secret" * 1400)
+    with box.connect(plan.SERVER, 80) as client:
+        client.sendall(request)
+        assert client.recv(100).startswith(b"HTTP/1.1 403")
+    with box.new_socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
+        client.connect((plan.STRANGER, 9))
+        client.send(datagram := b"secret".ljust(JUMBO - 28))
+        with pytest.raises(OSError, match="refused|unreachable|No route"):
+            client.recv(1)
+    assert not any(b"secret" in frame.payload for frame in recorded(taps[1]))
+
+    def captured():
+        with closing(Api(gateway).connection()) as connection:
+            path = "/v1/captures?sandbox=box&format=pcap"
+            connection.request("GET", path, None, Api(gateway).credentials)
+            return [frames.parse(f).payload for _, f in pcap.read(connection.getresponse().read())]
+
+    until(lambda: datagram in captured(), "the datagram in the capture")
+    assert request in captured() and hello[: JUMBO - 52] in captured()
+    gateway.config["ports"]["mtu"] = 1500
+    assert "`ports` takes a restart" in gateway.reload()
+
+
+@pytest.mark.parametrize(
+    "port, mtu, message",
+    [
+        ({"interface": "in0"}, 16001, "mtu"),
+        ({"interface": "in0", "driver": "af_xdp"}, JUMBO, "af_xdp takes an MTU of at most 3498"),
+        ({"vdev": "net_memif0,role=server"}, JUMBO, "net_memif0 takes an MTU of at most 1500"),
+    ],
+)
+def test_an_mtu_that_a_port_cannot_take_exits_2(alone, port, mtu, message):
+    alone.config["ports"] |= {"sandbox": port, "mtu": mtu}
+    run = alone.launch()
+    assert run.process.wait(30) == 2 and message in run.output.splitlines()[-1]
+
+
+@pytest.mark.parametrize("driver", ["af_packet", "af_xdp"])
+def test_every_frame_is_either_received_or_counted_as_missed(alone, driver):
+    count = 12_000
+    use_driver(alone, driver)
+    alone.start()
+    api = Api(alone)
+    frame = frames.ethernet("02:00:00:00:00:01", frames.BROADCAST, 0x88B5, bytes(46))
+    with closing(Tap(alone, "in1")) as tap:
+        alone.daemon.process.send_signal(signal.SIGSTOP)
+        until(lambda: all(each["State"][0] == "T" for each in threads(alone)), "it to stop")
+        for _ in range(count):
+            tap.send(frame)
+        alone.daemon.process.send_signal(signal.SIGCONT)
+
+    def missed(port):
+        return metric(api, "port_dropped_frames_total", port=port, cause="missed")
+
+    until(lambda: metric(api, "received_frames_total") + missed("sandbox") == count, "the sum")
+    assert 0 < missed("sandbox") < count and missed("world") == 0
+
+
+def test_a_driver_with_rss_gets_a_queue_for_each_worker(alone):
+    ports = {"sandbox": {"vdev": "net_null0,no-rx=1"}, "world": {"interface": "out0"}}
+    alone.config |= {"ports": ports | {"mtu": JUMBO}, "workers": 3}
+    alone.start()
+    api = Api(alone)
+    assert metric(api, "port_info", port="sandbox", queues="3", rss="steered") == 1
+    assert metric(api, "port_info", checksums="software") == 2
+
+
+def test_cores_on_another_node_than_a_port_earn_a_warning(alone):
+    core = max(os.sched_getaffinity(0))
+    (own,) = Path(f"/sys/devices/system/cpu/cpu{core}").glob("node*")
+    for name, node in (("in0", 31), ("out0", own.name.removeprefix("node"))):
+        (device := alone.home / name / "device").mkdir(parents=True)
+        (device / "numa_node").write_text(f"{node}\n")
+        alone.run("mount", "--bind", device.parent, f"/sys/class/net/{name}")
+    alone.config["cores"] = [core]
+    alone.start()
+    (warning,) = (line for line in alone.daemon.output.splitlines() if "`cores`" in line)
+    assert f"ports.sandbox is on NUMA node 31, and core {core} is not" in warning

@@ -111,7 +111,7 @@ TEST(a_nic_that_cannot_steer_spreads_with_its_own_key)
 {
 	struct rte_eth_dev_info narrow = nic(40, 128);
 
-	CU_ASSERT_EQUAL(rss_of(nic(0, 128), 4), NIC_RSS_SPREAD);
+	CU_ASSERT_EQUAL(rss_of(nic(16, 128), 4), NIC_RSS_SPREAD);
 	CU_ASSERT_EQUAL(rss_of(nic(NIC_KEY_MAX + 4, 128), 4), NIC_RSS_SPREAD);
 	CU_ASSERT_EQUAL(rss_of(nic(40, 32), 4), NIC_RSS_SPREAD);
 	CU_ASSERT_EQUAL(rss_of(nic(40, 192), 4), NIC_RSS_SPREAD);

@@ -1,0 +1,260 @@
+/*
+ * cores LAPS steered|crossed CORE [CORE]: times real workers, one on each core, on established
+ * flows. Each frame arrives at its owner if `steered`, and else at the other worker, which hands it
+ * over. It prints each figure as a line of its name and value.
+ */
+#include <err.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "argument.h"
+#include "feeder.h"
+#include "io/clock.h"
+#include "io/crew.h"
+#include "io/eal.h"
+#include "io/mbufs.h"
+#include "sandbox/placement.h"
+#include "stage.h"
+
+#define CORES_MAX 2
+#define SANDBOXES 1000
+#define FLOWS 10000
+#define OPENING_ROUNDS 44
+#define LAPS_MAX 20
+#define PATIENCE (20 * SECOND)
+#define PUMP_PAUSE_MICROSECONDS 5000
+
+struct team {
+	uint32_t workers;
+	uint32_t cores[CORES_MAX];
+	bool is_crossed;
+	struct stage stage; /* for its traffic alone */
+	struct port ports[SIDE_COUNT];
+	struct channel *channels[CORES_MAX];
+	struct tap *taps[CORES_MAX];
+	struct courier *courier;
+	struct feeder feeders[CORES_MAX];
+	/* By their owner. */
+	struct connection connections[CORES_MAX][FLOWS];
+	uint32_t connection_counts[CORES_MAX];
+};
+
+static bool
+take_event(void *context __rte_unused, const struct record *record)
+{
+	if (record->type == RECORD_ALERT)
+		errx(1, "a worker denied something");
+	return true;
+}
+
+static void
+take_output(struct team *team)
+{
+	for (uint32_t i = 0; i < team->workers; i++) {
+		while (tap_peek(team->taps[i]) != NULL)
+			tap_consume(team->taps[i]);
+	}
+	while (courier_exchange(team->courier))
+		continue;
+	usleep(PUMP_PAUSE_MICROSECONDS);
+}
+
+static struct rte_mempool *
+open_ports(struct team *team)
+{
+	static const char *const vdevs[] = {"net_null0,no-rx=1", "net_null1,no-rx=1"};
+	static const char *const extra[] = {"--no-huge"};
+	struct device devices[SIDE_COUNT];
+	struct mbufs_plan plans[SIDE_COUNT];
+	struct rte_mempool *pool = NULL;
+	struct fault fault = {0};
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		device_from_vdev(&devices[side], vdevs[side], vdevs[side], &fault);
+		device_fit(&devices[side], &(struct device_link){0}, team->workers, &fault);
+	}
+	mbufs_plan(plans, devices, crew_frames_held(team->workers), &fault);
+	if (eal_start(&(struct eal_options){.bytes = mbufs_bytes(plans),
+					    .extra = extra,
+					    .extra_count = 1},
+		      &fault))
+		pool = mbufs_create(plans, &fault);
+	for (int side = 0; side < SIDE_COUNT && !fault_is_set(&fault); side++)
+		port_open(&team->ports[side], &devices[side], pool,
+			  (struct nic_wish){side, team->workers}, &fault);
+	if (fault_is_set(&fault))
+		errx(1, "%s", fault.text);
+	return pool;
+}
+
+static void
+send_config(struct team *team, const struct config *config, struct commons *commons)
+{
+	courier_send(team->courier, (struct command){.type = COMMAND_SITE, .site = &config->site});
+	for (const struct profile *at = config->sandboxes; at < config->sandboxes + SANDBOXES;
+	     at++) {
+		const struct command command = {
+			.type = COMMAND_REGISTER,
+			.owner = placement_of_ipv4(&at->addresses->addr, team->workers),
+			.generation = commons_next_generation(commons),
+			.profile = at,
+		};
+
+		courier_send(team->courier, command);
+	}
+	uint64_t last = courier_send(team->courier, (struct command){.type = COMMAND_SYNC});
+
+	while (!courier_is_done(team->courier, last))
+		take_output(team);
+}
+
+static void
+start(struct team *team)
+{
+	const struct config *config = stage_configure(&team->stage, (struct traffic_site){0});
+	const struct crew_options options = {
+		.workers = team->workers,
+		.cores = team->cores,
+		.ports = team->ports,
+		.pool = open_ports(team),
+		.channels = team->channels,
+		.taps = team->taps,
+		.commons = commons_create(),
+		.capacity = config->capacity,
+		.is_transient = true,
+	};
+	struct fault fault = {0};
+
+	for (uint32_t i = 0; i < team->workers; i++) {
+		team->channels[i] = channel_create(CHANNEL_RECORD_BYTES, NULL, NULL);
+		team->taps[i] = tap_create(TAP_BYTES);
+		team->feeders[i].script = script_create();
+		team->feeders[i].pool = options.pool;
+		team->feeders[i].owner = &team->feeders[(i + team->is_crossed) % team->workers];
+		feeder_attach(&team->feeders[i], team->ports, i, team->workers);
+		if (!team->channels[i] || !team->taps[i] || !options.commons)
+			errx(1, "out of memory");
+	}
+	team->courier = courier_create(
+		&(struct courier_options){team->channels, team->workers, take_event});
+	struct crew *crew = crew_start(&options, &fault);
+
+	if (crew == NULL)
+		errx(1, "%s", fault.text);
+	send_config(team, config, options.commons);
+	crew_open(crew);
+}
+
+/* Moves each frame of the traffic's script into that of the worker at which it is to arrive. */
+static void
+deal(struct team *team)
+{
+	struct script *script = team->stage.traffic.script;
+	const uint16_t *length = script->lengths;
+	uint8_t *frame = script->bytes;
+
+	for (size_t burst = 0; burst < script->burst_count; burst++) {
+		enum side side = script->bursts[burst].side;
+
+		for (int i = 0; i < script->bursts[burst].count; i++, length++) {
+			struct packet packet;
+
+			packet_read(&packet, frame, *length, side);
+			struct addr own =
+				side == SIDE_SANDBOX ? packet_src(&packet) : packet_dst(&packet);
+			uint32_t worker =
+				(placement_of_ipv4(&own, team->workers) + team->is_crossed) %
+				team->workers;
+
+			script_add(team->feeders[worker].script, side,
+				   (struct span){frame, *length});
+			frame += script_stride(*length);
+		}
+	}
+	script_clear(script);
+}
+
+/* Returns how long it took until every frame had been forwarded. */
+static uint64_t
+play(struct team *team)
+{
+	struct feeder *const end = team->feeders + team->workers;
+
+	deal(team);
+	for (struct feeder *feeder = team->feeders; feeder < end; feeder++)
+		feeder_rewind(feeder);
+	uint64_t began = clock_now(), ended = began;
+
+	for (struct feeder *feeder = team->feeders; feeder < end; feeder++)
+		feeder_start(feeder);
+	for (struct feeder *feeder = team->feeders; feeder < end; feeder++) {
+		while (feeder_finished_at(feeder) == 0) {
+			take_output(team);
+			if (clock_now() > began + PATIENCE)
+				errx(1, "only %zu of %zu frames came out", feeder->owner->sent,
+				     feeder->script->frame_count);
+		}
+		ended = most(ended, feeder_finished_at(feeder));
+	}
+	for (struct feeder *feeder = team->feeders; feeder < end; feeder++)
+		script_clear(feeder->script);
+	return ended - began;
+}
+
+/* As far as the end of what the default scope captures. */
+static void
+establish(struct team *team)
+{
+	struct traffic *traffic = &team->stage.traffic;
+
+	for (uint32_t name = 0; name < TRAFFIC_NAMES_EACH; name++)
+		traffic_look_up(traffic, name);
+	for (uint32_t i = 0; i < FLOWS; i++) {
+		struct addr own =
+			addr_from_v4(&(uint32_t){htonl(TRAFFIC_FIRST_SANDBOX + i % SANDBOXES)});
+		uint32_t owner = placement_of_ipv4(&own, team->workers);
+		struct connection *connection =
+			&team->connections[owner][team->connection_counts[owner]++];
+
+		traffic_open(traffic, connection, 1);
+		for (int round = 0; round < OPENING_ROUNDS; round++)
+			traffic_download(traffic, connection, 1);
+		if (traffic->script->used > SCRIPT_BYTES / 8 || i == FLOWS - 1)
+			play(team);
+	}
+}
+
+static void
+time_forwarding(struct team *team)
+{
+	struct traffic *traffic = &team->stage.traffic;
+
+	while (traffic->script->frame_count < SCRIPT_FRAMES) {
+		for (uint32_t i = 0; i < team->workers; i++)
+			traffic_chatter(traffic, team->connections[i], team->connection_counts[i]);
+	}
+	double frames = (double)traffic->script->frame_count;
+
+	printf("packets_a_second %.0f\n", frames * SECOND / (double)play(team));
+}
+
+int
+main(int argc, char **argv)
+{
+	static struct team team;
+
+	if (argc < 4 || argc > 3 + CORES_MAX)
+		errx(2, "usage: cores LAPS steered|crossed CORE [CORE]");
+	uint32_t laps = argument_read(argv[1], 1, LAPS_MAX);
+
+	team.is_crossed = strcmp(argv[2], "crossed") == 0;
+	for (int i = 3; i < argc; i++)
+		team.cores[team.workers++] = argument_read(argv[i], 0, CPU_SETSIZE - 1);
+	team.stage.traffic =
+		(struct traffic){.script = script_create(), .sandboxes = SANDBOXES, .random = 1};
+	start(&team);
+	establish(&team);
+	for (uint32_t lap = 0; lap < laps; lap++)
+		time_forwarding(&team);
+	return 0;
+}
