@@ -15,7 +15,7 @@ BUILD = """
     gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libndpi-dev libpcap-dev libyaml-dev
     nettle-dev libidn2-dev libpsl-dev libnftables-dev libbpf-dev libjansson-dev libnl-route-3-dev
     libunistring-dev libsqlite3-dev zlib1g-dev libmicrohttpd-dev libgnutls28-dev libhiredis-dev
-    libcurl4-gnutls-dev libpcre2-dev python3-yaml nodejs npm
+    libcurl4-gnutls-dev libpcre2-dev libarchive-dev python3-yaml nodejs npm
 """.split()
 LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
 LINT = "git clang-format clang-tidy black flake8 mypy shellcheck".split()
