@@ -1,5 +1,6 @@
 project('sallyport', 'c',
   version: '0.1.0',
+  license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: [
     'c_std=gnu11',
@@ -50,7 +51,8 @@ foreach folder : ['config', 'store', 'events', 'capture', 'registry', 'feed', 'r
   subdir('control' / folder)
 endforeach
 
-executable('sallyport', 'control/cli/main.c', dependencies: cli_dep, install: true)
+sallyport = executable('sallyport', 'control/cli/main.c', dependencies: cli_dep, install: true)
+subdir('install')
 
 if get_option('tests')
   subdir('tests/unit')

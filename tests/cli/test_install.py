@@ -1,0 +1,120 @@
+"""What `meson install` gives, from the build that is under test, in a folder of the test's own."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from support.replay import binary, sallyport
+
+pytestmark = pytest.mark.slow
+
+UNITS = {"sallyport.service": 50, "sallyport-correlator.service": 20}
+
+
+def output(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    return done.stdout
+
+
+def install(stage):
+    return output("meson", "install", "-C", binary().parent, "--no-rebuild", "--destdir", stage)
+
+
+@pytest.fixture(scope="module")
+def stage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stage")
+    install(folder)
+    return folder
+
+
+def find(stage, ending):
+    [path] = stage.glob(f"**/{ending}")
+    return path
+
+
+def complete(stage, line):
+    words = shlex.join(line.replace("=", " = ").split() + [""] * line.endswith(" "))
+    script = f"""
+        . {shlex.quote(str(find(stage, "completions/sallyport")))}
+        compopt() {{ echo FILES; }}
+        COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _sallyport; echo "${{COMPREPLY[@]}}"
+    """
+    return output("bash", "-uc", script).split()
+
+
+def helps(stage, *words):
+    text = sallyport(stage, *words, "--help").stdout
+    commands = re.findall(r"^  (?!sallyport)([a-z][\w-]+) ", text, re.MULTILINE)
+    commands = commands if " COMMAND " in text.splitlines()[0] else []
+    yield " ".join(["sallyport", *words]), commands, re.findall(r"^  (?:-., )?(--\S+)", text, re.M)
+    for command in commands:
+        yield from helps(stage, *words, command)
+
+
+def test_the_man_page_and_the_completion_have_every_command_and_option(stage):
+    page = output("groff", "-man", "-ww", "-Tascii", "-P-cbou", find(stage, "sallyport.1"))
+    sections = dict(re.findall(r"^   (sallyport.*)\n((?:    .*\n|\n)*)", page, re.MULTILINE))
+    levels = list(helps(stage))
+    assert sections.keys() == {name for name, _, _ in levels[1:]}
+    for name, commands, options in levels:
+        if commands:
+            assert [word for word in complete(stage, f"{name} ") if word[0] != "-"] == commands
+        else:
+            assert complete(stage, f"{name} -") == options
+            assert all(
+                f"\n       {each} " in re.sub(r"-., ", "", sections[name].replace("\n", " \n"))
+                for each in options[:-1]
+            )
+
+
+@pytest.mark.parametrize(
+    "line, offered",
+    [
+        ("sallyport sand", ["sandbox"]),
+        ("sallyport sandboxes add eval-7 --addr", ["--address"]),
+        ("sallyport --config run sandbox reg", ["register"]),
+        ("sallyport --config=run sandbox reg", ["register"]),
+        ("sallyport run --config ", ["FILES"]),
+        ("sallyport run --config=", ["FILES"]),
+        ("sallyport replay ", ["FILES"]),
+        ("sallyport sandbox register --policy ", []),
+    ],
+)
+def test_completion_follows_the_line(stage, line, offered):
+    assert complete(stage, line) == offered
+
+
+def test_the_starter_drops_root_and_names_the_installed_schema(stage):
+    starter = find(stage, "etc/sallyport/sallyport.yaml")
+    assert ": ok: " in output(find(stage, "bin/sallyport"), "check", "--config", starter)
+    assert "\nuser: sallyport " in starter.read_text()
+    [schema] = re.findall(r"\$schema=/(.*)", starter.read_text())
+    assert "policies" in json.loads((stage / schema).read_text())["properties"]
+
+
+def test_a_second_install_keeps_what_was_edited(tmp_path):
+    install(tmp_path)
+    edited = [find(tmp_path, f"etc/sallyport/{name}") for name in ("*.yaml", "hooks/kill-cgroup")]
+    for path in edited:
+        path.write_text("mine")
+    assert install(tmp_path).count("Keeping") == len(edited)
+    assert [path.read_text() for path in edited] == ["mine", "mine"]
+
+
+def test_the_installed_manual_has_no_dead_link(stage):
+    for page in find(stage, "doc/sallyport").glob("**/*.md"):
+        for path in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / path).exists(), f"{page.name}: {path}"
+
+
+@pytest.mark.parametrize("name, exposure", UNITS.items())
+def test_systemd_accepts_the_unit_and_finds_it_sandboxed(stage, tmp_path, name, exposure):
+    unit = tmp_path / name
+    unit.write_text(find(stage, name).read_text().replace("ExecStart=", f"ExecStart={stage}"))
+    assert output("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit) == ""
+    output("systemd-analyze", "security", "--offline=yes", f"--threshold={exposure}", unit)

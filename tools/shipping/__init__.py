@@ -1,0 +1,1 @@
+"""What tools/package builds the Debian package with, and tries it with."""

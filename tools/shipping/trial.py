@@ -1,0 +1,58 @@
+"""Installs Sallyport in a clean system, and holds it to its job there."""
+
+import os
+import shutil
+from pathlib import Path
+
+from host import packages
+from host.paths import ROOT
+
+from . import use
+from .root import Root, fresh, run
+from .use import expect
+
+_CONFIG = "/etc/sallyport/sallyport.yaml"
+_EVIDENCE = "/var/lib/sallyport/evidence"
+
+
+def _upgrade_and_purge(root: Root, package: str) -> None:
+    edited = (root / _CONFIG).read_text() + "# edited\n"
+    (root / _CONFIG).write_text(edited)
+    root.run("install", "-D", "/dev/null", _EVIDENCE)
+    root.run("dpkg", "--install", package)
+    expect((root / _CONFIG).read_text() == edited, "an upgrade keeps an edited configuration")
+
+    said = root.run("dpkg", "--purge", "sallyport")
+    expect(not (root / "/etc/sallyport").exists(), "a purge removes the configuration", said)
+    is_kept = (root / _EVIDENCE).exists() and "/var/lib/sallyport" in said
+    expect(is_kept, "a purge keeps state_dir, and says so", said)
+
+
+def of_package(package: Path) -> None:
+    with fresh() as root:
+        inside = f"/tmp/{package.name}"
+        shutil.copy(package, root / inside)
+        root.install(inside)
+        enabled = list((root / "/etc/systemd").glob("**/sallyport*"))
+        expect(not enabled, "apt installs the package, and enables no unit", enabled)
+        use.everything(root, "/usr")
+        _upgrade_and_purge(root, inside)
+
+
+def of_clone() -> None:
+    """With Debian's own Node, and npm's registry and authorities as this host has them."""
+    with fresh() as root:
+        root.install(*packages.BUILD)
+        run("git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), root / "/clone")
+        shutil.copy("/etc/ssl/certs/ca-certificates.crt", root / "/tmp/host.crt")
+        npm = ["npm_config_cafile=/tmp/host.crt"]
+        if shutil.which("npm"):
+            npm.append(f"npm_config_registry={run('npm', 'config', 'get', 'registry').strip()}")
+        root.run("meson", "setup", "-Doptimization=0", "/clone/build", "/clone")
+        jobs = f"-j{len(os.sched_getaffinity(0))}"
+        root.run("env", *npm, "ninja", jobs, "-C", "/clone/build", "install", network=True)
+        print("ok  a clone builds and installs, with Node", root.run("node", "--version").strip())
+        shutil.rmtree(root / "/clone")
+        root.install("systemd-standalone-sysusers")
+        root.run("systemd-sysusers")
+        use.everything(root, "/usr/local")
