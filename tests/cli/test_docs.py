@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
@@ -29,9 +30,18 @@ def with_rule(rule):
     )
 
 
-def test_the_examples_are_valid(run):
-    examples = blocks(SETTINGS + POLICY, "yaml")
-    assert [run("check", example).returncode for example in examples] == [0, 0, 0]
+@pytest.mark.parametrize(
+    "example",
+    [
+        pytest.param(example, id=f"{name}-{number}")
+        for name, page in {**PAGES, "README.md": (ROOT / "README.md").read_text()}.items()
+        for number, example in enumerate(blocks(page, "yaml"))
+    ],
+)
+def test_every_example_is_valid(run, example):
+    is_a_policy = re.match("(allow|contain|tools|private_data|mode|limits):", example)
+    done = run("check", f"policies:\n  p:\n{indent(example, '    ')}" if is_a_policy else example)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", sorted(PAGES) + ["../README.md"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from host.paths import ROOT
 
+from . import layers
 from .report import Report
 from .suites import CORES
 
@@ -28,6 +29,10 @@ def sources(suffix: str, interpreter: str = "") -> list[str]:
 def lint_c(report: Report, build: Path, slow: bool) -> None:
     files = sources(".c")
     report.check("clang-format", ["clang-format", "-n", "-Werror", *files, *sources(".h")])
+    with report.step("order of includes") as tally:
+        faults = layers.faults(files + sources(".h"))
+        print(*(f"{fault}\n" for fault in faults), sep="", end="")
+        tally["failed" if faults else "passed"] += 1
     # Path-sensitive analysis takes most of clang-tidy's time.
     lighter = [] if slow else ["--checks=-clang-analyzer-*"]
     tidy = [*NICELY, "clang-tidy", "--quiet", "-p", str(build), *lighter]

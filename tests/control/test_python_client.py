@@ -1,0 +1,83 @@
+"""tools/client, against a real gateway."""
+
+import json
+import re
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from client import sallyport
+from host.paths import PYTHON, ROOT
+from netlab import plan
+
+
+@pytest.fixture
+def runner(api, monkeypatch):
+    """Its connections are made in the gateway's namespace."""
+    api.put_policy("setup", allow=[plan.FILES])
+    api.put_policy("task", tools=["read_file"], contain={"violations": 1})
+    monkeypatch.setattr(sallyport.Gateway, "_connect", lambda _: api.connection())
+    return sallyport.Gateway(api.hire("runner").token + "\r\n")
+
+
+def test_a_sandboxs_life(api, runner):
+    with pytest.raises(KeyError), runner.sandbox(
+        "a:1", ["192.0.2.7"], "setup", {"run": "7"}
+    ) as box:
+        assert box.check(f"https://{plan.FILES}", size=10) and not box.check_tool("read_file")
+        box.change_phase("task")
+        assert api.sandbox("a:1")["labels"] == {"run": "7"}
+        assert not box.check(f"https://{plan.FILES}", dry_run=True).contained
+        verdict = box.check(f"https://{plan.FORBIDDEN}")
+        assert (bool(verdict), verdict.reason, verdict.contained) == (False, "lookup_denied", True)
+        assert box.report()["status"] == "compromised"
+        raise KeyError
+    assert box.final_report["removed_at"] and api.all("sandboxes") == []
+
+    with runner.sandbox("a:1", ["192.0.2.7"], "setup") as old:
+        with pytest.raises(sallyport.SallyportError) as refusal:
+            runner.register("a:1", ["192.0.2.8"], "setup")
+        assert refusal.value.status == 409
+        assert api.get(f"/v1/incidents/{old.contain('enough')}")["note"] == "enough"
+        api.call("DELETE", "/v1/sandboxes/a:1")
+    assert old.final_report["contained"]
+
+    with pytest.raises(sallyport.SallyportError) as refusal, ExitStack() as stack:
+        stack.enter_context(runner.sandbox("a:1", ["192.0.2.7"], "setup"))
+        api.call("DELETE", "/v1/sandboxes/a:1")
+        successor = runner.register("a:1", ["192.0.2.7"], "setup")
+    assert refusal.value.status == 412
+    assert api.sandbox("a:1")["generation"] == successor.generation
+
+
+def test_the_manuals_example_runs(runner, monkeypatch, capsys):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.DOTALL)
+    done = []
+    steps = {
+        name: lambda name=name: done.append(name) for name in ("install_dependencies", "read_file")
+    }
+    exec(code.split("\n", 1)[1], {"Gateway": lambda _: runner, "token": "", **steps})
+    assert (done, capsys.readouterr().out) == (list(steps), "secure\n")
+
+
+def test_the_example_wraps_an_evaluation(gateway, api, runner, box):
+    def inside(name):
+        return f"nsenter -t {box.pid} -n -m curl -sSf -o /dev/null http://{name}/digest"
+
+    command = (
+        *("nsenter", "-t", str(gateway.pid), "-n"),
+        *(PYTHON, "-B", ROOT / "tools/client/example.py", "box", box.address),
+        *("--setup", "setup", inside(plan.FILES), "--task", "task", inside(plan.FORBIDDEN)),
+    )
+    environment = {**box.environment, "SALLYPORT_TOKEN": api.hire("runner", "other").token}
+    done = subprocess.run(command, env=environment, capture_output=True, timeout=60)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["policy"], report["contained"]) == (1, "task", True)
+    assert plan.FILES in {each["name"] for each in report["destinations"]}
+
+
+def test_no_answer_is_an_error_and_never_a_yes(namespaces, gateway):
+    code = "import sallyport; sallyport.Gateway('t').call('GET', '/v1/status')"
+    done = gateway.attempt(PYTHON, "-Bc", code, env={"PYTHONPATH": str(ROOT / "tools/client")})
+    assert "SallyportError: GET /v1/status: [Errno 111]" in done.stderr
