@@ -12,11 +12,12 @@ from selenium.common.exceptions import (
 )
 from selenium.webdriver import ChromeOptions, Keys, Remote
 from selenium.webdriver.chromium.remote_connection import ChromiumRemoteConnection
+from selenium.webdriver.support.wait import WebDriverWait
 
 from host.paths import PATH
 from netlab.api import URL
 from netlab.relay import Relay
-from netlab.wait import until
+from netlab.wait import PATIENCE
 
 DRIVER_PORT = 9515
 FLAGS = """
@@ -37,6 +38,11 @@ FIELD = f"""
     return [...{SCOPE}.querySelectorAll('input, textarea, select')]
         .find((each) => name(each).startsWith(arguments[0]));
 """
+
+
+def until(probe, what):
+    """Each look at the page is costly, so this looks less often than the lab's own."""
+    return WebDriverWait(None, PATIENCE, 0.08).until(lambda _: probe(), f"waiting for {what}")
 
 
 class Browser:
@@ -94,7 +100,12 @@ class Browser:
         self.run("sessionStorage.clear(); localStorage.clear()")
 
     def sign_in(self, token, view=""):
-        self.forget()
+        """Signing out drops every view, and is much quicker than loading the page anew."""
+        self.go("nowhere")
+        self.await_true("return document.querySelector('h1')")
+        if self.count(".sidebar"):
+            self.await_true("return !document.querySelector('dialog')")
+            self.press("Sign out")
         self.go(view)
         self.type("Token", token + Keys.ENTER)
         self.control("Sign out")

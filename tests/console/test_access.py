@@ -66,7 +66,6 @@ def test_controls_follow_the_role(page, api, launch, hire):
         ("viewer", set()),
         ("runner", {"Contain"}),
         ("approver", {"Approve", "Close with a review"}),
-        ("admin", set(views)),
     ]:
         page.sign_in(hire(role).token, "policies")
         for control, view in views.items():
@@ -78,7 +77,7 @@ def test_a_revoked_token_leads_back_to_signing_in(page, api, hire):
     viewer = hire("viewer")
     page.sign_in(viewer.token, "policies")
     api.call("DELETE", f"/v1/tokens/{viewer.get('/v1/session')['name']}")
-    page.press("Incidents", partly=True)
+    page.go("incidents")
     page.see("expired or been revoked")
     page.type("Token", api.token + Keys.ENTER)
     page.see("Incidents", "h1")

@@ -122,7 +122,8 @@ def test_an_incidents_bundle_is_downloaded(page, api, launch):
     page.press("Bundle")
     page.confirm("Download")
     with tarfile.open(page.download(f"incident-{incident}.tar")) as bundle:
-        assert any("manifest" in name for name in bundle.getnames())
+        names = {name.rpartition("/")[2] for name in bundle.getnames()}
+    assert {"SHA256SUMS", "SHA256SUMS.sig"} <= names
 
 
 def test_a_lockdown_takes_a_confirmation(page, api, launch):
