@@ -545,11 +545,25 @@ components:
           contain:
             <<: *closed
             properties:
-              violations: &threshold {type: integer, minimum: 1, maximum: 1000}
-              tool_violations: *threshold
+              violations:
+                <<: &threshold {type: integer, minimum: 1, maximum: 1000}
+                description: So many distinct critical denials contain a sandbox.
+              tool_violations: {<<: *threshold, description: "So many refused tool calls do, repeats included."}
           tools: {$ref: "#/components/schemas/Tools"}
-          capture: {<<: *closed, properties: {scope: {type: string, description: "`none`, `openings` or `all`."}}}
-          private_data: {type: boolean, default: false, description: Its sandboxes hold data that must not leave.}
+          capture:
+            <<: *closed
+            properties:
+              scope:
+                type: string
+                description: >-
+                  Which of its sandboxes' packets are kept, in place of the gateway's `capture.scope`: `none`, `all`, or
+                  `openings` for denied packets and each flow's first 16 KiB and its close.
+          private_data:
+            type: boolean
+            default: false
+            description: >-
+              Its sandboxes hold data that must not leave. It changes no verdict. A PUT then warns if they can both read
+              untrusted content and send data out, and of each entry of `allow` and `inbound` that has no `why`.
         allow: {anyOf: [{$ref: "#/components/schemas/Rules"}, {type: "null"}]}
         name: &ignored {description: "Ignored, so that an answer can be sent back."}
         source: *ignored
@@ -613,6 +627,7 @@ components:
         registered_at: *ignored
         usage: *ignored
         stored: *ignored
+        warnings: *ignored
     Registration:
       oneOf:
         - &definitions
@@ -656,6 +671,7 @@ components:
             containment: {$ref: "#/components/schemas/Containment"}
             registered_at: {$ref: "#/components/schemas/Time"}
         source: {$ref: "#/components/schemas/Source"}
+        warnings: {<<: *problems, description: "In the answer to a PUT, if its own `allow` gives any."}
         usage:
           <<: *closed
           required: [upload, download, open_connections, pins, violations, lookups]

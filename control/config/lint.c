@@ -34,6 +34,25 @@ lint_one_policy(struct reader *reader, const struct node *node, const struct sit
 }
 
 static void
+lint_own_rules(struct linter *linter, const struct node *node, const struct profile *sandbox,
+	       const struct rule_list *list)
+{
+	const struct policy_source *source = policies_source(sandbox->policy);
+
+	lint_rules_allow(linter, node_get(node, "allow"), list, source);
+	lint_privacy_sandbox(linter, node_get(node, "allow"), list, source);
+}
+
+void
+lint_one_sandbox(struct reader *reader, const struct node *node, const struct profile *sandbox,
+		 const struct rule_list *list)
+{
+	struct linter linter = lint_rules_begin(reader, sandbox->site);
+
+	lint_own_rules(&linter, node, sandbox, list);
+}
+
+static void
 lint_network(struct reader *reader, const struct node *node, const struct profile *network)
 {
 	if (!network->by_mac)
@@ -53,13 +72,9 @@ lint_config(struct reader *reader, const struct node *root, const struct config 
 
 	for (uint32_t i = 0; i < policies.count; i++)
 		lint_policy(&linter, policies.at[i], &config->policies.all[i]);
-	for (uint32_t i = 0; i < sandboxes->nodes.count; i++) {
-		const struct node *allow = node_get(sandboxes->nodes.at[i], "allow");
-		const struct policy_source *source = policies_source(sandboxes->profiles[i].policy);
-
-		lint_rules_allow(&linter, allow, &config->sandbox_rules[i], source);
-		lint_privacy_sandbox(&linter, allow, &config->sandbox_rules[i], source);
-	}
+	for (uint32_t i = 0; i < sandboxes->nodes.count; i++)
+		lint_own_rules(&linter, sandboxes->nodes.at[i], &sandboxes->profiles[i],
+			       &config->sandbox_rules[i]);
 	for (uint32_t i = 0; i < networks->nodes.count; i++)
 		lint_network(reader, networks->nodes.at[i], &networks->profiles[i]);
 }

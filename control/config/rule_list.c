@@ -20,7 +20,8 @@ rule_list_read_why(struct reader *reader, const struct node *map)
 {
 	const struct node *node = node_get(map, "why");
 
-	if (node == NULL || node->kind == NODE_NULL || (node->text && node->text[0] == '\0'))
+	if (node == NULL || node->kind == NODE_NULL ||
+	    (node->text && node->text[strspn(node->text, " \t\r\n")] == '\0'))
 		return NULL;
 	return reader_string(reader, node, RULE_LIST_WHY_MAX, NULL);
 }

@@ -79,6 +79,19 @@ write_endpoints(struct line *line, const struct endpoints *endpoints)
 }
 
 static void
+write_proposal(struct line *line, const struct endpoints *endpoints)
+{
+	if (endpoints->has_addresses) {
+		line_address(line, "src_ip", &endpoints->src);
+		line_address(line, "dest_ip", &endpoints->dst);
+	}
+	line_number(line, "dest_port", endpoints->dst_port);
+	write_ip_proto(line, endpoints->ip_proto);
+	if (endpoints->scheme != PROTOCOL_NONE)
+		line_word(line, "app_proto", endpoints->scheme == PROTOCOL_TLS ? "tls" : "http");
+}
+
+static void
 begin(struct eve *eve, const char *type, uint64_t time)
 {
 	line_begin(&eve->line);
@@ -105,7 +118,9 @@ write_header(struct eve *eve, const struct record *record, int64_t clock_offset)
 		line_put_number(line, record->endpoints.vlan);
 		line_close(line, "]");
 	}
-	if (record->endpoints.has_addresses) {
+	if (record->endpoints.is_proposed) {
+		write_proposal(line, &record->endpoints);
+	} else if (record->endpoints.has_addresses) {
 		write_endpoints(line, &record->endpoints);
 		eve_app_write_proto(line, record);
 	}

@@ -108,6 +108,24 @@ deed_read(struct deed *deed, const json_t *body, const char *prefix, struct conf
 	return outcome;
 }
 
+json_t *
+deed_warnings(const struct deed *deed)
+{
+	if (deed->allow->count == 0)
+		return NULL;
+	json_t *body = arena_require(json_loads(deed->definition, 0, NULL));
+	struct arena brief = {0};
+	struct reader reader = {.arena = &brief};
+
+	lint_one_sandbox(&reader, transcript_read(&reader, body), deed->profile, deed->allow);
+	json_t *warnings = reader.warnings.kept > 0 ? list_findings(&reader.warnings, "") : NULL;
+
+	reader_finish(&reader);
+	arena_free(&brief);
+	json_decref(body);
+	return warnings;
+}
+
 static void
 destroy_statute(struct lease *lease)
 {

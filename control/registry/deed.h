@@ -29,6 +29,8 @@ struct deed {
  */
 struct outcome deed_read(struct deed *deed, const json_t *body, const char *prefix,
 			 struct config *config, struct statute *statute);
+/* Of the sandbox's own `allow`. NULL if there are none. */
+json_t *deed_warnings(const struct deed *deed);
 /* With `site`, the body of a good outcome is the list of warnings. */
 struct outcome deed_read_statute(struct statute **result, const char *name, const json_t *body,
 				 const struct site *site);

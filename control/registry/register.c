@@ -32,7 +32,8 @@ read_body(struct estate *estate, struct deed *deed, const json_t *body, const ch
 	  const char *prefix)
 {
 	json_t *bare = deed_without(body, WORDS("generation", "source", "status", "contained",
-						"containment", "registered_at", "usage", "stored"));
+						"containment", "registered_at", "usage", "stored",
+						"warnings"));
 	json_t *policy = json_object_get(bare, "policy");
 	char number[sizeof("-9223372036854775808")];
 
@@ -223,10 +224,10 @@ estate_put_sandbox(struct estate *estate, const struct actor *actor, const char 
 
 	if (outcome_is_good(outcome))
 		outcome = read_body(estate, &deed, body, id, "");
-	if (outcome_is_good(outcome)) {
+	bool has_deed = outcome_is_good(outcome);
+
+	if (has_deed)
 		outcome = put(&change, actor, &deed, if_match);
-		lease_drop(deed.profile->lease);
-	}
 	if (outcome_is_good(outcome))
 		audit_likeness(estate, actor,
 			       outcome.status == 201 ? "sandbox.register" : "sandbox.update",
@@ -234,6 +235,12 @@ estate_put_sandbox(struct estate *estate, const struct actor *actor, const char 
 	outcome = change_end(&change, outcome);
 	if (outcome_is_good(outcome))
 		outcome = show_put(estate, &likeness, outcome.status);
+	json_t *warnings = outcome_is_good(outcome) ? deed_warnings(&deed) : NULL;
+
+	if (warnings != NULL)
+		json_object_set_new(outcome.body, "warnings", warnings);
+	if (has_deed)
+		lease_drop(deed.profile->lease);
 	likeness_free(&likeness);
 	return outcome;
 }

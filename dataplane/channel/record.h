@@ -47,6 +47,9 @@ struct endpoints {
 	uint8_t ip_proto; /* 0 for ARP */
 	bool has_addresses;
 	bool has_ports;
+	/* Of what was put to a check, which has no `src_port`, and perhaps no addresses. */
+	bool is_proposed;
+	uint8_t scheme; /* its URL's enum protocol */
 };
 
 enum flow_end {

@@ -22,15 +22,15 @@ is_for_port_53(const struct packet *packet)
 	       packet->dst_port == DNS_PORT;
 }
 
-static enum reason
-check_limits(struct shard *shard, struct sandbox *sandbox)
+enum reason
+admit_weigh_connection(struct shard *shard, struct sandbox *sandbox)
 {
 	const struct limits *limits = &sandbox_policy(sandbox)->limits;
 	struct rate rate = {limits->connection_rate, limits->connection_rate};
 
 	if (sandbox->open_connections >= limits->open_connections)
 		return REASON_LIMIT_OPEN_CONNECTIONS;
-	return bucket_take(&sandbox->connections, rate, shard->now, 1)
+	return bucket_has(&sandbox->connections, rate, shard->now, 1)
 		       ? REASON_NONE
 		       : REASON_LIMIT_CONNECTION_RATE;
 }
@@ -130,8 +130,10 @@ admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *pa
 	struct denial denial = deny_by_ruling(ruling, packet, NULL);
 
 	if (ruling->allowed && !is_for_port_53(packet)) {
-		denial.reason = check_limits(shard, sandbox);
-		if (denial.reason != REASON_NONE && admit_refuse(shard, sandbox, &denial))
+		denial.reason = admit_weigh_connection(shard, sandbox);
+		if (denial.reason == REASON_NONE)
+			bucket_charge(&sandbox->connections, 1);
+		else if (admit_refuse(shard, sandbox, &denial))
 			return NULL;
 	}
 	if (!report_has_room(shard, sandbox) || !take_place(shard, sandbox)) {
@@ -243,21 +245,48 @@ host_of(const struct flow *flow)
 	return (struct span){flow->addresses[SIDE_WORLD], sizeof(flow->addresses[SIDE_WORLD])};
 }
 
+/* `own` are the limits of the rule that is charged, or NULL. `*account` is 0 unless they count. */
+static uint64_t
+limit_for_hosts(const struct sandbox *sandbox, const struct limits *own, uint64_t *account)
+{
+	if (own && own->connections_per_host != UNLIMITED)
+		return own->connections_per_host;
+	*account = 0;
+	return sandbox_policy(sandbox)->limits.connections_per_host;
+}
+
+enum reason
+admit_weigh_host(const struct shard *shard, const struct sandbox *sandbox,
+		 const struct ruling *ruling, const struct addr *addr)
+{
+	const struct rule *charged = ruling->charged;
+	uint64_t account = charged ? tally_account_id(charged) : 0;
+	uint64_t limit = limit_for_hosts(sandbox, charged ? charged->limits : NULL, &account);
+	uint8_t wire[sizeof(struct in6_addr)] = {0};
+	size_t size = addr && addr_is_v4(addr) ? sizeof(struct in_addr) : sizeof(wire);
+
+	if (addr)
+		memcpy(wire, addr->bytes + sizeof(wire) - size, size);
+	struct span host =
+		ruling->name ? span_of_text(ruling->name) : (struct span){wire, sizeof(wire)};
+	const struct tally *tally = tally_find(&shard->tallies, sandbox,
+					       standing_tally_id(TALLY_CONNECTIONS, account, host));
+
+	return (tally ? tally->count : 0) < limit ? REASON_NONE : REASON_LIMIT_CONNECTIONS_PER_HOST;
+}
+
 bool
 admit_to_host(struct shard *shard, struct flow *flow)
 {
 	struct sandbox *sandbox = shard_sandbox(shard, flow);
-	bool has_own =
-		flow->account && flow->account->account->limits->connections_per_host != UNLIMITED;
-	uint64_t limit =
-		(has_own ? flow->account->account->limits : &sandbox_policy(sandbox)->limits)
-			->connections_per_host;
+	uint64_t account = flow->account ? flow->account->id : 0;
+	uint64_t limit = limit_for_hosts(
+		sandbox, flow->account ? flow->account->account->limits : NULL, &account);
 
 	flow->host_counted = true;
 	if (limit == UNLIMITED)
 		return true;
-	uint64_t id = standing_tally_id(TALLY_CONNECTIONS, has_own ? flow->account->id : 0,
-					host_of(flow));
+	uint64_t id = standing_tally_id(TALLY_CONNECTIONS, account, host_of(flow));
 	struct tally *tally = tally_take(&shard->tallies, sandbox, TALLY_CONNECTIONS, id);
 
 	if (!tally)

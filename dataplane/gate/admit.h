@@ -21,3 +21,9 @@ bool admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct den
 bool admit_to_host(struct shard *shard, struct flow *flow);
 /* Denies a packet of a sandbox that has used up its quota of inspection. */
 void admit_shed(struct shard *shard, struct sandbox *sandbox, const struct packet *packet);
+
+/* These two count nothing. They give the limit that one more connection would meet, if any. */
+enum reason admit_weigh_connection(struct shard *shard, struct sandbox *sandbox);
+/* `addr` may be NULL if the ruling has a name. */
+enum reason admit_weigh_host(const struct shard *shard, const struct sandbox *sandbox,
+			     const struct ruling *ruling, const struct addr *addr);

@@ -44,19 +44,30 @@ rule_on_name(struct shard *shard, struct sandbox *sandbox, const struct dns_head
 	return ruling;
 }
 
+static uint64_t
+id_of_name(const char *name)
+{
+	return standing_tally_id(TALLY_WILDCARD_NAME, 0, span_of_text(name));
+}
+
+bool
+lookup_is_over_limit(const struct shard *shard, const struct sandbox *sandbox, const char *name)
+{
+	return sandbox->wildcard_names >= sandbox_policy(sandbox)->limits.lookups &&
+	       !tally_find(&shard->tallies, sandbox, id_of_name(name));
+}
+
 static enum reason
 count_wildcard_name(struct shard *shard, struct sandbox *sandbox, const char *name)
 {
-	uint64_t limit = sandbox_policy(sandbox)->limits.lookups;
-
-	if (limit == UNLIMITED)
+	if (sandbox_policy(sandbox)->limits.lookups == UNLIMITED)
 		return REASON_NONE;
-	uint64_t id = standing_tally_id(TALLY_WILDCARD_NAME, 0, span_of_text(name));
+	if (lookup_is_over_limit(shard, sandbox, name))
+		return REASON_LIMIT_LOOKUPS;
+	uint64_t id = id_of_name(name);
 
 	if (tally_find(&shard->tallies, sandbox, id))
 		return REASON_NONE;
-	if (sandbox->wildcard_names >= limit)
-		return REASON_LIMIT_LOOKUPS;
 	if (!tally_take(&shard->tallies, sandbox, TALLY_WILDCARD_NAME, id))
 		return REASON_NO_ROOM;
 	sandbox->wildcard_names++;

@@ -14,6 +14,9 @@ struct lookup {
 /* Fills in the ruling on a query for `server`. `flow` is NULL if it would be the first of one. */
 void lookup_judge(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
 		  const struct destination *server, struct lookup *lookup);
+/* Whether `limits.lookups` has no room for a name that only a wildcard allows. */
+bool lookup_is_over_limit(const struct shard *shard, const struct sandbox *sandbox,
+			  const char *name);
 /* For a query that is about to cross: records it, and awaits its answer. False if the flow is cut.
  */
 bool lookup_record(struct shard *shard, struct flow *flow, const struct lookup *lookup);

@@ -111,18 +111,12 @@ meter_take(struct shard *shard, struct sandbox *sandbox, struct flow *flow,
 	return true;
 }
 
-static uint64_t
-account_id(const struct rule *rule)
-{
-	return standing_tally_id(TALLY_ACCOUNT, 0, span_of_text(rule->account));
-}
-
 bool
 meter_is_charged_to(const struct flow *flow, const struct rule *rule)
 {
 	if (!rule || !flow->account)
 		return !rule && !flow->account;
-	return flow->account->id == account_id(rule);
+	return flow->account->id == tally_account_id(rule);
 }
 
 bool
@@ -131,7 +125,8 @@ meter_charge_to(struct shard *shard, struct flow *flow, const struct rule *rule)
 	struct sandbox *sandbox = shard_sandbox(shard, flow);
 
 	flow->account =
-		rule ? tally_take(&shard->tallies, sandbox, TALLY_ACCOUNT, account_id(rule)) : NULL;
+		rule ? tally_take(&shard->tallies, sandbox, TALLY_ACCOUNT, tally_account_id(rule))
+		     : NULL;
 	if (flow->account) {
 		flow->account->account->limits = rule->limits;
 		meter_set_limit(sandbox, flow->account, SIDE_SANDBOX, rule->limits->total_upload);

@@ -1,8 +1,9 @@
 #include "gate/tribunal.h"
 
-#include "gate/deny.h"
+#include "gate/admit.h"
 #include "gate/former.h"
 #include "gate/identity.h"
+#include "gate/lookup.h"
 #include "gate/review.h"
 #include "proto/dns.h"
 
@@ -51,46 +52,68 @@ rule_on_name(struct shard *shard, struct sandbox *sandbox, const struct trial *t
 	const char *name = trial->prospect.host;
 	struct ruling ruling = judge_lookup(sandbox->profile, name, DNS_TYPE_A);
 
-	if (ruling.allowed) {
-		to->addr = last_address(shard, sandbox, name);
-		to->names = &trial->prospect.host;
-		to->name_count = 1;
-		return rule_on_traffic(shard, sandbox, trial, to);
+	if (!ruling.allowed) {
+		former_excuse_lookup(shard, sandbox, name, DNS_TYPE_A, &ruling);
+		ruling.name = name;
+		return ruling;
 	}
-	former_excuse_lookup(shard, sandbox, name, DNS_TYPE_A, &ruling);
-	ruling.name = name;
-	return ruling;
+	to->addr = last_address(shard, sandbox, name);
+	if (!to->addr && ruling.wildcard_only && lookup_is_over_limit(shard, sandbox, name))
+		return (struct ruling){
+			.reason = REASON_LIMIT_LOOKUPS, .rule = ruling.rule, .name = name};
+	to->names = &trial->prospect.host;
+	to->name_count = 1;
+	return rule_on_traffic(shard, sandbox, trial, to);
 }
 
 static uint64_t
-upload_left(struct shard *shard, struct sandbox *sandbox, const struct rule *charged)
+total_of(const struct limits *limits, enum side side)
 {
-	uint64_t limit = sandbox_policy(sandbox)->limits.total_upload;
-	uint64_t spent = sandbox->budgets[SIDE_SANDBOX].spent;
+	return side == SIDE_SANDBOX ? limits->total_upload : limits->total_download;
+}
 
-	if (charged && charged->limits->total_upload != UNLIMITED) {
-		const struct tally *tally = tally_find(
-			&shard->tallies, sandbox,
-			standing_tally_id(TALLY_ACCOUNT, 0, span_of_text(charged->account)));
+static uint64_t
+bytes_left(struct shard *shard, struct sandbox *sandbox, const struct rule *charged, enum side side)
+{
+	uint64_t limit = total_of(&sandbox_policy(sandbox)->limits, side);
+	uint64_t spent = sandbox->budgets[side].spent;
 
-		limit = charged->limits->total_upload;
-		spent = tally ? tally->account->budgets[SIDE_SANDBOX].spent : 0;
+	if (charged && total_of(charged->limits, side) != UNLIMITED) {
+		const struct tally *tally =
+			tally_find(&shard->tallies, sandbox, tally_account_id(charged));
+
+		limit = total_of(charged->limits, side);
+		spent = tally ? tally->account->budgets[side].spent : 0;
 	}
 	return limit - least(spent, limit);
 }
 
-/* The limit that such an upload would meet first. */
+/* Whatever its size, a request takes a byte each way. */
 static enum reason
-weigh(struct shard *shard, struct sandbox *sandbox, const struct rule *charged, uint64_t size)
+weigh_bytes(struct shard *shard, struct sandbox *sandbox, const struct rule *charged, uint64_t size)
 {
-	uint64_t left = upload_left(shard, sandbox, charged);
+	uint64_t left = bytes_left(shard, sandbox, charged, SIDE_SANDBOX);
 	uint64_t each = charged && charged->limits->flow_upload != UNLIMITED
 				? charged->limits->flow_upload
 				: sandbox_policy(sandbox)->limits.flow_upload;
 
-	if (size <= least(left, each))
-		return REASON_NONE;
-	return left <= each ? REASON_LIMIT_TOTAL_UPLOAD : REASON_LIMIT_FLOW_UPLOAD;
+	if (most(size, 1) > least(left, each))
+		return left <= each ? REASON_LIMIT_TOTAL_UPLOAD : REASON_LIMIT_FLOW_UPLOAD;
+	return bytes_left(shard, sandbox, charged, SIDE_WORLD) > 0 ? REASON_NONE
+								   : REASON_LIMIT_TOTAL_DOWNLOAD;
+}
+
+/* The limit that a new connection with such an upload would meet first. */
+static enum reason
+weigh(struct shard *shard, struct sandbox *sandbox, const struct ruling *ruling,
+      const struct destination *to, uint64_t size)
+{
+	enum reason reason = REASON_NONE;
+
+	if (to->port != DNS_PORT)
+		reason = admit_weigh_connection(shard, sandbox)
+				 ?: admit_weigh_host(shard, sandbox, ruling, to->addr);
+	return reason ?: weigh_bytes(shard, sandbox, ruling->charged, size);
 }
 
 static struct ruling
@@ -108,7 +131,7 @@ rule_on_request(struct shard *shard, struct sandbox *sandbox, const struct trial
 				       : rule_on_name(shard, sandbox, trial, to);
 
 	if (ruling.allowed)
-		ruling.reason = weigh(shard, sandbox, ruling.charged, trial->size);
+		ruling.reason = weigh(shard, sandbox, &ruling, to, trial->size);
 	return ruling;
 }
 
@@ -125,18 +148,31 @@ rule_on_tool_call(const struct sandbox *sandbox, const struct trial *trial)
 static struct endpoints
 endpoints_of(const struct sandbox *sandbox, const struct destination *to)
 {
-	struct endpoints ends = {
-		.dst_port = to->port, .vlan = sandbox->profile->vlan, .ip_proto = IPPROTO_TCP};
+	struct endpoints ends = {.dst_port = to->port,
+				 .vlan = sandbox->profile->vlan,
+				 .ip_proto = IPPROTO_TCP,
+				 .is_proposed = to->port != 0};
 	struct addr own[PROFILE_ADDRESSES_MAX];
 
 	if (!to->addr)
 		return ends;
 	ends.dst = *to->addr;
-	ends.has_addresses = ends.has_ports = true;
+	ends.has_addresses = true;
 	for (uint32_t i = 0, count = directory_list_addresses(sandbox, own); i < count; i++)
 		if (i == 0 || addr_is_v4(&own[i]) == addr_is_v4(to->addr))
 			ends.src = own[i];
 	return ends;
+}
+
+/* As on the wire, but without the query, which may hold secrets. */
+static void
+quote_request(const struct prospect *prospect, struct span texts[TEXT_COUNT])
+{
+	struct span path = prospect->path;
+	const uint8_t *query = memchr(path.data, '?', path.length);
+
+	texts[TEXT_METHOD] = prospect->method;
+	texts[TEXT_DETAIL] = query ? span_first(path, query - path.data) : path;
 }
 
 void
@@ -149,7 +185,12 @@ tribunal_hear(struct shard *shard, struct sandbox *sandbox, struct trial *trial)
 				       : rule_on_tool_call(sandbox, trial);
 	struct endpoints ends = endpoints_of(sandbox, &to);
 	struct denial denial = deny_by_ruling(&ruling, NULL, NULL);
+	struct span texts[TEXT_COUNT] = {0};
 
+	if (trial->prospect.protocol == PROTOCOL_HTTP)
+		quote_request(&trial->prospect, texts);
+	ends.scheme = trial->prospect.protocol;
+	denial.texts = texts;
 	denial.endpoints = &ends;
 	denial.always = trial->always;
 	*result = (struct trial_result){true, VERDICT_ALLOW, ruling.reason, ruling.by_deny};

@@ -29,6 +29,13 @@ tally_purse(struct tally *tally, enum side side)
 	return (struct purse){&tally->account->budgets[side], &tally->account->credits[side]};
 }
 
+/* Of a rule that has limits. */
+static inline uint64_t
+tally_account_id(const struct rule *rule)
+{
+	return standing_tally_id(TALLY_ACCOUNT, 0, span_of_text(rule->account));
+}
+
 struct tally *tally_find(const struct map *tallies, const struct sandbox *sandbox, uint64_t id);
 /* Finds it, or starts it at zero. NULL if there is no room. */
 struct tally *tally_take(struct map *tallies, struct sandbox *sandbox, enum tally_kind kind,

@@ -83,7 +83,7 @@ policies:
       - {preset: debian}
       -
       - {preset: ubuntu, why: packages}
-      - {host: a.corp, private: true, why: ""}
+      - {host: a.corp, private: true, why: " "}
     deny: [b.corp]
     inbound: [{cidr: 10.0.0.9}]
 sandboxes: [{id: a, addresses: 192.0.2.10, policy: p, allow: [{host: c.corp, private: true}]}]

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from control.asking import FORBIDDEN, TOOLS, ask, call, check
 from control.common import BOX, DATABASE, assert_cut, has, restart, send
@@ -12,6 +13,67 @@ from netlab import plan
 from netlab.wait import until
 
 FILES = f"https://{plan.FILES}/"
+CODING = """
+mode: enforce
+allow:
+  - pypi.org
+  - "*.pythonhosted.org"
+  - "s3.*.amazonaws.com"
+  - https://api.example.com
+  - {preset: npm}
+  - host: api.anthropic.com
+    why: the model under test
+    limits: {flow_upload: 200MB, total_upload: 5GB}
+  - {host: cdn.example.com, protocols: [tls, quic]}
+  - {host: mirror.corp.example, private: true, methods: [GET, HEAD], paths: [/simple/]}
+  - {host: github.com, ports: [22], protocols: [tcp], apps: [ssh]}
+  - {cidr: 203.0.113.0/28, ports: [5432, "8000-8100"]}
+deny: [upload.pythonhosted.org]
+ignore: [motd.ubuntu.com]
+inbound: [{cidr: 192.0.2.200/32, ports: [22]}]
+limits: {flow_upload: 500kB, total_upload: 50MB, connections_per_host: 5000, runtime: 1h}
+contain: {violations: 1, tool_violations: 3}
+tools: [search_code, {name: execute_code, parameters: {code: {free_text: true}}}]
+"""
+
+
+def test_a_runners_plain_bodies_under_a_whole_policy(lab, gateway, start):
+    gateway.config["policies"]["coding"] = yaml.safe_load(CODING)
+    api = start()
+    api.register("box", 10, "coding")
+    api.register("other", 11, "coding")
+    runner = api.hire("runner")
+
+    for body, reason in [
+        ({"url": "https://pypi.org/simple/?q=a b#c"}, None),
+        ({"url": "HTTP://PyPI.org."}, None),
+        ({"url": "https://a.b.pythonhosted.org/x", "size": 500_000}, None),
+        ({"url": "https://pypi.org", "size": 1000.0}, None),
+        ({"url": "https://pypi.org", "size": 500_001}, "limit_flow_upload"),
+        ({"url": "https://api.anthropic.com/v1/messages", "size": 100_000_000}, None),
+        ({"url": "http://mirror.corp.example/simple/a"}, None),
+        ({"url": "http://203.0.113.3:8080/"}, None),
+        ({"url": "github.com:22"}, None),
+        ({"url": "http://motd.ubuntu.com/"}, "noise"),
+        ({"url": "https://pythonhosted.org", "dry_run": True}, "lookup_denied"),
+        ({"url": "https://upload.pythonhosted.org", "dry_run": True}, "lookup_denied"),
+        ({"url": "http://api.example.com", "dry_run": True}, "port_denied"),
+        ({"url": "http://mirror.corp.example/other", "dry_run": True}, "path_denied"),
+    ]:
+        answer = runner.call("POST", f"{BOX}/check", body)
+        assert (answer["allowed"], answer["reason"]) == (not reason, reason), body
+    has(check(runner, "https://upload.pythonhosted.org", "other"), contained=True)
+
+    assert runner.call("POST", f"{BOX}/tool-calls", {"tool": "search_code"})["allowed"]
+    has(call(runner, "search_code", {"q": [{"a": "b.c"}, 1, None]}, source_file="a"), allowed=True)
+    has(call(runner, "execute_code", {"code": "cd ../; echo $A | b"}), allowed=True)
+    for text in ("../a", "..\\a", *";&|`$"):
+        has(call(runner, "search_code", {"a": [{"b": [text]}]}, dry_run=True), allowed=False)
+    has(api.sandbox()["usage"], violations=0, tool_violations=0)
+    has(call(runner, "execute_code", {"code": "", "as": "root"}), allowed=False, contained=False)
+    has(call(runner, "x" * 101), allowed=False, contained=False)
+    has(call(runner, "search_code", {"q": "a;b"}), reason="tool_denied", contained=True)
+    has(api.sandbox()["usage"], violations=0, tool_violations=3)
 
 
 def test_a_refused_check_counts_as_the_wire_would(lab, gateway, start, box, neighbour):

@@ -114,7 +114,9 @@ components:
           items: {type: [string, number, boolean]}
         pattern: {type: string, maxLength: 1024, description: PCRE2. It must match the whole value.}
     Tools:
-      description: A string stands for a list of one.
+      description: >-
+        The tools that may be called; any other is refused. A bare name takes any parameters, in which no string may hold
+        ../, ..\ or any of ;&|`$. A string stands for a list of one.
       type: [array, string]
       maxItems: 1024
       items:
@@ -146,7 +148,7 @@ components:
       properties:
         tool: *text
         parameters: {type: [object, "null"]}
-        source_file: {type: [string, "null"], maxLength: 1024, description: "Where the call came from. It is only recorded."}
+        source_file: {type: [string, "null"], maxLength: 1024, description: "Where the call came from. It is recorded, and an approval is bound to it."}
         dry_run: *dry_run
     Ruling:
       <<: *closed
@@ -185,7 +187,7 @@ components:
     Approval:
       <<: *closed
       required:
-        [id, status, kind, sandbox, generation, policy, labels, request, hash, duration, why, requested_by,
+        [id, status, kind, sandbox, generation, policy, labels, request, opens, hash, duration, why, requested_by,
          requested_at, expires_at, decided_by, decided_at, note]
       properties:
         id: {type: string, pattern: "^[a-z0-9-]+$"}
@@ -209,6 +211,7 @@ components:
             - <<: *closed
               required: [tool, parameters, source_file]
               properties: {tool: *text, parameters: {type: object}, source_file: *text_or_null}
+        opens: {<<: *text_or_null, description: "What a destination's `request` lets through, in words. Null for a tool call."}
         hash: {type: string, pattern: "^[0-9a-f]{64}$"}
         duration: {type: [number, "null"], description: "In seconds. Null for a tool call, which is allowed once."}
         why: *text_or_null

@@ -24,6 +24,7 @@ format_subject(struct arena *arena, const json_t *request)
 
 	if (place == NULL)
 		return display_field(arena, request, "tool");
+	place = display_join(arena, display_field(arena, request, "protocols"), " to ", place);
 	return display_join(arena, place, " port ", display_field(arena, request, "ports"));
 }
 
@@ -76,6 +77,7 @@ print_approval(const json_t *approval)
 		{"generation", "generation"},
 		{"policy", "policy"},
 		{"labels", "labels"},
+		{"opens", "opens"},
 		{"duration", "duration", display_seconds},
 		{"why", "why"},
 		{"asked by", "requested_by"},

@@ -136,10 +136,18 @@ errand_print_json(const json_t *json)
 void
 errand_print_deed(const char *deed, const json_t *answer, const char *key)
 {
+	const json_t *warnings = json_object_get(answer, "warnings");
 	struct arena brief = {0};
 
 	printf("%s %s\n", deed,
 	       display_harmless(&brief, display_field(&brief, answer, key) ?: "-"));
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		const json_t *warning = json_array_get(warnings, i);
+
+		usage_say("warning: %s",
+			  display_join(&brief, display_field(&brief, warning, "field"), ": ",
+				       display_field(&brief, warning, "error") ?: ""));
+	}
 	arena_free(&brief);
 }
 

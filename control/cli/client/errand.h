@@ -50,7 +50,7 @@ const char *errand_resolve_time(struct arena *arena, const char *text);
 
 /* One line of ASCII. */
 void errand_print_json(const json_t *json);
-/* Prints a word for what was done, and the answer's field `key`. */
+/* Prints a word for what was done, the answer's field `key`, and any warnings. */
 void errand_print_deed(const char *deed, const json_t *answer, const char *key);
 /* Makes a call and prints its answer. It warns if that says `"stored": false`. */
 bool errand_ask(struct errand *errand, const struct call *call, errand_print *print);

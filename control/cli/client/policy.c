@@ -73,18 +73,7 @@ run_show(int argc, char **argv)
 static void
 print_put(const json_t *policy)
 {
-	const json_t *warnings = json_object_get(policy, "warnings");
-	struct arena brief = {0};
-
 	errand_print_deed("put", policy, "name");
-	for (size_t i = 0; i < json_array_size(warnings); i++) {
-		const json_t *warning = json_array_get(warnings, i);
-
-		usage_say("warning: %s",
-			  display_join(&brief, display_field(&brief, warning, "field"), ": ",
-				       display_field(&brief, warning, "error") ?: ""));
-	}
-	arena_free(&brief);
 }
 
 static bool

@@ -172,7 +172,7 @@ read_alert(struct attempt *attempt, const json_t *event)
 	 */
 	if (in_flow && attempt->reason == REASON_NOISE && attempt->rule[0] == '\0')
 		return ATTEMPT_UNRULED;
-	attempt->quiet = !in_flow;
+	attempt->quiet = !in_flow && attempt->protocol == PROTOCOL_NONE;
 	return attempt->protocol != PROTOCOL_NONE ? ATTEMPT_OPENING : ATTEMPT_CONNECTION;
 }
 

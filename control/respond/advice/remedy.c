@@ -197,7 +197,10 @@ static struct remedy
 find_rule(struct draft *draft, const struct attempt *attempt)
 {
 	struct arena *arena = &draft->arena;
-	const char *caution = cautions[attempt->reason] ? cautions[attempt->reason] : "";
+	/* The alert of a check has the port that its lookup was for. */
+	bool knows_port =
+		attempt->reason == REASON_LOOKUP_DENIED && attempt->kind != ATTEMPT_LOOKUP;
+	const char *caution = knows_port ? "" : cautions[attempt->reason] ?: "";
 	const char *rule = needs_is_plain(attempt->name) ? write_by_name(arena, attempt) : NULL;
 	bool by_address = false;
 

@@ -135,12 +135,12 @@ show_duration(uint64_t duration)
 json_t *
 approval_show(const struct approval *approval)
 {
-	json_t *json = json_pack("{ss ss ss sI ss so so}", "id", approval->id, "status",
+	json_t *json = json_pack("{ss ss ss sI ss so so sn}", "id", approval->id, "status",
 				 approval_statuses[approval->status], "kind",
 				 approval->duration > 0 ? "destination" : "tool", "generation",
 				 (json_int_t)approval->generation, "hash", approval->hash,
 				 "duration", show_duration(approval->duration), "expires_at",
-				 likeness_time(approval->expires, 0));
+				 likeness_time(approval->expires, 0), "opens");
 
 	json_object_update(json, approval->record);
 	json_object_del(json, "askers");

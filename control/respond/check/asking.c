@@ -150,7 +150,10 @@ approvals_ask(struct checks *checks, const struct checks_caller *caller,
 		struct approval approval =
 			approval_create(&likeness, rule.body, plea->duration, plea->timeout,
 					caller->actor->token, plea->why);
+		bool has_private_data = policies_source(likeness.profile->policy)->private_data;
 
+		json_object_set_new(approval.record, "opens",
+				    destination_describe(rule.body, &url, has_private_data));
 		outcome = submit(checks, caller, &approval);
 		if (outcome_is_good(outcome))
 			outcome.body = approval_show(&approval);

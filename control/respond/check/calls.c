@@ -1,4 +1,6 @@
 /* Proposed tool calls. They are judged here, and the worker that owns the sandbox counts them. */
+#include <unistr.h>
+
 #include "events/bulletin.h"
 #include "respond/check/approvals.h"
 #include "respond/check/desk.h"
@@ -31,8 +33,13 @@ refer(struct hearing *hearing)
 		.dry_run = hearing->caller->dry_run,
 		.always = needs_approval(hearing),
 	};
-	snprintf(hearing->trial.tool, sizeof(hearing->trial.tool), "%s",
-		 screen_shorten(&hearing->arena, hearing->call->tool));
+	char *name = hearing->trial.tool;
+
+	snprintf(name, NAME_SIZE, "%s", screen_shorten(&hearing->arena, hearing->call->tool));
+	const uint8_t *split = u8_check((const uint8_t *)name, strlen(name));
+
+	if (split != NULL)
+		name[split - (const uint8_t *)name] = '\0';
 	return referral_try(hearing->checks->estate, &hearing->likeness, &hearing->trial);
 }
 

@@ -7,6 +7,9 @@
 #include "respond/check/destination.h"
 
 #define PAGE_BYTES_MAX (4 * MIB)
+#define CLOSED_UNSTORED                                                                            \
+	"the disk takes nothing, so the approval stands; the sandbox's approved destinations are " \
+	"closed until a restart or its next decision, so refuse it again once there is room"
 
 struct page {
 	json_t *list;
@@ -47,10 +50,10 @@ check_ruling(const struct approval *approval, const struct actor *actor,
 	return STATE_GOOD;
 }
 
-/* Inside a transaction. */
+/* Inside a transaction. `*closes` says that it takes back an open destination. */
 static struct outcome
 enter(struct checks *checks, const struct actor *actor, const char *id,
-      const struct approvals_ruling *ruling, struct approval *approval)
+      const struct approvals_ruling *ruling, struct approval *approval, bool *closes)
 {
 	uint64_t now = clock_now();
 
@@ -63,31 +66,37 @@ enter(struct checks *checks, const struct actor *actor, const char *id,
 		return outcome;
 	if (!referral_is_living(checks->estate, approval->generation))
 		return outcome_refusal(409, NULL, "the sandbox of approval %s has ended", id);
+	*closes = approval->status == APPROVAL_APPROVED && approval->duration > 0;
 	approval_decide(approval, ruling->status, actor->token, ruling->note, now);
 	book_put(checks->store, approval);
 	return STATE_GOOD;
 }
 
-/* With `lock` held. */
+/* With `lock` held. A destination that is taken back closes even if the disk takes nothing. */
 static struct outcome
 decide(struct checks *checks, const struct actor *actor, const char *id,
        const struct approvals_ruling *ruling, struct approval *approval)
 {
+	bool closes = false;
+
 	store_begin(checks->store);
-	struct outcome outcome = enter(checks, actor, id, ruling, approval);
+	struct outcome outcome = enter(checks, actor, id, ruling, approval, &closes);
 	bool moves_gate = outcome_is_good(outcome) && approval->duration > 0;
 	const struct permit *permit =
 		moves_gate ? destination_permit(checks->store, approval->generation, clock_now())
 			   : NULL;
 
-	if (!desk_commit(checks)) {
+	if (desk_commit(checks)) {
+		if (outcome_is_good(outcome))
+			desk_announce(checks, approval, actor);
+	} else {
 		json_decref(outcome.body);
-		outcome = state_no_disk();
+		outcome = closes ? outcome_refusal(507, NULL, CLOSED_UNSTORED) : state_no_disk();
+		moves_gate = closes;
 	}
-	if (outcome_is_good(outcome))
-		desk_announce(checks, approval, actor);
-	if (outcome_is_good(outcome) && moves_gate)
-		referral_permit(checks->estate, approval->generation, permit);
+	if (moves_gate)
+		referral_permit(checks->estate, approval->generation,
+				outcome_is_good(outcome) ? permit : NULL);
 	if (permit != NULL)
 		lease_drop(permit->lease);
 	return outcome;
@@ -97,7 +106,8 @@ struct outcome
 approvals_decide(struct checks *checks, const struct actor *actor, const char *id,
 		 const struct approvals_ruling *ruling)
 {
-	struct outcome outcome = desk_probe_journal(checks);
+	struct outcome outcome =
+		ruling->status == APPROVAL_APPROVED ? desk_probe_journal(checks) : STATE_GOOD;
 	struct approval approval;
 
 	if (!outcome_is_good(outcome))

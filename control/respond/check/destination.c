@@ -89,6 +89,35 @@ destination_read(const char *text, struct url *url)
 	return (struct outcome){200, rule};
 }
 
+static const char *
+word_traffic(const json_t *rule)
+{
+	const json_t *protocols = json_object_get(rule, "protocols");
+	const char *first = json_string_value(json_array_get(protocols, 0));
+
+	if (strcmp(first, "tcp") == 0)
+		return json_object_get(rule, "cidr")
+			       ? "Any TCP, unread, to"
+			       : "Any TCP, unread and with no name checked, to every address of";
+	if (json_array_size(protocols) > 1)
+		return "Any TLS or HTTP request to";
+	return strcmp(first, "tls") == 0 ? "Any TLS request to" : "Any plain HTTP request to";
+}
+
+json_t *
+destination_describe(const json_t *rule, const struct url *url, bool has_private_data)
+{
+	const char *path = json_string_value(json_array_get(json_object_get(rule, "paths"), 0));
+	char ports[sizeof("ports 80 and 443")] = "ports 80 and 443";
+
+	if (json_array_size(json_object_get(rule, "ports")) == 1)
+		snprintf(ports, sizeof(ports), "port %u", url->port);
+	return json_sprintf(
+		"%s %s on %s%s%s, uploads included.%s", word_traffic(rule), url->host, ports,
+		path ? ", at or below " : "", path ?: "",
+		has_private_data ? " The sandbox's policy says that it holds private data." : "");
+}
+
 static void
 destroy_warrant(struct lease *lease)
 {

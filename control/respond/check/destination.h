@@ -13,6 +13,8 @@
  * is then a place that the rule covers.
  */
 struct outcome destination_read(const char *text, struct url *url);
+/* What such a rule opens, in words for the approver. */
+json_t *destination_describe(const json_t *rule, const struct url *url, bool has_private_data);
 
 /*
  * Inside a transaction: what is open to the sandbox now, with its lease taken once, or NULL if

@@ -19,6 +19,13 @@ TEST(spelling_does_not_change_a_digest)
 		       "labels: {b: 2, a: '1'}, addresses: [192.0.2.10/32]"));
 }
 
+TEST(keys_that_change_no_verdict_keep_a_digest)
+{
+	CU_ASSERT_EQUAL(digest("", ADDRESS), digest("tools: [], private_data: true", ADDRESS));
+	CU_ASSERT_EQUAL(digest("tools: [a, b]", ADDRESS),
+			digest("tools: [b, {name: a, why: w}]", ADDRESS));
+}
+
 TEST(every_change_of_meaning_changes_a_digest)
 {
 	static const char *const policies[] = {

@@ -31,6 +31,32 @@ TEST(a_destination_has_one_normal_form)
 	assert_read("bücher.example", 200, "\"xn--bcher-kva.example\"");
 }
 
+static void
+assert_opens(const char *text, const char *words)
+{
+	struct url url;
+	struct outcome rule = destination_read(text, &url);
+	json_t *opens = destination_describe(rule.body, &url, false);
+
+	CU_ASSERT_STRING_EQUAL(json_string_value(opens), words);
+	json_decref(opens);
+	json_decref(rule.body);
+}
+
+TEST(a_destination_says_what_it_opens)
+{
+	assert_opens("a.example",
+		     "Any TLS or HTTP request to a.example on ports 80 and 443, uploads included.");
+	assert_opens("https://a.example:8443",
+		     "Any TLS request to a.example on port 8443, uploads included.");
+	assert_opens("http://a.example/x/", "Any plain HTTP request to a.example on port 80, at or "
+					    "below /x/, uploads included.");
+	assert_opens("a.example:8443", "Any TCP, unread and with no name checked, to every address "
+				       "of a.example on port 8443, uploads included.");
+	assert_opens("203.0.113.7:22",
+		     "Any TCP, unread, to 203.0.113.7 on port 22, uploads included.");
+}
+
 TEST(a_destination_is_one_place_that_can_be_enforced)
 {
 	assert_read("*.example", 400, "is a pattern");
