@@ -52,7 +52,7 @@ foreach folder : ['config', 'store', 'events', 'capture', 'registry', 'feed', 'r
 endforeach
 
 sallyport = executable('sallyport', 'control/cli/main.c', dependencies: cli_dep, install: true)
-subdir('install')
+subdir('tools/install')
 
 if get_option('tests')
   subdir('tests/unit')

@@ -11,13 +11,17 @@ from jsonschema import Draft7Validator
 
 ROOT = Path(__file__).parents[2]
 PRESETS = sorted((ROOT / "configs/presets").glob("*.yaml"))
-SCHEMA = json.loads(subprocess.check_output([ROOT / "install/schema.py", *PRESETS]))
+SCHEMA = json.loads(subprocess.check_output([ROOT / "tools/install/schema.py", *PRESETS]))
 is_valid = Draft7Validator(SCHEMA).is_valid
 
 # In a path, 0 is a list's entry, and "x" one of a mapping whose keys are the user's.
 RULE_LISTS = [("policies", "x", name, 0) for name in ("allow", "deny", "ignore", "inbound")]
 # What the reader must find beside a key before it looks at that key's value.
-BESIDE = {"hooks": {"name": "h", "url": "http://192.0.2.1/"}, "allow": {"host": "*.example.com"}}
+BESIDE = {
+    "redis": {"url": "redis://127.0.0.1"},
+    "hooks": {"name": "h", "url": "http://192.0.2.1/"},
+    "allow": {"host": "*.example.com"},
+}
 
 
 def places(schema, path=()):
@@ -38,7 +42,7 @@ def places(schema, path=()):
 
 def holding(path, value):
     for at in reversed(range(len(path))):
-        beside = BESIDE.get(path[at - 2], {}) if at >= 2 and path[at - 1] == 0 else {}
+        beside = BESIDE.get(next((step for step in path[:at][::-1] if step != 0), None), {})
         value = [value] if path[at] == 0 else {**beside, path[at]: value}
     return value
 
@@ -85,8 +89,8 @@ def test_every_example_is_valid_under_both(warnings, text):
 @pytest.mark.parametrize("path, part", each_with(lambda part: "properties" in part))
 def test_both_know_the_same_keys(errors, path, part):
     config = holding((*path, "zzzzzzzzzzzz"), 1)
-    [known] = re.findall(r"unknown key 'z+'.*\(of (.*)\)", "\n".join(errors(config)))
-    assert sorted(known.split(", ")) == sorted(part["properties"])
+    [known] = re.findall(r"unknown key .*(?:\(of|keys are) ([\w, ]+)", "\n".join(errors(config)))
+    assert sorted(re.split(", | and ", known)) == sorted(part["properties"])
     assert not is_valid(config)
 
 

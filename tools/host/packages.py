@@ -13,20 +13,24 @@ from .paths import PATH, UNPACKED
 # libdpdk-dev depends on every poll-mode driver.
 BUILD = """
     gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libndpi-dev libpcap-dev libyaml-dev
-    nettle-dev libidn2-dev libpsl-dev libnftables-dev libbpf-dev libjansson-dev libnl-route-3-dev
+    nettle-dev libidn2-dev libpsl-dev libbpf-dev libjansson-dev libnl-route-3-dev
     libunistring-dev libsqlite3-dev zlib1g-dev libmicrohttpd-dev libgnutls28-dev libhiredis-dev
-    libcurl4-gnutls-dev libpcre2-dev libarchive-dev python3-yaml nodejs npm
+    libcurl4-gnutls-dev libpcre2-dev libarchive-dev libseccomp-dev libsystemd-dev
+    python3-yaml nodejs npm
 """.split()
 LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
 LINT = "git clang-format clang-tidy black flake8 mypy shellcheck".split()
 TESTS = """
-    libcunit1-dev python3-pytest python3-pytest-xdist python3-cryptography
+    libcunit1-dev python3-pytest python3-pytest-xdist python3-cryptography python3-jsonschema
 """.split()
 LIVE_TESTS = """
     nftables bind9-dnsutils iputils-ping wget openssh-client dropbear-bin ngtcp2-client
-    redis-tools python3-jsonschema tshark tcpdump chromium chromium-driver python3-selenium
+    redis-tools tshark tcpdump chromium chromium-driver python3-selenium
 """.split()
 SLOW_LIVE_TESTS = "python3-pip default-jdk-headless iperf3".split()
+PACKAGE = ["debhelper"]
+# For tools/package --try, and the slow tests of what is installed.
+TRIAL = "debootstrap systemd groff-base".split()
 BENCH = "dpdk-dev iperf3 redis-tools python3-cryptography".split()
 
 # These are often installed from elsewhere, in builds that conflict with Debian's.

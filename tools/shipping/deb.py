@@ -1,4 +1,4 @@
-"""Makes the package with debhelper, from install/debian and what `meson install` gives."""
+"""Makes the package with debhelper, from tools/install/debian and what `meson install` gives."""
 
 import json
 import os
@@ -30,7 +30,8 @@ def _built_for_usr(folder: Path) -> Iterator[None]:
         raise SystemExit(f"{folder} is built with sanitizers; name a plain build")
     try:
         run("meson", "configure", folder, "--prefix=/usr", "--sysconfdir=/etc")
-        run("ninja", "-C", folder, "install/sallyport.1", "install/sallyport.schema.json")
+        targets = ("sallyport.1", "sallyport.schema.json")
+        run("ninja", "-C", folder, *(f"tools/install/{name}" for name in targets))
         yield
     finally:
         before = (f"--{name}={options[name]}" for name in ("prefix", "sysconfdir"))
@@ -52,7 +53,7 @@ def make(folder: Path) -> Path:
     with _built_for_usr(folder), tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
         version = _facts(folder, "projectinfo")["version"]
         debian = Path(scratch, "source/debian")
-        shutil.copytree(ROOT / "install/debian", debian)
+        shutil.copytree(ROOT / "tools/install/debian", debian)
         shutil.copy(ROOT / "NOTICE", debian / "copyright")
         (debian / "changelog").write_text(_changelog(version, (debian / "control").read_text()))
         tool = ["dpkg-buildpackage", "--build=binary", "--no-sign", "--no-pre-clean"]

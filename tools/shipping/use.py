@@ -30,6 +30,8 @@ def _files(root: Root, prefix: str) -> None:
     hooks = set(re.findall(r"\[(/etc/sallyport/hooks/[\w-]+)", (root / config).read_text()))
     started = [hook for hook in hooks if "usage:" in root.run(hook, "--help")]
     expect(hooks and len(started) == len(hooks), f"its {len(hooks)} example hooks start", started)
+    client = root.run("python3", "-c", "import sallyport; print(sallyport.__file__)")
+    expect(client.startswith(f"{prefix}/lib/"), "Python finds the client", client)
     for pattern in (
         "share/sallyport/presets/pypi.yaml",
         "share/sallyport/policies/g3-critical.yaml",
@@ -109,7 +111,7 @@ def _gateway(root: Root, prefix: str) -> None:
         replayed = matching(map(json.loads, events.read_text().splitlines()), {})
         for name, found in (("the journal", gateway.events()), ("a replay", replayed)):
             verdicts = {(event.get("dest_ip"), event.get("verdict")) for event in found}
-            has_both = {(plan.SERVER, "allowed"), (plan.STRANGER, "denied")} <= verdicts
+            has_both = {(plan.SERVER, "allow"), (plan.STRANGER, "deny")} <= verdicts
             expect(has_both, f"{name} has both verdicts", verdicts)
 
 

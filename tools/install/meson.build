@@ -5,13 +5,19 @@ doc_dir = get_option('datadir') / 'doc/sallyport'
 in_etc = prefix == '/usr/local' and get_option('sysconfdir') == 'etc'
 config_dir = (in_etc ? '/etc' : prefix / get_option('sysconfdir')) / 'sallyport'
 
-install_subdir('../configs', install_dir: data_dir, strip_directory: true,
+install_subdir('../../configs', install_dir: data_dir, strip_directory: true,
                exclude_directories: 'hooks/__pycache__')
-install_subdir('../docs', install_dir: doc_dir)
-install_data('../README.md', '../LICENSE', '../NOTICE', install_dir: doc_dir)
+install_subdir('../../docs', install_dir: doc_dir)
+install_data('../../README.md', '../../LICENSE', '../../NOTICE', install_dir: doc_dir)
 # For the manual's links.
 install_symlink('configs', install_dir: doc_dir, pointing_to: '../../sallyport')
 meson.add_install_script('seed.py', prefix / data_dir, config_dir)
+
+# Debian's Python looks in a folder for all versions under /usr alone.
+python_version = import('python').find_installation('/usr/bin/python3').language_version()
+python_dir = 'lib/python@0@/dist-packages'.format(prefix == '/usr' ? '3' : python_version)
+install_data('../client/sallyport.py', install_dir: python_dir)
+install_data('../client/example.py', install_dir: doc_dir / 'examples')
 
 foreach unit : ['sallyport.service', 'sallyport-correlator.service']
   configure_file(

@@ -18,8 +18,6 @@ def plant(path: Path, text: str, mode: int) -> None:
     if not os.path.lexists(path):
         path.write_text(text)
         path.chmod(mode)
-    elif not path.exists() or path.read_bytes() != text.encode():
-        print(f"Keeping {path}, which differs from this version's")
 
 
 def seed(data: Path, config: Path) -> None:
