@@ -60,6 +60,18 @@ end_shipment(void *context)
 	shipment->exporter = NULL;
 }
 
+static void
+add_trailers(struct shipment *shipment)
+{
+	const struct exporter_tally *tally = exporter_tally(shipment->exporter);
+	struct request *request = shipment->request;
+
+	MHD_add_response_footer(request->response, CAPTURES_PACKETS,
+				arena_format(&request->arena, "%" PRIu64, tally->packets));
+	if (loss_total(tally->losses) != shipment->stated)
+		state_losses(shipment, MHD_add_response_footer);
+}
+
 /* A HEAD never gets here. A full disk does not stop it: the audit event then waits in memory. */
 static ssize_t
 fill(void *context, uint64_t position, char *block, size_t room)
@@ -75,9 +87,8 @@ fill(void *context, uint64_t position, char *block, size_t room)
 
 	if (length > 0)
 		return length;
-	if (length == 0 &&
-	    loss_total(exporter_tally(shipment->exporter)->losses) != shipment->stated)
-		state_losses(shipment, MHD_add_response_footer);
+	if (length == 0)
+		add_trailers(shipment);
 	/* Here, so that a client that has the end finds its place free for the next export. */
 	end_shipment(shipment);
 	return length == 0 ? MHD_CONTENT_READER_END_OF_STREAM : MHD_CONTENT_READER_END_WITH_ERROR;

@@ -4,6 +4,7 @@
 #include "api/exposition.h"
 
 #define CAPTURES_EXPECTED_SIZE "Sallyport-Expected-Size"
+#define CAPTURES_PACKETS "Sallyport-Packets" /* a trailer */
 #define CAPTURES_LOST "Sallyport-Lost"
 #define CAPTURES_LOSSES "Sallyport-Losses"
 

@@ -205,7 +205,10 @@ exporter_open_folder(const char *state_dir, const struct exporter_query *query,
 
 	exporter->braid.loom.folder = folder;
 	if (folder < 0)
-		return refuse(exporter, refusal, cannot_read(errno));
+		return refuse(exporter, refusal,
+			      outcome_refusal(UNAVAILABLE, NULL,
+					      "cannot read %.200s/" VAULT_FOLDER ": %s", state_dir,
+					      strerror(errno)));
 	catalogue_init(&catalogue);
 	int error = stocktake(folder, &catalogue, &(uint64_t){0}) ? 0 : errno;
 	bool is_known = braid_choose(&exporter->braid, query, &catalogue);

@@ -51,7 +51,8 @@ static bool
 has_room(struct shard *shard, struct sandbox *sandbox, bool is_first, size_t size)
 {
 	size_t whole = tap_size(shard->tap);
-	struct pool ring = {bytes_up_to(shard, FILL_PACKETS), UINT64_MAX, tap_backlog(shard->tap), &shard->tenants};
+	struct pool ring = {bytes_up_to(shard, FILL_PACKETS), UINT64_MAX, tap_backlog(shard->tap),
+			    &shard->tenants};
 
 	if (is_first)
 		return ring.used + size <= bytes_up_to(shard, FILL_FIRSTS);

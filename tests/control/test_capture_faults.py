@@ -72,6 +72,8 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
         return tool("tcpdump", "-nAr", gateway.home / "out"), done.stderr
 
     before = snapshot(state)
+    assert "no such packets" in offline("--flow", "1")[1]
+    assert "cannot read ./capture" in command(gateway, "--state-dir", ".").stderr
     text, warnings = offline("--sandbox", "box")
     assert "a second before the kill" in text and "may have lost packets (crash)" in warnings
     text, _ = offline("--incident", incident["id"], "--since", "1h")
@@ -91,9 +93,9 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
     cut = export(api, sandbox="box")
     assert cut.lost == 0 and "(crash)" in cut.headers["Sallyport-Losses"]
     audits = [each for each in api.events(type="audit") if each["action"] == "capture.export"]
-    assert [(each["host"], each["audit"].get("peer")) for each in audits[:2]] == [
+    assert [(each["host"], each["audit"].get("peer")) for each in audits[:3]] == [
         ("gateway", "local user root")
-    ] * 2
+    ] * 3
     numbers = [event["seq"] for event in gateway.events()]
     assert numbers == list(range(1, len(numbers) + 1))
 
@@ -117,6 +119,9 @@ def test_on_a_full_disk_capture_gives_way_and_says_so(lab, gateway, start, box, 
     assert "the disk was full" in tool("capinfos", "-k", cut.file)
     done = command(gateway, "--token-file", state / "admin.token", "-o", "box.pcap")
     assert done.returncode == 0 and "warning: capture lost" in done.stderr
+    assert "no such packets" not in done.stderr
+    done = command(gateway, "--token-file", state / "admin.token", "-o", "none", "--flow", "1")
+    assert done.returncode == 0 and "no such packets" in done.stderr
     assert b"the neighbour's evidence" in captured(api, sandbox="neighbour")
     assert export(api, sandbox="neighbour").lost == 0
 

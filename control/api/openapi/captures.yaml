@@ -7,6 +7,7 @@ paths:
         Every role may read what sandboxes sent. Without parameters it has every packet that is kept. It includes what the workers had queued when it was asked
         for, and is an `audit` event unless it is a HEAD. A failure midway ends the connection without the last chunk.
         Losses that are found while it is sent follow in `Sallyport-Lost` and `Sallyport-Losses` trailers.
+        The trailer `Sallyport-Packets` has the number of packets that were sent.
       x-role: viewer
       parameters:
         - name: sandbox

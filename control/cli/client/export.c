@@ -29,6 +29,7 @@ struct job {
 	struct exporter_query query;
 	struct delivery delivery;
 	char *losses; /* sentences, with commas between them */
+	bool is_empty;
 };
 
 static bool
@@ -105,6 +106,8 @@ take_header(void *context, struct span line)
 
 	if (value != NULL && strcasecmp(name, CAPTURES_LOSSES) == 0)
 		job->losses = strsep(&value, "\r\n");
+	else if (value != NULL && strcasecmp(name, CAPTURES_PACKETS) == 0)
+		job->is_empty = strtoull(value, NULL, 10) == 0;
 	else if (value != NULL && strcasecmp(name, CAPTURES_EXPECTED_SIZE) == 0)
 		job->delivery.expected = strtoull(value, NULL, 10);
 }
@@ -160,6 +163,7 @@ read_folder(struct job *job)
 		usage_say("cannot read the capture: %m");
 	if (*loss_list(exporter_tally(exporter)->losses, losses) != '\0')
 		job->losses = arena_text(&job->arena, losses);
+	job->is_empty = exporter_tally(exporter)->packets == 0;
 	exporter_close(exporter);
 	return length == 0;
 }
@@ -176,6 +180,8 @@ run(struct job *job)
 		return false;
 	for (const char *loss; (loss = strsep(&job->losses, ",")) != NULL;)
 		usage_say("warning: capture %s", loss + strspn(loss, " "));
+	if (job->is_empty)
+		usage_say("warning: capture has no such packets");
 	return true;
 }
 
