@@ -19,7 +19,7 @@ BINARY = ("/v1/captures", "/v1/incidents/{id}/bundle")
 def decide_approvals(api):
     approver = api.hire("approver")
     for port, decision in enumerate(("approve", "refuse"), 7000):
-        asked = {"sandbox": "box", "destination": f"{plan.FORBIDDEN}:{port}", "duration": "1m"}
+        asked = {"sandbox": "box", "destination": f"other.example:{port}", "duration": "1m"}
         approval = api.call("POST", "/v1/approvals", asked)["id"]
         approver.call("POST", f"/v1/approvals/{approval}/{decision}")
     api.succeeded |= approver.succeeded
