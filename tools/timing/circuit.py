@@ -1,0 +1,135 @@
+"""The shortest live path, with either Sallyport or dpdk-testpmd in its middle.
+
+    box ── in0 ═ out0 ── world
+
+Both get the same driver, arguments, descriptors, burst size and core. All else, the gateway's
+control threads included, has the other core. A machine's speed drifts, so there is a circuit for
+each, and they take short turns, during which the other's forwarder is stopped.
+"""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from netlab import namespace, plan
+from netlab.api import Api
+from netlab.gateway import Gateway
+from netlab.machines import Sandbox, World
+from netlab.metrics import metric
+from netlab.namespace import Daemon
+from netlab.wait import PATIENCE
+from netlab.wiring import cable
+
+from .figures import CORE, OTHER_CORE
+
+TESTPMD, SALLYPORT = FORWARDERS = ("testpmd", "sallyport")
+OPAQUE_PORT, TLS_PORT, DENIED_PORT = 5201, 443, 5202
+# What `run` chooses for itself, spelt out so that testpmd has the same.
+DRIVERS = {
+    "af_packet": "qpairs=1,framesz=2048,blocksz=4096,framecnt=8192",
+    "af_xdp": "queue_count=1",
+}
+POLICY = {
+    "allow": [
+        {"cidr": plan.SERVER, "ports": [OPAQUE_PORT]},
+        {"host": plan.FILES, "addresses": [plan.SERVER], "ports": [TLS_PORT], "protocols": ["tls"]},
+    ],
+    "limits": {"total_upload": "1000GB", "total_download": "1000GB"},
+}
+# Under af_packet the host's stack would otherwise work on every frame too. `run` does the same.
+_SILENCE = """table netdev silence {
+    chain ingress { type filter hook ingress devices = { in0, out0 } priority 0; policy drop; }
+}"""
+
+
+def obstacle() -> str:
+    return "there is only one core" if CORE == OTHER_CORE else namespace.obstacle()
+
+
+class Circuit:
+    forwarder: Daemon
+
+    def __init__(self, parts: ExitStack, program: Path, driver: str) -> None:
+        folder = Path(parts.enter_context(tempfile.TemporaryDirectory(prefix="sallyport-lab-")))
+        self.world = parts.enter_context(closing(World("world", folder)))
+        self.box = parts.enter_context(closing(Sandbox("box", folder, 10, self.world.certificate)))
+        self.gateway = parts.enter_context(closing(Gateway("gateway", folder, program)))
+        self.vdevs = []
+        for number, (machine, port) in enumerate(((self.box, "in0"), (self.world, "out0"))):
+            cable(self.gateway, port, machine, "eth0")
+            self.vdevs.append(f"net_{driver}{number},iface={port},{DRIVERS[driver]}")
+        self.world.take_addresses()
+        self.box.take_addresses()
+
+    @contextmanager
+    def testpmd(self) -> Iterator[None]:
+        self.gateway.run("nft", "-f", "-", feed=_SILENCE)
+        self.forwarder = daemon = self.gateway.spawn(
+            *"stdbuf -oL dpdk-testpmd --no-huge -m 512 --no-pci --no-shconf --no-telemetry".split(),
+            f"--lcores=0@{OTHER_CORE},1@{CORE}",
+            *(f"--vdev={vdev}" for vdev in self.vdevs),
+            *"-- --forward-mode=io --nb-cores=1 --burst=64 --rxd=2048 --txd=2048".split(),
+            *"--mbcache=256 --total-num-mbufs=16384 --disable-link-check".split(),
+        )
+        daemon.await_text("Press enter to exit")
+        yield
+        daemon.process.send_signal(signal.SIGINT)
+        daemon.process.wait(PATIENCE)
+
+    @contextmanager
+    def sallyport(self) -> Iterator[None]:
+        """Afterwards it must refuse one port, and have denied nothing else."""
+        self.gateway.config |= {
+            "ports": {side: {"vdev": vdev} for side, vdev in zip(("sandbox", "world"), self.vdevs)},
+            "cores": [CORE],
+            "eal": ["--no-huge"],
+            "routers": [plan.ROUTER, plan.ROUTER6, plan.ROUTER_LINK_LOCAL],
+            "policies": {"bench": POLICY},
+            "sandboxes": [
+                {"id": "box", "addresses": plan.sandbox_addresses(10), "policy": "bench"}
+            ],
+        }
+        self.gateway.start()
+        self.forwarder = self.gateway.daemon
+        yield
+        with self.world.listen(plan.SERVER, DENIED_PORT):
+            self.box.attempt("curl", "--max-time", "5", f"http://{plan.SERVER}:{DENIED_PORT}/")
+        status = self.gateway.stop()
+        alerts = self.gateway.events(event_type="alert")
+        denied = [(a["reason"], a.get("dest_port")) for a in alerts if a["severity"] != "low"]
+        if status != 0 or denied != [("port_denied", DENIED_PORT)]:
+            raise SystemExit(f"{self.gateway.daemon.output}exit {status}, denying {denied}")
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.forwarder.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.forwarder.process.send_signal(signal.SIGCONT)
+
+    def check_forwarded(self, name: str, least: float) -> None:
+        if (count := metric(Api(self.gateway), name)) < least:
+            raise SystemExit(f"The gateway's {name} is {count}, and {least} crossed.")
+
+
+@contextmanager
+def circuits(program: Path, driver: str) -> Iterator[dict[str, Circuit]]:
+    """By forwarder. Meanwhile this process and its children keep to the other core."""
+    with ExitStack() as parts:
+        parts.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {OTHER_CORE})
+        made = {forwarder: Circuit(parts, program, driver) for forwarder in FORWARDERS}
+        with made[SALLYPORT].sallyport(), made[TESTPMD].testpmd():
+            yield made
+
+
+def turns(paths: dict[str, Circuit], count: int) -> Iterator[tuple[str, Circuit]]:
+    """That many for each, in the order A B B A."""
+    for turn in range(2 * count):
+        side = (turn + 1) // 2 % 2
+        with paths[FORWARDERS[1 - side]].stopped():
+            yield FORWARDERS[side], paths[FORWARDERS[side]]
