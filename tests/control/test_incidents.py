@@ -1,6 +1,5 @@
 """Incidents: how they open, what they say, who may close them, and the command line."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 from control.clients import crowd
