@@ -24,6 +24,7 @@ export interface Approval {
   policy: string;
   labels: Labels;
   request: AskedDestination | AskedCall;
+  opens: string | null;
   hash: string;
   duration: number | null;
   why: string | null;

@@ -9,7 +9,7 @@ export function gistOf({ request, duration: seconds }: Approval): string {
 }
 
 /** All that would be allowed, with nothing cut short. */
-export function Request({ of: { request, duration: seconds } }: { of: Approval }) {
+export function Request({ of: { request, opens, duration: seconds } }: { of: Approval }) {
   if ("tool" in request)
     return (
       <Facts
@@ -28,6 +28,7 @@ export function Request({ of: { request, duration: seconds } }: { of: Approval }
         Ports: request.ports.join(", "),
         Protocols: request.protocols.join(", ").toUpperCase(),
         Paths: request.paths?.length ? <code>{request.paths.join(" ")}</code> : null,
+        Opens: opens,
         For: duration(seconds ?? 0),
       }}
     />
