@@ -66,10 +66,8 @@ def test_the_man_page_and_the_completion_have_every_command_and_option(stage):
             assert [word for word in complete(stage, f"{name} ") if word[0] != "-"] == commands
         else:
             assert complete(stage, f"{name} -") == options
-            assert all(
-                f"\n       {each} " in re.sub(r"-., ", "", sections[name].replace("\n", " \n"))
-                for each in options[:-1]
-            )
+            listed = re.findall(r"^ {7}(?:-., )?(--\S+)", sections[name], re.MULTILINE)
+            assert set(listed) >= set(options) - {"--help"}
 
 
 @pytest.mark.parametrize(

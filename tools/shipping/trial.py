@@ -7,25 +7,9 @@ from pathlib import Path
 from host import packages
 from host.paths import ROOT
 
-from . import use
-from .root import Root, fresh, run
+from . import service, use
+from .root import fresh, run
 from .use import expect
-
-_CONFIG = "/etc/sallyport/sallyport.yaml"
-_EVIDENCE = "/var/lib/sallyport/evidence"
-
-
-def _upgrade_and_purge(root: Root, package: str) -> None:
-    edited = (root / _CONFIG).read_text() + "# edited\n"
-    (root / _CONFIG).write_text(edited)
-    root.run("install", "-D", "/dev/null", _EVIDENCE)
-    root.run("dpkg", "--install", package)
-    expect((root / _CONFIG).read_text() == edited, "an upgrade keeps an edited configuration")
-
-    said = root.run("dpkg", "--purge", "sallyport")
-    expect(not (root / "/etc/sallyport").exists(), "a purge removes the configuration", said)
-    is_kept = (root / _EVIDENCE).exists() and "/var/lib/sallyport" in said
-    expect(is_kept, "a purge keeps state_dir, and says so", said)
 
 
 def of_package(package: Path) -> None:
@@ -36,7 +20,7 @@ def of_package(package: Path) -> None:
         enabled = list((root / "/etc/systemd").glob("**/sallyport*"))
         expect(not enabled, "apt installs the package, and enables no unit", enabled)
         use.everything(root, "/usr")
-        _upgrade_and_purge(root, inside)
+        service.under_systemd(root, inside)
 
 
 def of_clone() -> None:

@@ -9,11 +9,11 @@ from netlab import plan
 from netlab.gateway import matching
 from netlab.lab import Lab
 from netlab.machines import Sandbox
-from netlab.wait import until
 
 from .root import Root
 
-_API = "http://127.0.0.1:8470"
+API = "http://127.0.0.1:8470"
+DRIVERS = ("af_packet", "af_xdp")
 
 
 def expect(holds: object, claim: str, seen: object = "") -> None:
@@ -46,12 +46,8 @@ def _files(root: Root, prefix: str) -> None:
 
 
 def _enter(lab: Lab, root: Root, prefix: str) -> None:
-    """Makes the lab's gateway the installed one, with no more capabilities than its unit gives."""
-    unit = (root / f"{prefix}/lib/systemd/system/sallyport.service").read_text()
-    names = " ".join(re.findall(r"^CapabilityBoundingSet=(.*)", unit, re.MULTILINE)).split()
-    bounds = ",".join(["-all", *(f"+{name.removeprefix('CAP_').lower()}" for name in names)])
-    confined = ["setpriv", "--no-new-privs", f"--bounding-set={bounds}"]
-    command = shlex.join(["chroot", str(root.path), *confined, f"{prefix}/bin/sallyport"])
+    """Makes the lab's gateway the installed one."""
+    command = shlex.join(["chroot", str(root.path), f"{prefix}/bin/sallyport"])
     lab.gateway.binary = lab.folder / "sallyport"
     lab.gateway.binary.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     lab.gateway.binary.chmod(0o755)
@@ -59,32 +55,20 @@ def _enter(lab: Lab, root: Root, prefix: str) -> None:
         lab.gateway.run("mount", "--mkdir", "--bind", folder, root / folder)
 
 
-def _traffic(lab: Lab, box: Sandbox, driver: str) -> None:
-    gateway = lab.gateway
-    for port in gateway.config["ports"].values():
+def set_driver(lab: Lab, driver: str) -> None:
+    for port in lab.gateway.config["ports"].values():
         port["driver"] = driver
-    gateway.start()
+
+
+def traffic(lab: Lab, box: Sandbox, driver: str) -> None:
     curl = ["curl", "--silent", "--max-time", "30"]
     allowed = box.attempt(*curl, "--output", "/dev/null", f"https://{plan.FILES}/")
     expect(allowed.returncode == 0, f"on {driver}, run forwards what is allowed", allowed)
     denied = box.attempt(*curl, "--fail", f"http://{plan.STRANGER}/")
     expect(denied.returncode != 0, "and denies the rest", denied)
-    page = gateway.run(*curl, "--fail", f"{_API}/")
+    page = lab.gateway.run(*curl, "--fail", f"{API}/")
     [script] = re.findall(r'<script[^>]* src="/?([^"]+)"', page)
-    expect(gateway.run(*curl, "--fail", f"{_API}/{script}"), "it serves the console")
-
-
-def _quarantine_hook(lab: Lab) -> Path:
-    """Gives another user's folder to the hook, and returns where its outputs will go."""
-    work, cell = lab.folder / "sandboxes", lab.folder / "quarantine"
-    (work / "box/outputs").mkdir(parents=True)
-    lab.gateway.run("chown", "--recursive", "65534", work)
-    (work / "box").chmod(0o700)
-    hook = ["/etc/sallyport/hooks/quarantine-outputs", "--by-id", f"--root={work}"]
-    lab.gateway.config["hooks"] = [
-        {"name": "quarantine", "command": [*hook, f"--into={cell}"], "timeout": "30s"}
-    ]
-    return cell
+    expect(lab.gateway.run(*curl, "--fail", f"{API}/{script}"), "it serves the console")
 
 
 def _gateway(root: Root, prefix: str) -> None:
@@ -92,22 +76,15 @@ def _gateway(root: Root, prefix: str) -> None:
         gateway, box = lab.gateway, lab.add_sandbox("box", 10)
         _enter(lab, root, prefix)
         gateway.config |= {"user": "sallyport", "capture": {"scope": "all"}}
-        cell = _quarantine_hook(lab)
-
-        def sallyport(*arguments: str | Path) -> str:
-            return gateway.run(gateway.binary, *arguments, "--config", gateway.file)
-
-        _traffic(lab, box, "af_packet")
-        expect(gateway.stop() == 0, "it stops in order", gateway.daemon.output)
-        _traffic(lab, box, "af_xdp")
-        sallyport("sandbox", "contain", "box")
-        until(lambda: list(cell.glob("*/outputs")), "the hook to move the outputs")
-        print("ok  a containment runs an example hook")
         capture, events = lab.folder / "box.pcap", lab.folder / "events.jsonl"
-        sallyport("export", "--sandbox", "box", "--output", capture)
-        expect(gateway.stop() == 0, "it stops in order", gateway.daemon.output)
-
-        sallyport("replay", capture, "--events", events)
+        for driver in DRIVERS:
+            set_driver(lab, driver)
+            gateway.start()
+            traffic(lab, box, driver)
+            expect(gateway.stop() == 0, "it stops in order", gateway.daemon.output)
+        state = gateway.journal.parent
+        gateway.run(gateway.binary, "export", "--state-dir", state, "--output", capture)
+        gateway.run(gateway.binary, "replay", "--config", gateway.file, capture, "--events", events)
         replayed = matching(map(json.loads, events.read_text().splitlines()), {})
         for name, found in (("the journal", gateway.events()), ("a replay", replayed)):
             verdicts = {(event.get("dest_ip"), event.get("verdict")) for event in found}
