@@ -205,6 +205,7 @@ fit_af_packet(struct device *device, const struct rte_kvargs *given, uint32_t wo
 		    !append(device, fault, ",%s=%u", settings[i].key, settings[i].value))
 			return false;
 	}
+	device->bypasses_qdisc = number(given, "qdisc_bypass", 1) != 0;
 	device->frame_size = size;
 	device->frames_held = 0;
 	return true;

@@ -32,6 +32,7 @@ struct device {
 	uint32_t interface_count;
 	int node; /* NUMA; SOCKET_ID_ANY until it is known */
 	/* Set by device_fit(). */
+	bool bypasses_qdisc; /* af_packet does, unless it is told not to */
 	uint32_t mtu;
 	uint32_t frame_size; /* the most that the driver may write into one mbuf */
 	uint32_t frames_held; /* the most mbufs in its rings */

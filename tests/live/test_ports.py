@@ -5,7 +5,7 @@ import pwd
 import signal
 import socket
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -17,7 +17,8 @@ from netlab.gateway import Gateway
 from netlab.metrics import metric
 from netlab.wait import until
 from netlab.wiring import Tap, cable
-from support import frames, http, pcap, tls
+from support import frames, http, link, pcap, tls
+from support.lab import ROUTER_MAC
 from support.replay import binary
 
 DRIVERS = {
@@ -254,3 +255,31 @@ def test_cores_on_another_node_than_a_port_earn_a_warning(alone):
     alone.start()
     (warning,) = (line for line in alone.daemon.output.splitlines() if "`cores`" in line)
     assert f"ports.sandbox is on NUMA node 31, and core {core} is not" in warning
+
+
+def test_the_hosts_own_frames_never_leave_whichever_driver_came_before(alone):
+    frame = frames.ethernet("02:00:00:00:00:01", frames.BROADCAST, 0x88B5, bytes(46))
+    announcement = frames.ethernet(
+        ROUTER_MAC, frames.BROADCAST, frames.ETH_ARP, link.arp(ROUTER_MAC, plan.ROUTER, "192.0.2.2")
+    )
+
+    def leaks():
+        with closing(Tap(alone, "out0")) as host, closing(Tap(alone, "out1")) as wire:
+            with suppress(OSError):
+                host.send(frame)
+            return frame in wire.frames
+
+    assert leaks()
+    for driver in ("af_packet", "af_packet", "vdev", "af_packet"):
+        alone.config["ports"] = {
+            "sandbox": DRIVERS[driver]("in0"),
+            "world": DRIVERS[driver]("out0"),
+        }
+        alone.start()
+        with closing(Tap(alone, "out1")) as world, closing(Tap(alone, "in1")) as box:
+            world.send(announcement)
+            until(lambda: box.frames, "a frame to be forwarded")
+        assert not leaks()
+        alone.stop(signal.SIGKILL)
+        alone.ip("link set out0 down", "link set out0 up")
+        assert not leaks()

@@ -1,13 +1,16 @@
 """The latency that Sallyport adds to dpdk-testpmd's, for a packet and for a TLS set-up.
 
 One thread has the sockets of both ends and polls them, so no wake-up is timed. The hellos are
-real but made beforehand, so no cryptography is either.
+real but made beforehand, so no cryptography is either. That thread shares its core with the
+gateway's control threads, as no real client would, so a sample in which it lost the core is left out.
 """
 
+import resource
 import socket
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from ssl import PROTOCOL_TLS_SERVER, MemoryBIO, SSLContext, SSLWantReadError
@@ -28,6 +31,16 @@ PACKET, SET_UP = WORKS = ("established packet", "TLS set-up")
 
 # By driver, work and forwarder: each turn's median and 99th percentile, in microseconds.
 Latencies = dict[tuple[str, str, str], list[tuple[float, float]]]
+
+
+@contextmanager
+def sample(times: list[int]) -> Iterator[None]:
+    switches = resource.getrusage(resource.RUSAGE_THREAD).ru_nivcsw
+    start = time.perf_counter_ns()
+    yield
+    elapsed = time.perf_counter_ns() - start
+    if resource.getrusage(resource.RUSAGE_THREAD).ru_nivcsw == switches:
+        times.append(elapsed)
 
 
 def carry(data: bytes, sender: socket.socket, receiver: socket.socket) -> None:
@@ -60,13 +73,12 @@ def eager(end: socket.socket) -> socket.socket:
 
 def time_packets(path: Circuit) -> list[int]:
     """One way, from one socket to the other, in each direction by turns."""
-    times = []
+    times: list[int] = []
     with eager(path.world.listen(plan.SERVER, OPAQUE_PORT)) as listener:
         with eager(path.box.new_socket(socket.AF_INET)) as one, connect(one, listener) as other:
             for _ in range(WARM_UP + PACKETS):
-                start = time.perf_counter_ns()
-                carry(MESSAGE, one, other)
-                times.append(time.perf_counter_ns() - start)
+                with sample(times):
+                    carry(MESSAGE, one, other)
                 one, other = other, one
     return times[WARM_UP:]
 
@@ -89,15 +101,15 @@ def first_flights(path: Circuit) -> tuple[bytes, bytes]:
 
 def time_set_ups(path: Circuit, hello: bytes, answer: bytes) -> list[int]:
     """From the SYN until the client has the server's first flight: five crossings."""
-    times = []
+    times: list[int] = []
     with eager(path.world.listen(plan.SERVER, TLS_PORT)) as listener:
         for _ in range(CONNECTIONS):
-            with eager(path.box.new_socket(socket.AF_INET)) as client:
-                start = time.perf_counter_ns()
-                with connect(client, listener) as server:
+            with ExitStack() as ends:
+                client = ends.enter_context(eager(path.box.new_socket(socket.AF_INET)))
+                with sample(times):
+                    server = ends.enter_context(connect(client, listener))
                     carry(hello, client, server)
                     carry(answer, server, client)
-                    times.append(time.perf_counter_ns() - start)
     return times
 
 

@@ -1,7 +1,8 @@
 /*
  * Cuts the host's own network stack off from a data port, with an nftables table that outlives the
  * process. Packet sockets and XDP see frames before its ingress drop, and its egress drop lets only
- * the gateway's frames by. For the control thread.
+ * the gateway's frames by. A port that bypasses the qdisc has cli/host/qdisc.h in place of the
+ * latter. For the control thread.
  */
 #pragma once
 
