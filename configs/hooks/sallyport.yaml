@@ -1,6 +1,5 @@
-# A gateway with every example hook. Keep those that fit your sandboxes, then:
+# A gateway with every example hook, where installing puts them. Keep those that fit, then:
 #
-#   install -D -t /etc/sallyport/hooks configs/hooks/*
 #   sallyport run   --config sallyport.yaml
 #   sallyport drill --config sallyport.yaml
 #

@@ -119,7 +119,7 @@ def _contain(system: _System, listener: socket.socket) -> None:
 
     def results() -> list[dict[str, str]]:
         listed = json.loads(system.run("sallyport", "incidents", "list", "--json"))
-        hooks = listed["incidents"][0]["hooks"]
+        hooks: list[dict[str, str]] = listed["incidents"][0]["hooks"]
         return [] if {"pending", "running"} & {hook["status"] for hook in hooks} else hooks
 
     threading.Thread(target=answer, daemon=True).start()

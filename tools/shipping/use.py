@@ -1,4 +1,4 @@
-"""The main job, done by what is installed in a clean system. Only the lab around it is the host's."""
+"""The main job, done by what a clean system has installed. The lab around it is the host's."""
 
 import json
 import re
