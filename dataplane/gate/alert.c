@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gate/report.h"
+#include "gate/work.h"
 
 #define SANDBOX_ALERTS_A_MINUTE 1000
 #define FIRST_FEW 8
@@ -158,6 +159,17 @@ bool
 alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *record,
 	    const struct span texts[TEXT_COUNT], bool urgent)
 {
+	count_minutes(shard, sandbox);
+	bool may_be_summed = !urgent && sandbox->alerts_distinct >= FIRST_FEW;
+
+	/* Its kind's count would only be added to the sum later. */
+	if (may_be_summed && sandbox->alerts_written >= SANDBOX_ALERTS_A_MINUTE) {
+		/* Denials that all differ miss the cache, and so are inspection like any other. */
+		if (record->reason != REASON_NO_ROOM)
+			work_charge(shard, sandbox, WORK_DENIAL);
+		add_to_sum(shard, sandbox, record, 1);
+		return false;
+	}
 	uint64_t key = key_of_kind(sandbox, record, texts[TEXT_NAME]);
 	struct fold *fold = find(shard, sandbox, key);
 
@@ -165,8 +177,7 @@ alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *r
 		add(shard, sandbox, fold, 1);
 		return false;
 	}
-	count_minutes(shard, sandbox);
-	if (!urgent && sandbox->alerts_distinct >= FIRST_FEW && !may_write(shard, sandbox)) {
+	if (may_be_summed && !may_write(shard, sandbox)) {
 		add_to_sum(shard, sandbox, record, 1);
 		return false;
 	}

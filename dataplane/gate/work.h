@@ -13,6 +13,7 @@ enum work_cost {
 	WORK_STEP = 10, /* along a list */
 	WORK_NAME = 200, /* judging or pinning one */
 	WORK_SEGMENT = 200, /* holding one */
+	WORK_DENIAL = 500, /* beyond those that get alerts of their own */
 	WORK_ANSWER = 500, /* to a lookup that is not forwarded */
 	WORK_CONNECTION = 2000, /* with its handshake and its record */
 	WORK_LOOKUP = 2000,
