@@ -65,9 +65,14 @@ read_number(const char *path)
 	return value;
 }
 
-/* Of the one size that has most, since a pool does not span sizes. */
-static uint64_t
-free_hugepage_bytes(void)
+uint64_t
+eal_bytes(const struct eal_options *options)
+{
+	return options->bytes + OWN_BYTES;
+}
+
+uint64_t
+eal_free_hugepage_bytes(void)
 {
 	glob_t found = {0};
 	uint64_t bytes = 0;
@@ -86,12 +91,12 @@ free_hugepage_bytes(void)
 static void
 add_memory(struct command_line *line, const struct eal_options *options)
 {
-	uint64_t bytes = options->bytes + OWN_BYTES;
+	uint64_t bytes = eal_bytes(options);
 
 	if (eal_is_given(options, "--huge-dir") || eal_is_given(options, "--legacy-mem"))
 		return;
 	if (eal_is_given(options, "--socket-mem") || eal_is_given(options, "--in-memory") ||
-	    (!eal_is_given(options, "--no-huge") && free_hugepage_bytes() >= bytes)) {
+	    (!eal_is_given(options, "--no-huge") && eal_free_hugepage_bytes() >= bytes)) {
 		add(line, "--in-memory");
 		return;
 	}

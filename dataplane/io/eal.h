@@ -13,6 +13,11 @@ struct eal_options {
 	uint32_t extra_count;
 };
 
+/* In hugepages, it needs so many bytes. */
+uint64_t eal_bytes(const struct eal_options *options);
+/* Of the one size that has most, since a pool does not span sizes. */
+uint64_t eal_free_hugepage_bytes(void);
+
 /* It takes hugepages if enough are free, and leaves the caller's CPU affinity as it was. */
 bool eal_start(const struct eal_options *options, struct fault *fault);
 /* Whether an argument of the operator's begins with `option`. */

@@ -11,6 +11,9 @@
 #define SEND_PATIENCE (50 * MICROSECOND)
 #define DRAIN_BURSTS_MAX 256
 
+/* DPDK's control calls are for one thread at a time. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
 
@@ -179,22 +182,39 @@ port_close(struct port *port)
 		rte_eth_dev_close(port->id);
 }
 
+bool
+port_has_link(const struct port *port)
+{
+	struct rte_eth_link link = {0};
+
+	pthread_mutex_lock(&lock);
+	bool has_link = rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status;
+
+	pthread_mutex_unlock(&lock);
+	return has_link && !atomic_load(&port->lacks_carrier);
+}
+
+int
+port_set_link(const struct port *port, bool is_up)
+{
+	pthread_mutex_lock(&lock);
+	int result = (is_up ? rte_eth_dev_set_link_up : rte_eth_dev_set_link_down)(port->id);
+
+	pthread_mutex_unlock(&lock);
+	return -result;
+}
+
 struct port_counters
 port_counters(const struct port *port)
 {
-	/* DPDK's control calls are for one thread at a time. */
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	struct rte_eth_stats stats = {0};
-	struct rte_eth_link link = {0};
 
 	pthread_mutex_lock(&lock);
 	rte_eth_stats_get(port->id, &stats);
 	stats.imissed += packet_socket_drops(port->sockets);
-	bool has_link = rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status;
-
 	pthread_mutex_unlock(&lock);
 	return (struct port_counters){
-		.has_link = has_link,
+		.has_link = port_has_link(port),
 		.received = stats.ipackets,
 		.received_bytes = stats.ibytes,
 		.sent = stats.opackets,

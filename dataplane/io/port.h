@@ -23,6 +23,11 @@ struct port {
 	pthread_mutex_t tx_locks[DEVICE_QUEUES_MAX];
 	_Atomic uint64_t unsent;
 	struct packet_sockets *sockets;
+	/* Written by the thread that watches the links. */
+	atomic_bool
+		lacks_carrier; /* the kernel's word, which af_packet and af_xdp do not pass on */
+	atomic_bool is_held; /* down on purpose, as the other port has no link */
+	_Atomic uint64_t link_losses;
 };
 
 /* The driver's counts, of which it may keep only some, and `unsent`. */
@@ -45,6 +50,9 @@ bool port_open(struct port *port, const struct device *device, struct rte_mempoo
 void port_close(struct port *port);
 /* Any thread, while it is open. */
 struct port_counters port_counters(const struct port *port);
+bool port_has_link(const struct port *port);
+/* 0, or an errno value: ENOTSUP from most virtual drivers. */
+int port_set_link(const struct port *port, bool is_up);
 
 /* Takes every frame. What the port has no room for, after a short wait, is dropped. */
 void port_send(struct port *port, uint32_t worker, struct burst *burst);

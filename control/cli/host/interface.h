@@ -3,6 +3,27 @@
 
 #include "io/device.h"
 
+enum interface_rule {
+	INTERFACE_IS_ETHERNET, /* and is there at all; the others are not tried otherwise */
+	INTERFACE_HAS_NO_MASTER,
+	INTERFACE_CARRIES_NOTHING,
+	INTERFACE_HAS_NO_ADDRESS,
+	INTERFACE_RULE_COUNT,
+};
+
+struct interface_flaw {
+	struct fault fault; /* unset if the rule holds */
+	char mend[FAULT_SIZE]; /* a command */
+};
+
+/* As interface_inspect(), but it tells of each rule. `flaws` starts as zeros. */
+void interface_examine(const struct device *device, const char *name, struct device_link *link,
+		       struct interface_flaw flaws[INTERFACE_RULE_COUNT]);
+/* The kernel's names of those that interface_prepare() turns off. The list ends in NULL. */
+const char *const *interface_offloads(const struct device *device);
+/* Whether a gateway has claimed it. */
+bool interface_is_claimed(const char *name);
+
 /*
  * Refuses one that is missing, is not Ethernet, or shows signs of being the host's own: an address,
  * a bridge or bond above it, or a VLAN or macvlan on it. Fills in `link`, whose MTU only rises,

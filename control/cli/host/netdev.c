@@ -56,23 +56,51 @@ clear_feature(const char *name, uint32_t bit, uint32_t feature_count)
 	return ethtool(name, &change);
 }
 
-bool
-netdev_turn_off(const char *name, const char *feature)
+/* Returns how many features there are, or 0. `*bit` is that many if this is not among them. */
+static uint32_t
+find_feature(const char *name, const char *feature, uint32_t *bit)
 {
 	union {
 		struct ethtool_gstrings head;
 		char room[sizeof(struct ethtool_gstrings) + FEATURES_MAX * ETH_GSTRING_LEN];
 	} names = {.head = {.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_FEATURES}};
+	uint32_t count = ethtool(name, &names) ? names.head.len : 0;
 
-	if (!ethtool(name, &names))
-		return false;
-	for (uint32_t bit = 0; bit < names.head.len; bit++) {
-		const char *known = (char *)names.head.data + bit * ETH_GSTRING_LEN;
+	for (*bit = 0; *bit < count; ++*bit) {
+		const char *known = (char *)names.head.data + *bit * ETH_GSTRING_LEN;
 
 		if (strncmp(known, feature, ETH_GSTRING_LEN) == 0)
-			return clear_feature(name, bit, names.head.len);
+			break;
 	}
-	return true;
+	return count;
+}
+
+bool
+netdev_turn_off(const char *name, const char *feature)
+{
+	uint32_t bit, count = find_feature(name, feature, &bit);
+
+	return count > 0 && (bit == count || clear_feature(name, bit, count));
+}
+
+enum netdev_feature
+netdev_feature(const char *name, const char *feature)
+{
+	union {
+		struct ethtool_gfeatures head;
+		char room[sizeof(struct ethtool_gfeatures) +
+			  FEATURES_MAX / BLOCK_BITS * sizeof(struct ethtool_get_features_block)];
+	} state = {.head = {.cmd = ETHTOOL_GFEATURES, .size = FEATURES_MAX / BLOCK_BITS}};
+	uint32_t bit, count = find_feature(name, feature, &bit);
+
+	if (bit == count || !ethtool(name, &state))
+		return NETDEV_OFF;
+	const struct ethtool_get_features_block *block = &state.head.features[bit / BLOCK_BITS];
+	uint32_t mask = 1U << bit % BLOCK_BITS;
+
+	if (!(block->active & mask))
+		return NETDEV_OFF;
+	return block->available & mask ? NETDEV_ON : NETDEV_FIXED_ON;
 }
 
 bool

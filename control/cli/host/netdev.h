@@ -3,9 +3,16 @@
 
 #include "io/device.h"
 
+enum netdev_feature {
+	NETDEV_OFF, /* or unknown */
+	NETDEV_ON,
+	NETDEV_FIXED_ON,
+};
+
 /* Sets the numbers of queues. A driver that does not say has one. */
 void netdev_count_queues(const char *name, struct device_link *link);
 /* `feature` is the kernel's name, such as "rx-gro". One that the driver has fixed is no failure. */
 bool netdev_turn_off(const char *name, const char *feature);
+enum netdev_feature netdev_feature(const char *name, const char *feature);
 bool netdev_set_mtu(const char *name, uint32_t mtu);
 bool netdev_bring_up(const char *name);

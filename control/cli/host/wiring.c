@@ -8,7 +8,6 @@
 #include "cli/host/seal.h"
 #include "cli/usage.h"
 #include "io/crew.h"
-#include "io/eal.h"
 
 static const char *const titles[SIDE_COUNT] = {"ports.sandbox", "ports.world"};
 
@@ -47,35 +46,54 @@ check_distinct(const struct device *a, const struct device *b, struct fault *fau
 	return true;
 }
 
-static bool
-fit(struct device *device, const struct config *config, struct fault *fault)
-{
-	struct device_link link = {0};
-
-	for (uint32_t i = 0; i < device->interface_count; i++) {
-		if (!interface_inspect(device, device->interfaces[i], &link, fault))
-			return false;
-	}
-	if (device->interface_count > 0 && !account_may_open_interfaces())
-		return fault_set(fault,
-				 "%s: opening %s needs root, or CAP_NET_ADMIN and CAP_NET_RAW",
-				 device->title, device->interfaces[0]);
-	link.mtu = config->mtu ?: link.mtu;
-	device->node = locality_of_device(device);
-	return device_fit(device, &link, config->workers, fault);
-}
-
 bool
-wiring_plan(struct wiring *wiring, const struct config *config, struct fault *fault)
+wiring_describe(struct wiring *wiring, const struct config *config, struct fault *fault)
 {
 	struct device *sandbox = &wiring->devices[SIDE_SANDBOX];
 	struct device *world = &wiring->devices[SIDE_WORLD];
 
 	return describe(sandbox, &config->sandbox_port, SIDE_SANDBOX, fault) &&
 	       describe(world, &config->world_port, SIDE_WORLD, fault) &&
-	       check_distinct(sandbox, world, fault) && fit(sandbox, config, fault) &&
-	       fit(world, config, fault) &&
-	       mbufs_plan(wiring->plans, wiring->devices, crew_frames_held(config->workers), fault);
+	       check_distinct(sandbox, world, fault);
+}
+
+static bool
+inspect(const struct device *device, struct device_link *link, struct fault *fault)
+{
+	for (uint32_t i = 0; i < device->interface_count; i++) {
+		if (!interface_inspect(device, device->interfaces[i], link, fault))
+			return false;
+	}
+	return device->interface_count == 0 || account_may_open_interfaces() ||
+	       fault_set(fault, "%s: opening %s needs root, or CAP_NET_ADMIN and CAP_NET_RAW",
+			 device->title, device->interfaces[0]);
+}
+
+bool
+wiring_fit(struct wiring *wiring, const struct config *config,
+	   const struct device_link links[SIDE_COUNT], struct fault *fault)
+{
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		struct device *device = &wiring->devices[side];
+		struct device_link link = links[side];
+
+		link.mtu = config->mtu ?: link.mtu;
+		device->node = locality_of_device(device);
+		if (!device_fit(device, &link, config->workers, fault))
+			return false;
+	}
+	return mbufs_plan(wiring->plans, wiring->devices, crew_frames_held(config->workers), fault);
+}
+
+bool
+wiring_plan(struct wiring *wiring, const struct config *config, struct fault *fault)
+{
+	struct device_link links[SIDE_COUNT] = {0};
+
+	return wiring_describe(wiring, config, fault) &&
+	       inspect(&wiring->devices[SIDE_SANDBOX], &links[SIDE_SANDBOX], fault) &&
+	       inspect(&wiring->devices[SIDE_WORLD], &links[SIDE_WORLD], fault) &&
+	       wiring_fit(wiring, config, links, fault);
 }
 
 /* In an order that leaves no gap, whichever driver had the interface before. */
@@ -153,18 +171,25 @@ check_locality(const struct wiring *wiring, enum side side, const struct config 
 			  device->title, device->node);
 }
 
-bool
-wiring_open(struct wiring *wiring, const struct config *config, struct fault *fault)
+struct eal_options
+wiring_eal(const struct wiring *wiring, const struct config *config)
 {
 	const struct mbufs_plan *inner = &wiring->plans[SIDE_SANDBOX],
 				*outer = &wiring->plans[SIDE_WORLD];
-	const struct eal_options eal = {
+
+	return (struct eal_options){
 		.devices = wiring->devices,
 		.device_count = SIDE_COUNT,
 		.bytes = mbufs_bytes(inner) + (inner->node != outer->node ? mbufs_bytes(outer) : 0),
 		.extra = config->eal,
 		.extra_count = config->eal_count,
 	};
+}
+
+bool
+wiring_open(struct wiring *wiring, const struct config *config, struct fault *fault)
+{
+	const struct eal_options eal = wiring_eal(wiring, config);
 
 	if (!open_quietly(wiring, &eal, config, fault))
 		return false;
