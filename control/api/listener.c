@@ -1,5 +1,6 @@
 #include "api/listener.h"
 
+#include <errno.h>
 #include <gnutls/gnutls.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -81,7 +82,7 @@ bind_socket(struct listener *listener, const struct config_api *api, struct faul
 }
 
 struct listener *
-listener_open(const struct config_api *api, struct fault *fault)
+listener_load(const struct config_api *api, struct fault *fault)
 {
 	struct listener *listener = calloc(1, sizeof(*listener));
 
@@ -90,9 +91,23 @@ listener_open(const struct config_api *api, struct fault *fault)
 		return NULL;
 	}
 	listener->socket = -1;
-	if (read_tls(listener, api, fault) && bind_socket(listener, api, fault))
+	if (read_tls(listener, api, fault))
 		return listener;
 	listener_close(listener);
+	return NULL;
+}
+
+struct listener *
+listener_open(const struct config_api *api, struct fault *fault)
+{
+	struct listener *listener = listener_load(api, fault);
+
+	if (listener == NULL || bind_socket(listener, api, fault))
+		return listener;
+	int cause = errno;
+
+	listener_close(listener);
+	errno = cause;
 	return NULL;
 }
 

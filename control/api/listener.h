@@ -10,6 +10,8 @@ struct listener {
 	char *key;
 };
 
-/* Clients that connect before the server starts wait in the socket's queue. */
+/* The TLS files alone, with no socket. */
+struct listener *listener_load(const struct config_api *api, struct fault *fault);
+/* Clients that connect before the server starts wait in the socket's queue. Sets errno. */
 struct listener *listener_open(const struct config_api *api, struct fault *fault);
 void listener_close(struct listener *listener);

@@ -144,9 +144,17 @@ write_ports(struct exposition *sheet)
 	const struct port_counters counters[] = {port_counters(&ports[0]),
 						 port_counters(&ports[1])};
 
-	exposition_begin(sheet, "port_up", "Whether the driver reports a link.");
+	exposition_begin(sheet, "port_up", "Whether the port has a link.");
 	for (int side = 0; side < SIDE_COUNT; side++)
 		exposition_sample(sheet, counters[side].has_link, "port=\"%s\"",
+				  status_port_names[side]);
+	exposition_begin(sheet, "port_held", "Whether it is held down, as the other has no link.");
+	for (int side = 0; side < SIDE_COUNT; side++)
+		exposition_sample(sheet, atomic_load(&ports[side].is_held), "port=\"%s\"",
+				  status_port_names[side]);
+	exposition_begin(sheet, "port_link_losses_total", "Times that it has lost its link.");
+	for (int side = 0; side < SIDE_COUNT; side++)
+		exposition_sample(sheet, atomic_load(&ports[side].link_losses), "port=\"%s\"",
 				  status_port_names[side]);
 	exposition_begin(sheet, "port_info", "What the port's driver does for the workers.");
 	for (int side = 0; side < SIDE_COUNT; side++)

@@ -6,6 +6,7 @@
 
 int command_check(int argc, char **argv);
 int command_correlate(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_replay(int argc, char **argv);
 int command_run(int argc, char **argv);

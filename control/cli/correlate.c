@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
+#include "cli/host/notice.h"
 #include "cli/usage.h"
 #include "config/config.h"
 #include "respond/correlate/cases.h"
@@ -195,16 +196,28 @@ review_by_default(const char *path)
 	return status;
 }
 
+static void
+beat(const char *role)
+{
+	static const char *told;
+
+	if (role != told)
+		(told == NULL ? notice_ready : notice_status)(role);
+	told = role;
+	notice_alive();
+}
+
 static int
 follow_stream(const struct config *config, const char *path)
 {
+	const struct vigil_host host = {usage_say, beat, notice_stopping};
 	struct fault fault = {0};
 
 	if (config->redis.host == NULL && config->redis.path == NULL)
 		return usage_fail("%s has no 'redis' to follow; add it, or give --events", path);
 	if (config->correlator.gateway_count == 0)
 		return usage_fail("%s has no 'correlator.gateways' to raise incidents with", path);
-	return vigil_keep(config, usage_say, &fault) ? EXIT_SUCCESS : usage_fail("%s", fault.text);
+	return vigil_keep(config, &host, &fault) ? EXIT_SUCCESS : usage_fail("%s", fault.text);
 }
 
 int

@@ -11,6 +11,7 @@
 static const struct menu_entry entries[] = {
 	{"run", command_run, "forward what the policies allow between two ports"},
 	{"check", command_check, "report a configuration's errors and weak spots"},
+	{"doctor", command_doctor, "check this host against a configuration"},
 	{"explain", command_explain, "say whether a sandbox may reach a destination, and why"},
 	{"replay", command_replay, "put recorded packets through the gateway"},
 	{"status", command_status, "show how a running gateway is doing"},

@@ -69,6 +69,7 @@ reload_fixed_key(const struct config *old, const struct config *next)
 		{"ports", same_port(&old->sandbox_port, &next->sandbox_port)},
 		{"ports", same_port(&old->world_port, &next->world_port)},
 		{"ports", old->mtu == next->mtu},
+		{"ports", old->mirror_link == next->mirror_link},
 		{"cores", same_cores(old, next)},
 		{"workers", old->workers == next->workers},
 		{"eal", same_eal(old, next)},

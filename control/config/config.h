@@ -48,6 +48,7 @@ struct config {
 	struct config_port sandbox_port;
 	struct config_port world_port;
 	uint32_t mtu; /* of both; 0 unless it is set */
+	bool mirror_link;
 	uint32_t workers;
 	const uint32_t *cores; /* one for each worker, or NULL */
 	const char *const *eal;

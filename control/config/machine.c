@@ -85,10 +85,11 @@ static void
 read_ports(struct reader *reader, const struct node *node, struct config *config)
 {
 	const struct shape shape = {.required = WORDS("sandbox", "world"),
-				    .optional = WORDS("mtu")};
+				    .optional = WORDS("mtu", "mirror_link")};
 
 	reader_map(reader, node, &shape);
 	config->mtu = quantity_count(reader, node_get(node, "mtu"), ETHERMTU, DEVICE_MTU_MAX, 0);
+	config->mirror_link = reader_bool(reader, node_get(node, "mirror_link"), true);
 	config->sandbox_port = read_port(reader, node_get(node, "sandbox"));
 	config->world_port = read_port(reader, node_get(node, "world"));
 

@@ -24,7 +24,7 @@ from netlab.wait import until
 from support.replay import binary
 from timing import containment
 
-AT_REST = ["sallyport", "sallyport-hooks", "sallyport-spawn"]
+AT_REST = ["sallyport", "sallyport-hooks", "sallyport-links", "sallyport-spawn"]
 
 
 def shell(name, script, **more):
@@ -53,7 +53,8 @@ def children(pid):
 
 
 def spawner_of(gateway):
-    [spawner] = children(gateway.daemon.process.pid)
+    found = children(gateway.daemon.process.pid)
+    [spawner] = [pid for pid in found if "spawn" in Path(f"/proc/{pid}/comm").read_text()]
     return spawner
 
 

@@ -8,7 +8,7 @@ harness_dep = declare_dependency(
 
 # One program for each folder of the source, named test_FOLDER.
 foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'reply', 'flow', 'classify',
-                  'gate', 'engine', 'io', 'config', 'store', 'events', 'api']
+                  'gate', 'engine', 'io', 'config', 'store', 'events', 'api', 'cli']
   subdir(folder)
 endforeach
 foreach folder : ['capture', 'respond/hooks', 'respond/incident', 'respond/check',

@@ -14,5 +14,7 @@ struct account {
 bool account_find(struct account *account, const char *name, struct fault *fault);
 /* Whether this thread has CAP_NET_ADMIN and CAP_NET_RAW. */
 bool account_may_open_interfaces(void);
-/* For good, and with no capabilities. Call it before the workers start. */
+/* For good: no thread keeps a capability or a further group, and no program can be started. */
 bool account_become(const struct account *account, struct fault *fault);
+/* For a process of one thread. */
+bool account_keep_only(int capability);

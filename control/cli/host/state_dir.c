@@ -95,16 +95,21 @@ give_state(int state, const struct account *account)
 	       give_folder(state, RESERVE_FOLDER, account);
 }
 
-static bool
-give(int fd, const char *path, const struct account *account, struct fault *fault)
+bool
+state_dir_may_give(int fd, const char *path, struct fault *fault)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) == 0 && (status.st_mode & S_ISVTX))
-		return fault_set(fault, "state_dir %s is a shared folder; name one inside it",
-				 path);
-	return give_state(fd, account) ||
-	       fault_set(fault, "cannot give state_dir %s to '%s': %m", path, account->name);
+	return fstat(fd, &status) != 0 || !(status.st_mode & S_ISVTX) ||
+	       fault_set(fault, "state_dir %s is a shared folder; name one inside it", path);
+}
+
+static bool
+give(int fd, const char *path, const struct account *account, struct fault *fault)
+{
+	return state_dir_may_give(fd, path, fault) &&
+	       (give_state(fd, account) ||
+		fault_set(fault, "cannot give state_dir %s to '%s': %m", path, account->name));
 }
 
 bool

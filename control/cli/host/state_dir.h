@@ -5,5 +5,7 @@
 
 #define STATE_DIR_JOURNAL "journal"
 
+/* Whether the open folder may be handed to a user. */
+bool state_dir_may_give(int fd, const char *path, struct fault *fault);
 /* Makes it with its parents, locks it until the process ends, and gives it to `account`. */
 bool state_dir_take(const char *path, const struct account *account, struct fault *fault);

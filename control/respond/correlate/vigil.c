@@ -21,6 +21,12 @@ enum role {
 	ROLE_ACTIVE,
 };
 
+static const char *const role_names[] = {
+	[ROLE_CUT_OFF] = "waiting for Redis",
+	[ROLE_STANDBY] = "standing by",
+	[ROLE_ACTIVE] = "active",
+};
+
 struct vigil {
 	struct shift shift;
 	enum role role;
@@ -103,7 +109,7 @@ tell_tally(struct vigil *vigil)
 }
 
 static void
-run(struct vigil *vigil)
+run(struct vigil *vigil, const struct vigil_host *host)
 {
 	struct timespec pause = {0};
 	sigset_t stops;
@@ -118,10 +124,12 @@ run(struct vigil *vigil)
 
 		become(vigil, (vigil->role == ROLE_ACTIVE ? work : stand_by)(vigil, &fault),
 		       &fault);
+		host->beat(role_names[vigil->role]);
 		pause = clock_timespec(vigil->role == ROLE_ACTIVE ? 0 : STANDBY_PAUSE);
 		if (now() >= vigil->next_tally)
 			tell_tally(vigil);
 	}
+	host->stopping();
 	tell_tally(vigil);
 	if (vigil->role == ROLE_ACTIVE &&
 	    shift_commit(&vigil->shift, &(struct fault){0}) == BERTH_HELD) {
@@ -131,22 +139,23 @@ run(struct vigil *vigil)
 }
 
 bool
-vigil_keep(const struct config *config, vigil_say *say, struct fault *fault)
+vigil_keep(const struct config *config, const struct vigil_host *host, struct fault *fault)
 {
 	struct arena arena = {0};
-	char host[HOST_NAME_MAX + 1] = "";
+	char machine[HOST_NAME_MAX + 1] = "";
 	struct link *link = link_create(&config->redis, fault);
 
 	if (link == NULL)
 		return false;
-	gethostname(host, HOST_NAME_MAX);
-	const char *holder =
-		arena_format(&arena, "%s/%d/%" PRIu64, host, getpid(), clock_read(CLOCK_REALTIME));
-	struct vigil vigil = {{&config->correlator, say, {link, holder, config->correlator.lease}}};
+	gethostname(machine, HOST_NAME_MAX);
+	const char *holder = arena_format(&arena, "%s/%d/%" PRIu64, machine, getpid(),
+					  clock_read(CLOCK_REALTIME));
+	struct vigil vigil = {
+		{&config->correlator, host->say, {link, holder, config->correlator.lease}}};
 	bool good = shift_open(&vigil.shift, fault);
 
 	if (good)
-		run(&vigil);
+		run(&vigil, host);
 	shift_close(&vigil.shift);
 	link_destroy(link);
 	arena_free(&arena);

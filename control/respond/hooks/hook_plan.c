@@ -33,9 +33,9 @@ is_member(const struct passwd *user, gid_t group)
 	return false;
 }
 
-/* A gateway that could write the file could choose what the helper runs. */
-static bool
-check_owner(const struct hook_source *source, const struct stat *file, struct fault *fault)
+bool
+hook_plan_check_owner(const struct hook_source *source, const struct stat *file,
+		      struct fault *fault)
 {
 	const struct passwd *user = source->user ? getpwnam(source->user) : NULL;
 
@@ -116,11 +116,13 @@ make_secret(struct arena *arena, const char *path)
 
 /* state_dir is the gateway's user's, so a link there is not followed. */
 static const char *
-default_secret(struct arena *arena, const char *state_dir, struct fault *fault)
+default_secret(struct arena *arena, const struct hook_source *source, struct fault *fault)
 {
-	const char *path = arena_format(arena, "%s/" HOOK_PLAN_SECRET_FILE, state_dir);
+	const char *path = arena_format(arena, "%s/" HOOK_PLAN_SECRET_FILE, source->state_dir);
 	struct stat status;
 
+	if (source->is_trial && access(path, R_OK) != 0)
+		return NULL;
 	if (lstat(path, &status) == 0 || make_secret(arena, path))
 		return read_secret(arena, path, O_NOFOLLOW, path, fault);
 	fault_set(fault, "cannot write %s: %m", path);
@@ -128,7 +130,8 @@ default_secret(struct arena *arena, const char *state_dir, struct fault *fault)
 }
 
 static bool
-read_files(struct hook *hook, struct arena *arena, const char *state_dir, struct fault *fault)
+read_files(struct hook *hook, struct arena *arena, const struct hook_source *source,
+	   struct fault *fault)
 {
 	const struct config_hook *config = hook->config;
 	const char *secret = arena_format(arena, "the secret_file of hook '%s'", config->name);
@@ -136,7 +139,7 @@ read_files(struct hook *hook, struct arena *arena, const char *state_dir, struct
 
 	hook->secret = config->secret_file
 			       ? read_secret(arena, config->secret_file, 0, secret, fault)
-			       : default_secret(arena, state_dir, fault);
+			       : default_secret(arena, source, fault);
 	if (config->token_file != NULL)
 		hook->token = read_secret(arena, config->token_file, 0, token, fault);
 	if (config->ca_file != NULL && access(config->ca_file, R_OK) != 0)
@@ -152,9 +155,8 @@ is_program(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* It may yet be installed, and the other hooks are of use, so this stops nothing. */
-static void
-warn_if_missing(struct arena *arena, const struct config_hook *hook)
+static bool
+find_program(struct arena *arena, const struct config_hook *hook, struct fault *fault)
 {
 	const char *program = hook->command[0];
 	const char *path = getenv("PATH");
@@ -165,27 +167,35 @@ warn_if_missing(struct arena *arena, const struct config_hook *hook)
 	for (const char *folder; !is_path && !is_found && (folder = strsep(&folders, ":"));)
 		is_found =
 			is_program(arena_format(arena, "%s/%s", *folder ? folder : ".", program));
-	if (!is_found)
-		fprintf(stderr, "sallyport: hook '%s' will fail: its program is %s\n", hook->name,
-			is_path ? "missing or not executable" : "not on PATH");
+	return is_found || fault_set(fault, "hook '%s' will fail: its program is %s", hook->name,
+				     is_path ? "missing or not executable" : "not on PATH");
 }
 
 static bool
 fill(struct hook_plan *plan, const struct hook_source *source, struct config_hooks hooks,
      const struct stat *file, struct fault *fault)
 {
-	if (hooks.count > 0 && !check_owner(source, file, fault))
+	if (hooks.count > 0 && !hook_plan_check_owner(source, file, fault))
 		return false;
 	plan->count = hooks.count;
 	for (uint32_t i = 0; i < hooks.count; i++) {
 		plan->hooks[i].config = &hooks.at[i];
 		if (hooks.at[i].url != NULL &&
-		    !read_files(&plan->hooks[i], &plan->arena, source->state_dir, fault))
+		    !read_files(&plan->hooks[i], &plan->arena, source, fault))
 			return false;
 	}
-	for (uint32_t i = 0; i < hooks.count; i++)
-		if (hooks.at[i].command != NULL)
-			warn_if_missing(&plan->arena, &hooks.at[i]);
+	/* A program may yet be installed, and the other hooks are of use, so this stops no gateway.
+	 */
+	for (uint32_t i = 0; i < hooks.count; i++) {
+		struct fault missing = {0};
+
+		if (hooks.at[i].command == NULL ||
+		    find_program(&plan->arena, &hooks.at[i], &missing))
+			continue;
+		if (source->is_trial)
+			return fault_set(fault, "%s", missing.text);
+		fprintf(stderr, "sallyport: %s\n", missing.text);
+	}
 	return true;
 }
 

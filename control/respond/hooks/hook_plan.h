@@ -1,6 +1,8 @@
 /* The hooks of one reading of the file, with their secrets. For the spawner. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "config/hooks.h"
 #include "io/fault.h"
 
@@ -11,6 +13,7 @@ struct hook_source {
 	const char *config_path;
 	const char *state_dir;
 	const char *user; /* the gateway's, or NULL */
+	bool is_trial; /* nothing is written, and a missing program is a fault */
 };
 
 struct hook {
@@ -25,6 +28,10 @@ struct hook_plan {
 	uint32_t count;
 	struct arena arena;
 };
+
+/* A gateway that could write the file could choose what the helper runs. */
+bool hook_plan_check_owner(const struct hook_source *source, const struct stat *file,
+			   struct fault *fault);
 
 /* `hooks` must outlast it. */
 struct hook_plan *hook_plan_first(const struct hook_source *source, struct config_hooks hooks,

@@ -1,0 +1,131 @@
+/* The doctor's check that DPDK's drivers, which are packages of their own, are installed. */
+#include <fcntl.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/doctor/checks.h"
+
+#define PREFIX RTE_EAL_PMD_PATH "/librte_"
+
+typedef bool driver_test(const char *path, const char *clue);
+
+/* net_bond drives net_bonding0, and net_virtio drives virtio_user0. */
+static bool
+is_named(const char *path, const char *vdev)
+{
+	const char *name = path + strlen(PREFIX);
+	size_t length = strcspn(name, "."), class = strlen("net_");
+
+	if (strncmp(vdev, "eth_", class) == 0)
+		vdev += class;
+	return strncmp(vdev, name, length) == 0 ||
+	       (strncmp(name, "net_", class) == 0 &&
+		strncmp(vdev, name + class, length - class) == 0);
+}
+
+/* A driver lists its PCI ids as JSON, for dpdk-pmdinfo. */
+static bool
+mentions(const char *path, const char *text)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0)
+		return false;
+	void *bytes = fstat(fd, &status) == 0
+			      ? mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
+			      : MAP_FAILED;
+
+	close(fd);
+	if (bytes == MAP_FAILED)
+		return false;
+	bool is_there = memmem(bytes, status.st_size, text, strlen(text)) != NULL;
+
+	munmap(bytes, status.st_size);
+	return is_there;
+}
+
+/* Its name, or NULL. */
+static const char *
+find_driver(struct exam *exam, driver_test *test, const char *clue)
+{
+	const char *found = NULL;
+	glob_t paths = {0};
+
+	glob(PREFIX "{net,common,mempool}_*.so.*", GLOB_BRACE, NULL, &paths);
+	for (size_t i = 0; found == NULL && i < paths.gl_pathc; i++) {
+		const char *name = paths.gl_pathv[i] + strlen(PREFIX);
+
+		if (test(paths.gl_pathv[i], clue))
+			found = arena_format(&exam->arena, "%.*s", (int)strcspn(name, "."), name);
+	}
+	globfree(&paths);
+	return found;
+}
+
+static void
+report_missing(struct exam *exam, const char *title, const char *what, const char *package)
+{
+	const struct eal_options eal = wiring_eal(&exam->wiring, exam->config);
+
+	if (eal_is_given(&eal, "-d")) {
+		exam_report(exam, EXAM_UNCHECKED, "%s: whether `eal` loads a driver for %s", title,
+			    what);
+		return;
+	}
+	exam_report(exam, EXAM_FAULT, "%s: no DPDK driver for %s is installed", title, what);
+	/* The folder ends in the ABI's version, whose first number the packages' names end in. */
+	if (package != NULL)
+		exam_mend(exam, "sudo apt-get install librte-%s%ld", package,
+			  strtol(strrchr(RTE_EAL_PMD_PATH, '-') + 1, NULL, 10));
+	else
+		exam_mend(exam, "apt-cache search --names-only '^librte-net-'  # and install the "
+				"one for it");
+}
+
+/* NULL if there is no such device, which the check of its binding reports. */
+static const char *
+pci_ids(struct exam *exam, const struct device *device)
+{
+	const char *folder = arena_format(&exam->arena, "/sys/bus/pci/devices/%s", device->name);
+	const char *vendor = exam_read(exam, arena_format(&exam->arena, "%s/vendor", folder));
+	const char *model = exam_read(exam, arena_format(&exam->arena, "%s/device", folder));
+
+	if (*vendor == '\0')
+		return NULL;
+	return arena_format(&exam->arena, "[%ld, %ld, ", strtol(vendor, NULL, 16),
+			    strtol(model, NULL, 16));
+}
+
+static void
+check_device(struct exam *exam, const struct device *device)
+{
+	static const char *const packages[DEVICE_OTHER_VDEV + 1] = {
+		[DEVICE_AF_PACKET] = "net-af-packet",
+		[DEVICE_AF_XDP] = "net-af-xdp",
+		[DEVICE_PCAP] = "net-pcap",
+	};
+	bool is_pci = device->kind == DEVICE_PCI;
+	const char *clue = is_pci ? pci_ids(exam, device) : device->name;
+
+	if (clue == NULL)
+		return;
+	const char *driver = find_driver(exam, is_pci ? mentions : is_named, clue);
+
+	if (driver != NULL)
+		exam_report(exam, EXAM_OK, "%s: DPDK's %s is installed", device->title, driver);
+	else
+		report_missing(exam, device->title, device->name, packages[device->kind]);
+}
+
+void
+drivers_check(struct exam *exam)
+{
+	if (find_driver(exam, is_named, "mempool_ring") == NULL)
+		report_missing(exam, "ports", "packet buffers", "mempool-ring");
+	for (int side = 0; side < SIDE_COUNT; side++)
+		check_device(exam, &exam->wiring.devices[side]);
+}

@@ -1,0 +1,153 @@
+/* The doctor's checks of PCI ports: their kernel driver, and the IOMMU. */
+#include <glob.h>
+#include <unistd.h>
+
+#include "cli/doctor/checks.h"
+
+#define DEVICES "/sys/bus/pci/devices/"
+#define VFIO "vfio-pci"
+
+/* DPDK works beside these, which also guard its memory. */
+static const char *const sharing[] = {"mlx5_core", "mlx4_core", "mana", NULL};
+static const char *const unguarded[] = {"uio_pci_generic", "igb_uio", NULL};
+/* VFIO opens a group only if each device in it has one of these. */
+static const char *const harmless[] = {"", VFIO, "pci-stub", "pcieport", NULL};
+
+static bool
+is_among(const char *word, const char *const *words)
+{
+	while (*words != NULL && strcmp(*words, word) != 0)
+		words++;
+	return *words != NULL;
+}
+
+static const char *
+path_of(struct exam *exam, const char *address, const char *entry)
+{
+	return arena_format(&exam->arena, DEVICES "%s/%s", address, entry);
+}
+
+static bool
+exists(struct exam *exam, const char *address, const char *entry)
+{
+	return access(path_of(exam, address, entry), F_OK) == 0;
+}
+
+/* "" if it has none. */
+static const char *
+driver_of(struct exam *exam, const char *address)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(path_of(exam, address, "driver"), target, sizeof(target) - 1) < 0)
+		return "";
+	return arena_text(&exam->arena, basename(target));
+}
+
+static void
+mend_binding(struct exam *exam, const char *address)
+{
+	exam_mend(exam, "sudo apt-get install driverctl && sudo driverctl set-override %s " VFIO,
+		  exam_quote(exam, address));
+}
+
+static void
+check_binding(struct exam *exam, const struct device *device)
+{
+	const char *driver = driver_of(exam, device->name);
+
+	if (!exists(exam, device->name, "")) {
+		exam_report(exam, EXAM_FAULT, "%s: there is no PCI device %s", device->title,
+			    device->name);
+		exam_mend(exam, "lspci -D -d ::0200  # and name one of these as %s", device->title);
+	} else if (strcmp(driver, VFIO) == 0 || is_among(driver, sharing) ||
+		   is_among(driver, unguarded)) {
+		exam_report(exam, EXAM_OK, "%s: %s is bound to %s", device->title, device->name,
+			    driver);
+	} else {
+		exam_report(exam, EXAM_FAULT, "%s: %s is bound to %s, and not to " VFIO,
+			    device->title, device->name, *driver ? driver : "no driver");
+		mend_binding(exam, device->name);
+	}
+}
+
+void
+pci_check_binding(struct exam *exam)
+{
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		if (exam->wiring.devices[side].kind == DEVICE_PCI)
+			check_binding(exam, &exam->wiring.devices[side]);
+	}
+}
+
+static bool
+is_port(const struct exam *exam, const char *address)
+{
+	return strcmp(address, exam->wiring.devices[SIDE_SANDBOX].name) == 0 ||
+	       strcmp(address, exam->wiring.devices[SIDE_WORLD].name) == 0;
+}
+
+static void
+check_group(struct exam *exam, const struct device *device)
+{
+	uint32_t faults = exam->counts[EXAM_FAULT];
+	glob_t members = {0};
+
+	glob(path_of(exam, device->name, "iommu_group/devices/*"), 0, NULL, &members);
+	for (size_t i = 0; i < members.gl_pathc; i++) {
+		const char *address = basename(members.gl_pathv[i]);
+		const char *driver = driver_of(exam, address);
+
+		if (is_port(exam, address) || is_among(driver, harmless))
+			continue;
+		exam_report(exam, EXAM_FAULT,
+			    "%s: %s shares its group with %s, which the host drives with %s and "
+			    "would have to give up",
+			    device->title, device->name, address, driver);
+		mend_binding(exam, address);
+	}
+	globfree(&members);
+	if (exam->counts[EXAM_FAULT] == faults)
+		exam_report(exam, EXAM_OK, "%s: %s shares its group with nothing of the host's",
+			    device->title, device->name);
+}
+
+static void
+report_no_iommu(struct exam *exam, const struct device *device, bool works_without)
+{
+	exam->needs_hugepages = true;
+	exam_report(exam, works_without ? EXAM_WARNING : EXAM_FAULT, "%s: no IOMMU guards %s, %s",
+		    device->title, device->name,
+		    works_without ? "so the gateway could have it write anywhere in memory"
+				  : "and " VFIO " needs one");
+	exam_mend(exam,
+		  "echo 'GRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX intel_iommu=on iommu=pt\"' | "
+		  "sudo tee /etc/default/grub.d/iommu.cfg && sudo update-grub"
+		  "  # and reboot, with VT-d or AMD-Vi on in the firmware");
+}
+
+static void
+check_iommu(struct exam *exam, const struct device *device)
+{
+	const char *driver = driver_of(exam, device->name);
+	const char *group = exam_read(exam, path_of(exam, device->name, "iommu_group/name"));
+
+	if (device->kind != DEVICE_PCI || is_among(driver, sharing))
+		exam_report(exam, EXAM_OK, "%s needs none", device->title);
+	else if (!exists(exam, device->name, ""))
+		exam_report(exam, EXAM_UNCHECKED, "%s: that of a device which is missing",
+			    device->title);
+	else if (is_among(driver, unguarded) || strcmp(group, "vfio-noiommu") == 0)
+		report_no_iommu(exam, device, true);
+	else if (!exists(exam, device->name, "iommu_group"))
+		report_no_iommu(exam, device, false);
+	else
+		check_group(exam, device);
+}
+
+void
+pci_check_iommu(struct exam *exam)
+{
+	for (int side = 0; side < SIDE_COUNT; side++)
+		check_iommu(exam, &exam->wiring.devices[side]);
+}

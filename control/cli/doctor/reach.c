@@ -1,0 +1,224 @@
+/* The doctor's checks of how the gateway is reached, and what it reaches: API, Redis and hooks. */
+#include <errno.h>
+#include <gnutls/x509.h>
+#include <unistd.h>
+
+#include "api/listener.h"
+#include "cli/doctor/checks.h"
+#include "feed/batch.h"
+#include "respond/hooks/hook_plan.h"
+
+#define DAY_SECONDS (24L * 60 * 60)
+#define EXPIRY_WARNING_DAYS 14
+
+static void
+check_dates(struct exam *exam, char *pem)
+{
+	const char *path = exam->config->api.certificate;
+	const gnutls_datum_t data = {(uint8_t *)pem, strlen(pem)};
+	gnutls_x509_crt_t certificate;
+	time_t now = time(NULL), start = 0, end = 0;
+
+	if (gnutls_x509_crt_init(&certificate) != 0)
+		arena_require(NULL);
+	if (gnutls_x509_crt_import(certificate, &data, GNUTLS_X509_FMT_PEM) == 0) {
+		start = gnutls_x509_crt_get_activation_time(certificate);
+		end = gnutls_x509_crt_get_expiration_time(certificate);
+	}
+	gnutls_x509_crt_deinit(certificate);
+	long days = (end - now) / DAY_SECONDS;
+	bool is_valid = start <= now && now < end;
+
+	if (!is_valid)
+		exam_report(exam, EXAM_FAULT, "%s %s", path,
+			    now < start ? "is not valid yet" : "has expired");
+	else
+		exam_report(exam, days < EXPIRY_WARNING_DAYS ? EXAM_WARNING : EXAM_OK,
+			    "%s is valid for %ld more days", path, days);
+	if (!is_valid || days < EXPIRY_WARNING_DAYS)
+		exam_mend(exam,
+			  "openssl x509 -x509toreq -copy_extensions copy -in %s -key %s  # and "
+			  "have this request signed",
+			  exam_quote(exam, path), exam_quote(exam, exam->config->api.key));
+}
+
+/* `run` opens it before it becomes `user`. */
+static bool
+is_closed_to_us(const char *path)
+{
+	return path != NULL && getuid() != 0 && access(path, R_OK) != 0 && errno == EACCES;
+}
+
+static void
+check_certificate(struct exam *exam)
+{
+	const struct config_api *api = &exam->config->api;
+	struct fault fault = {0};
+
+	if (is_closed_to_us(api->certificate) || is_closed_to_us(api->key)) {
+		exam_report(exam, EXAM_UNCHECKED,
+			    "the certificate and its key are closed to this user");
+		return;
+	}
+	struct listener *listener = listener_load(api, &fault);
+
+	if (listener != NULL) {
+		check_dates(exam, listener->certificate);
+	} else {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		exam_mend_key(exam, "api.tls");
+	}
+	listener_close(listener);
+}
+
+void
+reach_check_api(struct exam *exam)
+{
+	struct config_api api = exam->config->api;
+	struct fault fault = {0};
+
+	if (api.certificate != NULL)
+		check_certificate(exam);
+	api.certificate = NULL;
+	struct listener *listener = listener_open(&api, &fault);
+	int error = listener != NULL ? 0 : errno;
+
+	listener_close(listener);
+	if (error == 0 || (error == EADDRINUSE && exam->is_running)) {
+		exam_report(exam, EXAM_OK, "%s is %s", api.listen,
+			    error ? "in use, as the gateway is running" : "free");
+	} else if ((error == EADDRINUSE && exam->may_be_running) ||
+		   (error == EACCES && getuid() != 0)) {
+		exam_report(exam, EXAM_UNCHECKED, "%s", fault.text);
+	} else if (error == EADDRINUSE) {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		exam_mend(exam,
+			  "sudo ss -ltnp 'sport = :%u'  # and stop that, or change api.listen",
+			  api.port);
+	} else {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		exam_mend_key(exam, "api.listen");
+	}
+}
+
+/* False after reporting why the gateway could not use it. */
+static bool
+check_redis_file(struct exam *exam, const char *path, int mode)
+{
+	int error = path != NULL ? exam_access(exam, path, mode) : 0;
+
+	if (error == EXAM_UNKNOWN) {
+		exam_report(exam, EXAM_UNCHECKED, "whether the gateway may open %s", path);
+		return access(path, mode) == 0;
+	}
+	if (error != EACCES)
+		return true;
+	exam_report(exam, EXAM_FAULT, "the gateway may not open %s", path);
+	exam_mend_access(exam, path, mode & W_OK ? "rw" : "r");
+	return false;
+}
+
+/* As the feed does it, in a script, which is where an old server or a narrow ACL fails. */
+static bool
+ask_about_stream(struct link *link, struct fault *fault)
+{
+	const char *words[] = {"EVAL",
+			       "return redis.call('EXISTS', KEYS[1]) == 0 or redis.call('XINFO', "
+			       "'STREAM', KEYS[1])",
+			       "1", BATCH_STREAM};
+	redisReply *reply = link_call(link, COUNT_OF(words), words, fault);
+	bool has_answered = reply != NULL;
+
+	freeReplyObject(reply);
+	return has_answered;
+}
+
+static void
+mend_redis(struct exam *exam, const char *why)
+{
+	const char *host = exam->config->redis.host;
+	bool is_local = host == NULL || strcmp(host, "localhost") == 0 ||
+			strcmp(host, "::1") == 0 || strncmp(host, "127.", strlen("127.")) == 0;
+
+	if (is_local && strstr(why, "cannot connect") != NULL)
+		exam_mend(exam, "sudo systemctl start redis-server");
+	else if (strstr(why, "WRONGTYPE") != NULL)
+		exam_mend(exam, "redis-cli RENAME " BATCH_STREAM " " BATCH_STREAM
+				".old  # on that server");
+	else
+		exam_mend_key(exam, "redis");
+}
+
+void
+reach_check_redis(struct exam *exam)
+{
+	const struct config_redis *redis = &exam->config->redis;
+	struct fault fault = {0};
+
+	if (redis->host == NULL && redis->path == NULL) {
+		exam_report(exam, EXAM_OK, "none is configured");
+		return;
+	}
+	if (!check_redis_file(exam, redis->password_file, R_OK) ||
+	    !check_redis_file(exam, redis->path, R_OK | W_OK))
+		return;
+	struct link *link = link_create(redis, &fault);
+
+	if (link == NULL) {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		exam_mend(exam, "sudoedit %s", exam_quote(exam, redis->password_file));
+		return;
+	}
+	if (ask_about_stream(link, &fault)) {
+		exam_report(exam, EXAM_OK, "%s answers", link_name(link));
+	} else {
+		exam_report(exam, EXAM_FAULT, "%s: %s", link_name(link), fault.text);
+		mend_redis(exam, fault.text);
+	}
+	link_destroy(link);
+}
+
+static void
+check_hook(struct exam *exam, const struct config_hook *hook)
+{
+	const struct hook_source source = {exam->path, exam->config->state_dir, .is_trial = true};
+	const char *program = hook->command != NULL ? hook->command[0] : NULL;
+	struct fault fault = {0};
+	struct hook_plan *plan = hook_plan_first(&source, (struct config_hooks){hook, 1}, &fault);
+
+	if (plan != NULL) {
+		exam_report(exam, EXAM_OK, "'%s' has its %s", hook->name,
+			    program ? "program" : "files; nothing was sent to its URL");
+	} else if (is_closed_to_us(program) || is_closed_to_us(hook->secret_file) ||
+		   is_closed_to_us(hook->token_file) || is_closed_to_us(hook->ca_file)) {
+		exam_report(exam, EXAM_UNCHECKED, "the files of '%s' are closed to this user",
+			    hook->name);
+	} else {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		if (program != NULL && strchr(program, '/') != NULL && access(program, F_OK) == 0)
+			exam_mend(exam, "sudo chmod +x %s", exam_quote(exam, program));
+		else
+			exam_mend_key(exam, arena_format(&exam->arena, "the hook %s", hook->name));
+	}
+	hook_plan_free(plan);
+}
+
+void
+reach_check_hooks(struct exam *exam)
+{
+	const struct config_hooks *hooks = &exam->config->hooks;
+	const struct hook_source source = {exam->path, .user = exam->account.name};
+	const char *path = exam_quote(exam, exam->path);
+	struct fault fault = {0};
+	struct stat file;
+
+	if (hooks->count == 0) {
+		exam_report(exam, EXAM_OK, "none is configured");
+	} else if (stat(exam->path, &file) == 0 && !hook_plan_check_owner(&source, &file, &fault)) {
+		exam_report(exam, EXAM_FAULT, "%s", fault.text);
+		exam_mend(exam, "sudo chown root:%u %s && sudo chmod g=r,o-w %s", exam->account.gid,
+			  path, path);
+	}
+	for (uint32_t i = 0; i < hooks->count; i++)
+		check_hook(exam, &hooks->at[i]);
+}
