@@ -1,0 +1,82 @@
+"""A gateway whose cables end on one other machine, and a service manager's socket."""
+
+import shutil
+import socket
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from live.conftest import box, lab, namespaces  # noqa: F401
+from netlab.gateway import Gateway
+from netlab.namespace import Namespace
+from netlab.wait import until
+from netlab.wiring import cable
+from support.replay import binary
+
+
+@pytest.fixture
+def folder(namespaces):  # noqa: F811
+    """One that any user can enter."""
+    path = Path(tempfile.mkdtemp(prefix="sallyport-host-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def far(folder):
+    with closing(Namespace("far", folder)) as machine:
+        yield machine
+
+
+@pytest.fixture
+def gateway(folder, far):
+    """Not started. in0 and out0 are cabled to in1 and out1 on `far`."""
+    with closing(Gateway("gateway", folder, binary())) as gateway:
+        gateway.config["capacity"] = {"sandboxes": 100, "flows": 20000, "pins": 20000}
+        gateway.config["user"] = "nobody"
+        for side in ("in", "out"):
+            cable(gateway, f"{side}0", far, f"{side}1")
+        yield gateway
+        assert not gateway.running or gateway.stop() == 0
+        assert not gateway.sanitizer_reports()
+
+
+class Manager:
+    def __init__(self, listener, path):
+        self.listener, self.heard = listener, []
+        self.environment = {"NOTIFY_SOCKET": str(path), "WATCHDOG_USEC": "1000000"}
+
+    def listen(self):
+        """All the lines so far."""
+        try:
+            while True:
+                self.heard += self.listener.recv(4096, socket.MSG_DONTWAIT).decode().splitlines()
+        except BlockingIOError:
+            return self.heard
+
+    def await_line(self, line, times=1):
+        until(lambda: self.listen().count(line) >= times, line)
+
+    def await_pings(self, more):
+        self.await_line("WATCHDOG=1", self.listen().count("WATCHDOG=1") + more)
+
+    def states(self):
+        return [line for line in self.listen() if not line.startswith(("WATCHDOG", "MONOTONIC"))]
+
+
+@pytest.fixture
+def manager(folder, gateway):
+    """All that runs on the gateway's machine reports to it."""
+    path = folder / "notify"
+    gateway.sysctl("unix.max_dgram_qlen", 1000)
+    with ExitStack() as stack:
+        listener = stack.enter_context(gateway.new_socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        listener.settimeout(None)
+        listener.bind(str(path))
+        path.chmod(0o777)
+        manager = Manager(listener, path)
+        gateway.environment |= manager.environment
+        yield manager

@@ -1,0 +1,101 @@
+"""Readiness, and what ends a gateway."""
+
+import ctypes
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from control.redis import Redis
+from netlab.api import Api
+from netlab.wait import PATIENCE, until
+
+PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH, WAIT_ALL = 0x4206, 0x4207, 17, 0x40000000
+LONGER_THAN_THE_LIMIT = 12  # seconds
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def trace(request, thread):
+    assert libc.ptrace(request, thread, None, None) == 0, os.strerror(ctypes.get_errno())
+
+
+def freeze_worker(gateway, name):
+    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").iterdir()
+    [thread] = [int(task.name) for task in tasks if (task / "comm").read_text() == f"{name}\n"]
+    trace(PTRACE_SEIZE, thread)
+    trace(PTRACE_INTERRUPT, thread)
+    os.waitpid(thread, WAIT_ALL)
+    return thread
+
+
+def test_the_manager_hears_of_each_stage(gateway, manager):
+    gateway.launch()
+    manager.await_line("READY=1")
+    assert Api(gateway).ask("GET", "/healthz").status == 200
+    manager.await_pings(1)
+    assert gateway.reload("nonsense: 1").startswith("sallyport: reload refused")
+    manager.await_line("READY=1", 2)
+    assert gateway.stop() == 0
+    ready = ["READY=1", "STATUS=forwarding"]
+    reloading, stopping = ["RELOADING=1", "STATUS=reloading"], ["STOPPING=1", "STATUS=stopping"]
+    assert manager.states() == ready + reloading + ready + stopping
+
+
+def test_a_gateway_that_cannot_start_is_never_ready(gateway, manager):
+    gateway.config["api"] = {"listen": "192.0.2.1:8470", "insecure": True}
+    assert gateway.launch().process.wait(PATIENCE) == 2
+    assert manager.listen() == []
+
+
+def test_the_correlator_is_ready_without_redis_and_says_its_role(gateway, manager):
+    redis = Redis(gateway)
+    (gateway.home / "token").write_text("secret\n")
+    gateways = {"gw": {"url": "http://127.0.0.1:8470", "token_file": "token"}}
+    config = {"redis": gateway.config["redis"], "correlator": {"gateways": gateways}}
+    gateway.file.write_text(json.dumps(config))
+    correlator = gateway.spawn(gateway.binary, "correlate", "--config", gateway.file).process
+    manager.await_pings(1)
+    del gateway.environment["NOTIFY_SOCKET"]  # Redis would report too
+    redis.start()
+    manager.await_line("STATUS=active")
+    correlator.terminate()
+    assert correlator.wait(PATIENCE) == 0
+    roles = ["STATUS=waiting for Redis", "STATUS=active"]
+    assert manager.states() == ["READY=1", *roles, "STOPPING=1", "STATUS=stopping"]
+
+
+@pytest.mark.slow
+def test_a_stalled_worker_stops_the_pings_and_a_paused_process_lives_on(gateway, manager):
+    gateway.config["workers"] = 2
+    gateway.start()
+    api = Api(gateway)
+    thread = freeze_worker(gateway, "worker-1")
+    until(lambda: api.ask("GET", "/healthz").status == 503, "the worker to be missed")
+    time.sleep(0.5)
+    pings = manager.listen().count("WATCHDOG=1")
+    time.sleep(1)
+    assert manager.listen().count("WATCHDOG=1") == pings
+    trace(PTRACE_DETACH, thread)
+    manager.await_pings(2)
+
+    gateway.daemon.process.send_signal(signal.SIGSTOP)
+    time.sleep(LONGER_THAN_THE_LIMIT)
+    gateway.daemon.process.send_signal(signal.SIGCONT)
+    manager.await_pings(4)
+    assert gateway.stop() == 0
+
+
+@pytest.mark.slow
+def test_a_stuck_worker_ends_the_process_with_no_manager(gateway):
+    gateway.config["workers"] = 2
+    gateway.start()
+    thread = freeze_worker(gateway, "worker-1")
+    until(lambda: os.waitpid(thread, WAIT_ALL | os.WNOHANG)[0], "the process to end")
+    assert gateway.daemon.process.wait(PATIENCE) == 1
+    assert "worker 1 is stuck" in gateway.daemon.output
+    assert gateway.events(action="worker.stuck")
+    assert "policy drop" in gateway.run("nft", "list table netdev sallyport_in0")
