@@ -14,7 +14,7 @@ enum work_cost {
 	WORK_NAME = 200, /* judging or pinning one */
 	WORK_SEGMENT = 200, /* holding one */
 	WORK_DENIAL = 500, /* beyond those that get alerts of their own */
-	WORK_ANSWER = 500, /* to a lookup that is not forwarded */
+	WORK_ANSWER = 1500, /* to a lookup that is not forwarded */
 	WORK_CONNECTION = 2000, /* with its handshake and its record */
 	WORK_LOOKUP = 2000,
 	WORK_DECRYPTION = 3000,

@@ -10,7 +10,7 @@
 #define SANDBOXES 1000
 #define FLOWS 10000
 /* Long enough for the flooder to have spent what it may have saved up. */
-#define WARM_UP (1500 * MILLISECOND)
+#define WARM_UP (2 * SECOND)
 #define LAP (300 * MILLISECOND)
 #define LAPS 3
 #define ROUNDS_A_SCRIPT 400
