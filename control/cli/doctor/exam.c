@@ -109,7 +109,7 @@ exam_mend_access(struct exam *exam, const char *path, const char *rights)
 {
 	char *folder = arena_text(&exam->arena, path);
 
-	/* Who is stopped at one folder cannot see those below it, so each is judged by its mode. */
+	/* Below a closed folder every one fails, so those that are open to all are left out. */
 	while (strcmp(folder = dirname(folder), "/") != 0 && strcmp(folder, ".") != 0) {
 		struct stat status;
 

@@ -62,6 +62,8 @@ check_account(struct exam *exam)
 		exam_report(exam, EXAM_FAULT, "'%s' cannot read %s, so no reload would work", user,
 			    exam->path);
 		exam_mend_access(exam, exam->path, "r");
+	} else if (exam_access(exam, exam->path, R_OK) == EXAM_UNKNOWN) {
+		exam_report(exam, EXAM_UNCHECKED, "whether '%s' can read %s", user, exam->path);
 	} else {
 		exam_report(exam, EXAM_OK, "the gateway becomes '%s'", user);
 	}

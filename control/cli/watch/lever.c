@@ -1,7 +1,6 @@
 #include "cli/watch/lever.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -32,9 +31,10 @@ static bool
 detach(int socket)
 {
 	prctl(PR_SET_NAME, "sallyport-links");
-	return setsid() >= 0 && dup2(socket, STDIN_FILENO) >= 0 &&
-	       close_range(STDIN_FILENO + 1, UINT_MAX, 0) == 0 &&
-	       account_keep_only(CAP_NET_ADMIN) && confine_process(&(struct fault){0});
+	if (setsid() < 0 || dup2(socket, STDIN_FILENO) < 0)
+		return false;
+	closefrom(STDIN_FILENO + 1);
+	return account_keep_only(CAP_NET_ADMIN) && confine_process(&(struct fault){0});
 }
 
 static void

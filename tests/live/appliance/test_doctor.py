@@ -107,7 +107,7 @@ def test_bad_usage_or_configuration_exits_2(gateway):
 
 def test_the_rest_that_would_stop_run(gateway):
     gateway.journal.mkdir(parents=True)
-    segment = gateway.journal / f"events-{1:010}-{1:020}.jsonl"
+    segment = gateway.journal / f"events-{1:016}-{1:016}.jsonl"
     segment.touch()
     os.utime(segment, (time.time() + 7200,) * 2)
     tls = {"certificate": "absent.pem", "key": "absent.key"}

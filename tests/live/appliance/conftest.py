@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from live.conftest import box, lab, namespaces  # noqa: F401
 from netlab.gateway import Gateway
 from netlab.namespace import Namespace
 from netlab.wait import until
@@ -17,7 +16,7 @@ from support.replay import binary
 
 
 @pytest.fixture
-def folder(namespaces):  # noqa: F811
+def folder(namespaces):
     """One that any user can enter."""
     path = Path(tempfile.mkdtemp(prefix="sallyport-host-"))
     path.chmod(0o755)
