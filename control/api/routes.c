@@ -19,6 +19,8 @@
 
 #define SANDBOX "/v1/sandboxes/{id}"
 #define POLICY "/v1/policies/{name}"
+#define APPROVAL "/v1/approvals/{id}"
+#define INCIDENT "/v1/incidents/{id}"
 #define CONDITIONAL (ROUTE_IF_MATCH | ROUTE_ETAG)
 
 /* clang-format off */
@@ -27,6 +29,8 @@ const struct route routes[] = {
 	{"GET", "/metrics", ROLE_VIEWER, metrics_get},
 	{"GET", "/v1/openapi.json", ROLE_VIEWER, openapi_get},
 	{"GET", "/v1/status", ROLE_VIEWER, status_get},
+	{"GET", "/v1/overview", ROLE_VIEWER, overview_get, .parameters = WORDS("since")},
+	{"GET", "/v1/reasons", ROLE_VIEWER, overview_list_reasons},
 
 	{"GET", "/v1/sandboxes", ROLE_VIEWER, holdings_list_sandboxes,
 	 .parameters = WORDS("label", "policy", "status", "contained", "search", "limit", "cursor")},
@@ -39,6 +43,21 @@ const struct route routes[] = {
 	{"POST", SANDBOX "/release", ROLE_ADMIN, holdings_release, CONDITIONAL, .fields = WORDS("note")},
 	{"GET", SANDBOX "/report", ROLE_VIEWER, holdings_report},
 
+	{"POST", SANDBOX "/check", ROLE_RUNNER, checks_post_request, ROUTE_IF_MATCH,
+	 .fields = WORDS("url", "method", "size", "dry_run")},
+	{"POST", SANDBOX "/tool-calls", ROLE_RUNNER, checks_post_call, ROUTE_IF_MATCH,
+	 .document_limit = BODY_MEDIUM},
+
+	{"GET", "/v1/approvals", ROLE_VIEWER, checks_list_approvals,
+	 .parameters = WORDS("status", "sandbox", "limit", "cursor")},
+	{"POST", "/v1/approvals", ROLE_RUNNER, checks_ask_approval, ROUTE_IF_MATCH,
+	 .fields = WORDS("sandbox", "destination", "duration", "timeout", "why")},
+	{"GET", APPROVAL, ROLE_VIEWER, checks_get_approval},
+	{"POST", APPROVAL "/approve", ROLE_APPROVER, checks_approve,
+	 .fields = WORDS("note", "hash")},
+	{"POST", APPROVAL "/refuse", ROLE_APPROVER, checks_refuse,
+	 .fields = WORDS("note", "hash")},
+
 	{"GET", "/v1/lockdown", ROLE_VIEWER, holdings_get_lockdown},
 	{"POST", "/v1/lockdown", ROLE_ADMIN, holdings_lock_down, ROUTE_URGENT, .fields = WORDS("note")},
 	{"DELETE", "/v1/lockdown", ROLE_ADMIN, holdings_lift_lockdown, .fields = WORDS("note")},
@@ -47,6 +66,12 @@ const struct route routes[] = {
 	{"GET", POLICY, ROLE_VIEWER, holdings_get_policy},
 	{"PUT", POLICY, ROLE_ADMIN, holdings_put_policy, .document_limit = BODY_LARGE},
 	{"DELETE", POLICY, ROLE_ADMIN, holdings_remove_policy},
+	{"GET", POLICY "/text", ROLE_VIEWER, advice_get_text},
+	{"POST", POLICY "/preview", ROLE_VIEWER, advice_preview, .document_limit = BODY_MEDIUM},
+	{"POST", POLICY "/explain", ROLE_VIEWER, advice_explain, .document_limit = BODY_MEDIUM},
+	{"GET", POLICY "/suggestion", ROLE_VIEWER, advice_get_suggestion,
+	 .parameters = WORDS("sandbox", "label", "since", "until")},
+	{"POST", "/v1/remedy", ROLE_VIEWER, advice_find_remedy, .document_limit = BODY_MEDIUM},
 
 	{"GET", "/v1/flows", ROLE_VIEWER, holdings_list_flows,
 	 .parameters = WORDS("sandbox", "limit", "cursor")},
@@ -54,18 +79,34 @@ const struct route routes[] = {
 	 .parameters = WORDS(FILTER_PARAMETERS, "order", "limit", "cursor")},
 	{"GET", "/v1/events/stream", ROLE_VIEWER, stream_events,
 	 .parameters = WORDS(FILTER_PARAMETERS, "after")},
+	{"GET", "/v1/captures", ROLE_VIEWER, captures_export,
+	 .parameters = WORDS("sandbox", "generation", "flow", "incident", "since", "until", "filter",
+			     "format", "own")},
 
+	{"GET", "/v1/incidents", ROLE_VIEWER, incidents_serve_list,
+	 .parameters = WORDS("status", "sandbox", "cause", "limit", "cursor")},
+	{"POST", "/v1/incidents", ROLE_RUNNER, incidents_serve_detection,
+	 .fields = WORDS("summary", "key", "sandbox", "generation", "detector", "contain", "related",
+			 "evidence")},
+	{"GET", INCIDENT, ROLE_VIEWER, incidents_serve_one},
+	{"POST", INCIDENT "/close", ROLE_APPROVER, incidents_serve_review,
+	 .fields = WORDS("note")},
+	{"GET", INCIDENT "/events", ROLE_VIEWER, incidents_serve_events,
+	 .parameters = WORDS("limit", "cursor")},
+	{"GET", INCIDENT "/definitions", ROLE_VIEWER, incidents_serve_definitions},
+	{"GET", INCIDENT "/bundle", ROLE_VIEWER, bundles_serve},
+	{"GET", "/v1/bundle-key", ROLE_VIEWER, bundles_serve_key},
+
+	{"GET", "/v1/session", ROLE_VIEWER, access_get_session},
 	{"GET", "/v1/tokens", ROLE_ADMIN, access_list_tokens},
 	{"POST", "/v1/tokens", ROLE_ADMIN, access_create_token,
 	 .fields = WORDS("name", "role", "ttl", "expires_at")},
 	{"DELETE", "/v1/tokens/{name}", ROLE_ADMIN, access_revoke_token, ROUTE_URGENT},
 
-#include "api/checks.routes"
-#include "api/incidents.routes"
-#include "api/captures.routes"
-#include "api/bundles.routes"
-#include "api/advice.routes"
-#include "api/console.routes"
+	{"GET", "/", ROLE_VIEWER, console_page, ROUTE_PUBLIC},
+	{"GET", "/console.js", ROLE_VIEWER, console_script, ROUTE_PUBLIC},
+	{"GET", "/console.css", ROLE_VIEWER, console_styles, ROUTE_PUBLIC},
+	{"GET", "/icon.svg", ROLE_VIEWER, console_icon, ROUTE_PUBLIC},
 };
 /* clang-format on */
 
