@@ -2,7 +2,8 @@
 
 One thread has the sockets of both ends and polls them, so no wake-up is timed. The hellos are
 real but made beforehand, so no cryptography is either. That thread shares its core with the
-gateway's control threads, as no real client would, so a sample in which it lost the core is left out.
+gateway's control threads, as no real client would, so a sample in which it lost the core is
+left out.
 """
 
 import resource

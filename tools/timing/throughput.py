@@ -15,7 +15,7 @@ from .figures import Ratio
 TURNS = 6
 TURN_BYTES = 64_000_000
 TARGET = 0.9
-DIRECTIONS = {"upload": [], "download": ["--reverse"]}
+DIRECTIONS: dict[str, list[str]] = {"upload": [], "download": ["--reverse"]}
 
 # By driver, direction and forwarder: each turn's.
 Rates = dict[tuple[str, str, str], list[float]]
