@@ -132,8 +132,7 @@ add_pass(struct batch *batch, const char *chain)
 		 NFTA_IMMEDIATE_DATA, NFTA_DATA_VERDICT, NF_ACCEPT},
 	};
 	/* clang-format on */
-	struct nl_msg *message =
-		add_command(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_ACK, NFTA_RULE_TABLE);
+	struct nl_msg *message = add_command(batch, NFT_MSG_NEWRULE, NLM_F_CREATE, NFTA_RULE_TABLE);
 
 	nla_put_string(message, NFTA_RULE_CHAIN, chain);
 	struct nlattr *list = nla_nest_start(message, NFTA_RULE_EXPRESSIONS);
@@ -145,7 +144,7 @@ add_pass(struct batch *batch, const char *chain)
 
 /* Only the last command asks to be acknowledged, so the first answer is that or an error. */
 static void
-compose(struct batch *batch, const char *interface)
+compose(struct batch *batch, const char *interface, bool with_egress)
 {
 	snprintf(batch->table, sizeof(batch->table), TABLE_PREFIX "%s", interface);
 	add_message(batch, NFNL_MSG_BATCH_BEGIN, 0);
@@ -153,8 +152,11 @@ compose(struct batch *batch, const char *interface)
 	add_command(batch, NFT_MSG_DELTABLE, 0, NFTA_TABLE_NAME);
 	add_command(batch, NFT_MSG_NEWTABLE, 0, NFTA_TABLE_NAME);
 	add_chain(batch, "ingress", NF_NETDEV_INGRESS, interface);
-	add_chain(batch, "egress", NF_NETDEV_EGRESS, interface);
-	add_pass(batch, "egress");
+	if (with_egress) {
+		add_chain(batch, "egress", NF_NETDEV_EGRESS, interface);
+		add_pass(batch, "egress");
+	}
+	nlmsg_hdr(batch->messages[batch->count - 1])->nlmsg_flags |= NLM_F_ACK;
 	add_message(batch, NFNL_MSG_BATCH_END, 0);
 }
 
@@ -191,7 +193,7 @@ seal_interface(const struct device *device, const char *name, struct fault *faul
 {
 	struct batch batch = {0};
 
-	compose(&batch, name);
+	compose(&batch, name, !device->bypasses_qdisc);
 	int error = submit(&batch);
 
 	for (size_t i = 0; i < batch.count; i++)
