@@ -293,6 +293,7 @@ CONFIGURATION = mapping(
         sandbox=ref("port"),
         world=ref("port"),
         mtu=count("The MTU of both.", 1500, 16000),
+        mirror_link=flag("A link that is lost on one port is taken down on the other."),
     ),
     workers=count("Packet workers.", 1, 64),
     cores=several(count("A different CPU for each worker.", 0, 1023), 1),
