@@ -27,10 +27,17 @@ def unit_tests(report: Report, folder: Path) -> None:
             tally["failed"] = tally["failed"] or 1
 
 
-def python_tests(report: Report, folder: Path, suite: str, slow: bool) -> None:
+def python_tests(report: Report, folder: Path, suite: str, slow: bool, only: str = "") -> None:
     options = ["-q", "--tb=short", f"-n{PROCESSES[suite]}", *([] if slow else ["-m", "not slow"])]
     with report.step(f"{folder.name}: {suite}") as tally, tempfile.NamedTemporaryFile() as results:
-        pytest = [PYTHON, "-m", "pytest", *options, f"--junitxml={results.name}", f"tests/{suite}"]
+        pytest = [
+            PYTHON,
+            "-m",
+            "pytest",
+            *options,
+            f"--junitxml={results.name}",
+            f"tests/{suite}/{only}",
+        ]
         done = run(["env", f"SALLYPORT={folder / 'sallyport'}", *pytest])
         for case in ElementTree.fromstring(results.read() or "<none/>").iter("testcase"):
             marks = {child.tag for child in case}
