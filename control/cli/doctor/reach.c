@@ -122,10 +122,9 @@ check_redis_file(struct exam *exam, const char *path, int mode)
 static bool
 ask_about_stream(struct link *link, struct fault *fault)
 {
-	const char *words[] = {"EVAL",
-			       "return redis.call('EXISTS', KEYS[1]) == 0 or redis.call('XINFO', "
-			       "'STREAM', KEYS[1])",
-			       "1", BATCH_STREAM};
+	static const char script[] = "return redis.call('EXISTS', KEYS[1]) == 0 or "
+				     "redis.call('XINFO', 'STREAM', KEYS[1])";
+	const char *words[] = {"EVAL", script, "1", BATCH_STREAM};
 	redisReply *reply = link_call(link, COUNT_OF(words), words, fault);
 	bool has_answered = reply != NULL;
 
