@@ -108,22 +108,13 @@ take_errors(struct request *request, const char *field, struct reader *reader)
 	reader_finish(reader);
 }
 
-static const char *
-require_field(struct request *request, const char *field)
-{
-	const char *text = request_field(request, field, FIELD_MAX);
-
-	if (text == NULL)
-		request_fail(request, field, "is required");
-	return text != NULL ? text : "";
-}
-
 static void
 read_name(struct request *request, struct token *token)
 {
 	struct reader reader = {.arena = &request->arena};
 
-	snprintf(token->name, sizeof(token->name), "%s", require_field(request, "name"));
+	snprintf(token->name, sizeof(token->name), "%s",
+		 request_require(request, "name", FIELD_MAX) ?: "");
 	reader_check_name(&reader, NULL, token->name, TOKEN_NAME_SIZE - 1);
 	take_errors(request, "name", &reader);
 }
@@ -131,7 +122,7 @@ read_name(struct request *request, struct token *token)
 static enum role
 read_role(struct request *request)
 {
-	enum role role = tokens_role_named(require_field(request, "role"));
+	enum role role = tokens_role_named(request_require(request, "role", FIELD_MAX) ?: "");
 
 	if (role == ROLE_COUNT)
 		request_fail(request, "role", "must be viewer, runner, approver or admin");

@@ -1,34 +1,22 @@
 #include "api/bundles.h"
 
-#include <poll.h>
-
 #include "api/answer.h"
-#include "io/clock.h"
 #include "respond/bundle/bundle.h"
 
 #define BLOCK_SIZE (64 * KIB)
-/* How soon a bundle sees that its client, its token or the gateway has gone. */
-#define LOOK_TIME (100 * MILLISECOND)
 
 /* It lives in the request's arena. */
 struct handover {
 	struct request *request;
 	struct bundle *bundle; /* NULL once it has ended */
-	uint64_t next_look;
 };
 
 static bool
 is_wanted(void *context)
 {
-	struct handover *handover = context;
-	const struct request *request = handover->request;
-	struct pollfd hang_up = {request->socket, POLLRDHUP};
+	const struct handover *handover = context;
 
-	if (clock_now() < handover->next_look)
-		return true;
-	handover->next_look = clock_now() + LOOK_TIME;
-	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
-	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
+	return request_seems_wanted(handover->request);
 }
 
 static void

@@ -2,17 +2,13 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <poll.h>
 
 #include "api/answer.h"
 #include "api/query.h"
 #include "capture/exporter.h"
 #include "config/quantity.h"
-#include "io/clock.h"
 
 #define BLOCK_SIZE (64 * KIB)
-/* How soon an export sees that its client, its token or the gateway has gone. */
-#define LOOK_TIME (100 * MILLISECOND)
 
 /* It lives in the request's arena. */
 struct shipment {
@@ -20,21 +16,14 @@ struct shipment {
 	struct exporter_query query;
 	struct exporter *exporter; /* NULL once it has ended */
 	uint64_t stated; /* the lost packets in the headers */
-	uint64_t next_look;
 };
 
 static bool
 is_wanted(void *context)
 {
-	struct shipment *shipment = context;
-	const struct request *request = shipment->request;
-	struct pollfd hang_up = {request->socket, POLLRDHUP};
+	const struct shipment *shipment = context;
 
-	if (clock_now() < shipment->next_look)
-		return true;
-	shipment->next_look = clock_now() + LOOK_TIME;
-	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
-	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
+	return request_seems_wanted(shipment->request);
 }
 
 static void

@@ -15,30 +15,11 @@
 static const struct quantity sizes = {QUANTITY_SIZE, 0, QUANTITY_SIZE_MAX};
 static const struct quantity durations = {QUANTITY_DURATION, SECOND, DAY};
 
-/* NULL if it is left out or null. */
-static const json_t *
-find(const struct request *request, const char *field)
-{
-	const json_t *value = json_object_get(request->body.json, field);
-
-	return json_is_null(value) ? NULL : value;
-}
-
-static const char *
-require(struct request *request, const char *field, size_t max)
-{
-	const char *text = request_field(request, field, max);
-
-	if (text == NULL)
-		request_fail(request, field, "is required");
-	return text;
-}
-
 static uint64_t
 read_quantity(struct request *request, const char *field, struct quantity range, uint64_t fallback)
 {
 	struct reader reader = {.arena = &request->arena};
-	const json_t *value = find(request, field);
+	const json_t *value = request_value(request, field);
 	uint64_t quantity = quantity_read(&reader, value ? transcript_read(&reader, value) : NULL,
 					  range, fallback);
 
@@ -51,7 +32,7 @@ read_quantity(struct request *request, const char *field, struct quantity range,
 static struct checks_caller
 read_caller(struct request *request, const char *sandbox)
 {
-	const json_t *dry_run = find(request, "dry_run");
+	const json_t *dry_run = request_value(request, "dry_run");
 
 	if (dry_run != NULL && !json_is_boolean(dry_run))
 		request_fail(request, "dry_run", "must be true or false");
@@ -63,7 +44,7 @@ struct outcome
 checks_post_request(struct request *request)
 {
 	const struct checks_caller caller = read_caller(request, request->subject);
-	struct checks_request proposed = {.url = require(request, "url", URL_MAX)};
+	struct checks_request proposed = {.url = request_require(request, "url", URL_MAX)};
 
 	proposed.method = request_field(request, "method", TEXT_MAX);
 	proposed.size = read_quantity(request, "size", sizes, 0);
@@ -95,9 +76,9 @@ checks_post_call(struct request *request)
 {
 	check_call_fields(request);
 	const struct checks_caller caller = read_caller(request, request->subject);
-	struct checks_call call = {.tool = require(request, "tool", SIZE_MAX)};
+	struct checks_call call = {.tool = request_require(request, "tool", SIZE_MAX)};
 
-	call.parameters = find(request, "parameters");
+	call.parameters = request_value(request, "parameters");
 	call.source_file = request_field(request, "source_file", TEXT_MAX);
 	if (call.parameters != NULL && !json_is_object(call.parameters))
 		request_fail(request, "parameters", "must be an object");
@@ -126,8 +107,9 @@ struct outcome
 checks_ask_approval(struct request *request)
 {
 	const struct checks_caller caller =
-		read_caller(request, require(request, "sandbox", PROFILES_ID_MAX));
-	struct approvals_plea plea = {.destination = require(request, "destination", URL_MAX)};
+		read_caller(request, request_require(request, "sandbox", PROFILES_ID_MAX));
+	struct approvals_plea plea = {.destination =
+					      request_require(request, "destination", URL_MAX)};
 
 	plea.duration = read_quantity(request, "duration", durations, DURATION_DEFAULT);
 	plea.timeout = read_quantity(request, "timeout", durations, APPROVALS_TIMEOUT);

@@ -1,7 +1,5 @@
 #include "api/incidents.h"
 
-#include "api/answer.h"
-#include "api/filter.h"
 #include "api/query.h"
 #include "config/reader.h"
 #include "store/encoding.h"
@@ -14,11 +12,6 @@
 #define SANDBOX_MAX 128
 #define REVIEW_MAX 4096
 #define RELATED_NAME_MAX 256
-
-struct page {
-	struct answer_text text;
-	uint32_t count;
-};
 
 struct outcome
 incidents_serve_list(struct request *request)
@@ -49,15 +42,6 @@ read_text(struct request *request, const char *field, size_t max, bool is_requir
 	return text;
 }
 
-/* NULL if it is left out or null. */
-static json_t *
-read_value(struct request *request, const char *field)
-{
-	json_t *value = json_object_get(request->body.json, field);
-
-	return json_is_null(value) ? NULL : value;
-}
-
 static bool
 is_generation(const json_t *value)
 {
@@ -79,7 +63,7 @@ is_related(json_t *item)
 static const json_t *
 read_related(struct request *request)
 {
-	json_t *related = read_value(request, "related"), *item;
+	json_t *related = request_value(request, "related"), *item;
 	size_t i;
 
 	if (related != NULL &&
@@ -98,9 +82,9 @@ read_related(struct request *request)
 struct outcome
 incidents_serve_detection(struct request *request)
 {
-	const json_t *generation = read_value(request, "generation");
-	const json_t *contain = read_value(request, "contain");
-	const json_t *evidence = read_value(request, "evidence");
+	const json_t *generation = request_value(request, "generation");
+	const json_t *contain = request_value(request, "contain");
+	const json_t *evidence = request_value(request, "evidence");
 	const struct incidents_detection detection = {
 		.summary = read_text(request, "summary", SUMMARY_MAX, true),
 		.sandbox = read_text(request, "sandbox", SANDBOX_MAX, true),
@@ -138,46 +122,6 @@ incidents_serve_review(struct request *request)
 		return (struct outcome){0};
 	return incidents_review(request->services->incidents, &request->actor, request->subject,
 				note);
-}
-
-static void
-take_line(void *context, struct span line)
-{
-	struct page *page = context;
-
-	if (page->count++ > 0)
-		fputc(',', page->text.file);
-	fwrite(line.data, 1, line.length, page->text.file);
-}
-
-struct outcome
-incidents_serve_events(struct request *request)
-{
-	struct page page = {0};
-	struct place next = {0};
-	const struct history_search search = {
-		.cursor = filter_read_place(request, "cursor", query_text(request, "cursor")),
-		.limit = query_number(request, "limit", HISTORY_PAGE_MAX, PAGE_DEFAULT),
-		.take = take_line,
-		.context = &page,
-	};
-
-	if (request_is_refused(request))
-		return (struct outcome){0};
-	if (!answer_begin(&page.text))
-		return answer_no_memory();
-	fputs("{\"events\":[", page.text.file);
-	struct outcome outcome =
-		incidents_events(request->services->incidents, request->subject, &search, &next);
-
-	if (!outcome_is_good(outcome))
-		request_note(request, outcome);
-	if (next.seq == 0)
-		fputs("],\"next_cursor\":null}\n", page.text.file);
-	else
-		fprintf(page.text.file, "],\"next_cursor\":\"" FILTER_PLACE_FORMAT "\"}\n",
-			next.epoch, next.seq);
-	return answer_end(request, &page.text, "application/json");
 }
 
 struct outcome

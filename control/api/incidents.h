@@ -7,7 +7,6 @@ struct outcome incidents_serve_list(struct request *request);
 struct outcome incidents_serve_detection(struct request *request);
 struct outcome incidents_serve_one(struct request *request);
 struct outcome incidents_serve_review(struct request *request);
-struct outcome incidents_serve_events(struct request *request);
 struct outcome incidents_serve_definitions(struct request *request);
 
 void incidents_write_metrics(struct exposition *sheet);

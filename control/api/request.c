@@ -1,7 +1,10 @@
 #include "api/request.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <unistr.h>
+
+#include "io/clock.h"
 
 #define DECODED_MAX 1024
 
@@ -62,16 +65,52 @@ request_decode(struct request *request, const char *field, struct span text)
 	return request_is_refused(request) ? NULL : copy;
 }
 
+json_t *
+request_value(const struct request *request, const char *field)
+{
+	json_t *value = json_object_get(request->body.json, field);
+
+	return json_is_null(value) ? NULL : value;
+}
+
 const char *
 request_field(struct request *request, const char *field, size_t max)
 {
-	const json_t *value = json_object_get(request->body.json, field);
+	const json_t *value = request_value(request, field);
 
-	if (value == NULL || json_is_null(value))
+	if (value == NULL)
 		return NULL;
 	if (!json_is_string(value))
 		request_fail(request, field, "must be a string");
 	else if (json_string_length(value) > max)
 		request_fail(request, field, "is longer than %zu bytes", max);
 	return request_is_refused(request) ? NULL : json_string_value(value);
+}
+
+const char *
+request_require(struct request *request, const char *field, size_t max)
+{
+	const char *text = request_field(request, field, max);
+
+	if (text == NULL)
+		request_fail(request, field, "is required");
+	return text;
+}
+
+bool
+request_is_wanted(const struct request *request)
+{
+	struct pollfd hang_up = {request->socket, POLLRDHUP};
+
+	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
+	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
+}
+
+bool
+request_seems_wanted(struct request *request)
+{
+	if (clock_now() < request->next_look)
+		return true;
+	request->next_look = clock_now() + REQUEST_LOOK_TIME;
+	return request_is_wanted(request);
 }

@@ -18,6 +18,8 @@
 #define REQUEST_PARAMETERS_MAX 64
 #define REQUEST_STATUS_COUNT 600
 #define REQUEST_ALLOWED_SIZE sizeof("GET, HEAD, PUT, POST, DELETE")
+/* How soon a long answer sees that it is no longer wanted. */
+#define REQUEST_LOOK_TIME (100 * MILLISECOND)
 
 /* The rest of the gateway. Each outlives the server. */
 struct services {
@@ -68,6 +70,7 @@ struct request {
 	bool has_head;
 	bool is_unread; /* it was answered before its body was read */
 	bool is_stream;
+	uint64_t next_look;
 
 	const struct route *route;
 	const char *subject; /* the path's {id} or {name}, decoded */
@@ -96,8 +99,17 @@ bool request_fail_unknown(struct request *request, const char *field, const char
 const char *request_header(const struct request *request, const char *name);
 /* A copy without percent-encoding, or NULL after a refusal. */
 char *request_decode(struct request *request, const char *field, struct span text);
+/* A field of the body, or NULL if it is left out or null. */
+json_t *request_value(const struct request *request, const char *field);
 /* A string in the body, or NULL if the field is left out or null, or after a refusal. */
 const char *request_field(struct request *request, const char *field, size_t max);
+/* The same, but the request is refused without it. */
+const char *request_require(struct request *request, const char *field, size_t max);
+
+/* For a long answer: false once its client, its token or the gateway has gone. */
+bool request_is_wanted(const struct request *request);
+/* The same for a busy loop. It looks once in REQUEST_LOOK_TIME, and is true in between. */
+bool request_seems_wanted(struct request *request);
 
 static inline bool
 request_is_refused(const struct request *request)

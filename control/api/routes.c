@@ -91,7 +91,7 @@ const struct route routes[] = {
 	{"GET", INCIDENT, ROLE_VIEWER, incidents_serve_one},
 	{"POST", INCIDENT "/close", ROLE_APPROVER, incidents_serve_review,
 	 .fields = WORDS("note")},
-	{"GET", INCIDENT "/events", ROLE_VIEWER, incidents_serve_events,
+	{"GET", INCIDENT "/events", ROLE_VIEWER, search_incident_events,
 	 .parameters = WORDS("limit", "cursor")},
 	{"GET", INCIDENT "/definitions", ROLE_VIEWER, incidents_serve_definitions},
 	{"GET", INCIDENT "/bundle", ROLE_VIEWER, bundles_serve},

@@ -12,6 +12,7 @@
 struct page {
 	struct answer_text text;
 	uint32_t count;
+	struct place next;
 };
 
 static void
@@ -25,40 +26,71 @@ take_line(void *context, struct span line)
 }
 
 static void
-write_page(struct request *request, const struct history_search *search, FILE *file)
+read_paging(struct request *request, struct history_search *search, struct page *page)
 {
-	struct place next = {0};
+	search->cursor = filter_read_place(request, "cursor", query_text(request, "cursor"));
+	search->limit = query_number(request, "limit", HISTORY_PAGE_MAX, PAGE_DEFAULT);
+	search->take = take_line;
+	search->context = page;
+}
 
-	fputs("{\"events\":[", file);
-	if (!history_search(request->services->history, search, &next))
-		request_note(request,
-			     outcome_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, NULL,
-					     "cannot read the journal: %s", strerror(errno)));
-	if (next.epoch == 0 && next.seq == 0)
-		fputs("],\"next_cursor\":null}\n", file);
+static bool
+begin_page(struct page *page)
+{
+	if (!answer_begin(&page->text))
+		return false;
+	fputs("{\"events\":[", page->text.file);
+	return true;
+}
+
+static struct outcome
+end_page(struct request *request, struct page *page)
+{
+	if (page->next.epoch == 0 && page->next.seq == 0)
+		fputs("],\"next_cursor\":null}\n", page->text.file);
 	else
-		fprintf(file, "],\"next_cursor\":\"" FILTER_PLACE_FORMAT "\"}\n", next.epoch,
-			next.seq);
+		fprintf(page->text.file, "],\"next_cursor\":\"" FILTER_PLACE_FORMAT "\"}\n",
+			page->next.epoch, page->next.seq);
+	return answer_end(request, &page->text, "application/json");
 }
 
 struct outcome
 search_events(struct request *request)
 {
 	struct page page = {0};
-	const struct history_search search = {
+	struct history_search search = {
 		.filter = filter_read(request),
 		.newest_first = query_choice(request, "order", WORDS("asc", "desc")) == 1,
-		.cursor = filter_read_place(request, "cursor", query_text(request, "cursor")),
-		.limit = query_number(request, "limit", HISTORY_PAGE_MAX, PAGE_DEFAULT),
-		.take = take_line,
-		.context = &page,
 	};
 
+	read_paging(request, &search, &page);
 	if (request_is_refused(request))
 		return (struct outcome){0};
-	if (!answer_begin(&page.text))
+	if (!begin_page(&page))
 		return answer_no_memory();
 	estate_catch_up(request->services->estate);
-	write_page(request, &search, page.text.file);
-	return answer_end(request, &page.text, "application/json");
+	if (!history_search(request->services->history, &search, &page.next))
+		request_note(request,
+			     outcome_refusal(MHD_HTTP_SERVICE_UNAVAILABLE, NULL,
+					     "cannot read the journal: %s", strerror(errno)));
+	return end_page(request, &page);
+}
+
+struct outcome
+search_incident_events(struct request *request)
+{
+	struct page page = {0};
+	struct history_search search = {0};
+
+	read_paging(request, &search, &page);
+	if (request_is_refused(request))
+		return (struct outcome){0};
+	if (!begin_page(&page))
+		return answer_no_memory();
+	struct outcome outcome = incidents_events(request->services->incidents, request->subject,
+						  &search, &page.next);
+
+	if (!outcome_is_good(outcome))
+		request_note(request, outcome);
+	return end_page(request, &page);
 }

@@ -1,7 +1,6 @@
 #include "api/stream.h"
 
 #include <errno.h>
-#include <poll.h>
 
 #include "api/answer.h"
 #include "api/filter.h"
@@ -11,8 +10,6 @@
 #define LAST_EVENT_ID "Last-Event-ID"
 #define HEARTBEAT ": heartbeat\n\n"
 #define HEARTBEAT_TIME (5 * SECOND)
-/* How soon a stream sees that its client, its token or the gateway has gone. */
-#define LOOK_TIME (100 * MILLISECOND)
 #define BLOCK_SIZE (64 * KIB)
 
 /* It lives in the request's arena. */
@@ -24,16 +21,6 @@ struct stream {
 	struct span owed[3]; /* what is left of one message; the last is empty only if all are */
 	uint64_t next_heartbeat;
 };
-
-static bool
-is_wanted(const struct stream *stream)
-{
-	const struct request *request = stream->request;
-	struct pollfd hang_up = {request->socket, POLLRDHUP};
-
-	return !atomic_load(&request->server->is_stopping) && poll(&hang_up, 1, 0) <= 0 &&
-	       tokens_check(request->services->tokens, request->secret, &(struct token){0});
-}
 
 static bool
 owes(const struct stream *stream)
@@ -78,11 +65,11 @@ read_event(struct stream *stream, uint64_t patience)
 static size_t
 gather(struct stream *stream, char *block, size_t room)
 {
-	uint64_t end = clock_now() + LOOK_TIME;
+	uint64_t end = clock_now() + REQUEST_LOOK_TIME;
 	size_t length = pay(stream, block, room);
 
 	while (length < room && clock_now() < end &&
-	       read_event(stream, length == 0 ? LOOK_TIME : 0))
+	       read_event(stream, length == 0 ? REQUEST_LOOK_TIME : 0))
 		length += pay(stream, block + length, room - length);
 	return length;
 }
@@ -100,7 +87,7 @@ fill(void *context, uint64_t position, char *block, size_t room)
 			stream->owed[2] = span_of_text(HEARTBEAT);
 		length = gather(stream, block, room);
 		/* Afterwards, so that no event goes out that is younger than the token's end. */
-		if (!is_wanted(stream))
+		if (!request_is_wanted(stream->request))
 			return MHD_CONTENT_READER_END_OF_STREAM;
 	}
 	stream->next_heartbeat = clock_now() + HEARTBEAT_TIME;

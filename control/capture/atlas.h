@@ -1,4 +1,4 @@
-/* Which sandbox or network of a configuration an address belongs to. Immutable once made. */
+/* Which sandbox or network of a configuration an address belongs to. Any thread, once made. */
 #pragma once
 
 #include "config/config.h"

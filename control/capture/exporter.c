@@ -12,6 +12,7 @@
 #include "capture/stocktake.h"
 #include "capture/vault.h"
 #include "capture/writer.h"
+#include "config/member.h"
 #include "io/clock.h"
 
 #define STAGE_SIZE (64 * KIB)
@@ -45,7 +46,7 @@ static void
 aim(struct exporter_query *aimed, const struct exporter_query *query, const json_t *party)
 {
 	uint64_t generation = json_integer_value(json_object_get(party, "generation"));
-	const char *id = json_string_value(json_object_get(party, "sandbox"));
+	const char *id = member_text(party, "sandbox");
 	bool is_asked = query->generation_count == 0;
 
 	for (uint32_t i = 0; i < query->generation_count; i++)
@@ -64,7 +65,7 @@ exporter_aim_at(struct exporter_query *query, const json_t *incident)
 	struct exporter_query aimed = *query;
 
 	aimed.generation_count = 0;
-	aimed.incident = json_string_value(json_object_get(incident, "id"));
+	aimed.incident = member_text(incident, "id");
 	aim(&aimed, query, incident);
 	for (size_t i = 0; i < json_array_size(related); i++) {
 		const json_t *party = json_array_get(related, i);

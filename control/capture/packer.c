@@ -219,15 +219,11 @@ take_packet(struct packer *packer, struct shelf *shelf, const struct tap_entry *
 static void
 take_name(struct shelf *shelf, const struct tap_entry *entry)
 {
-	const uint8_t *mac = entry->sandbox.key.bytes;
 	char key[ADDRESS_TEXT_SIZE] = "";
 	char id[PARCEL_ID_MAX + 1];
 
-	if (entry->sandbox.is_network && entry->sandbox.by_mac)
-		snprintf(key, sizeof(key), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
-			 mac[3], mac[4], mac[5]);
-	else if (entry->sandbox.is_network)
-		address_format(&entry->sandbox.key, key);
+	if (entry->sandbox.is_network)
+		address_format_key(&entry->sandbox.key, entry->sandbox.by_mac, key);
 	int length = snprintf(id, sizeof(id), "%.*s%s%s", entry->length, entry->bytes,
 			      entry->sandbox.is_network ? "-" : "", key);
 

@@ -71,3 +71,15 @@ address_format_prefix(const struct prefix *prefix, char text[ADDRESS_TEXT_SIZE])
 		snprintf(text + used, ADDRESS_TEXT_SIZE - used, "/%d", length);
 	return text;
 }
+
+const char *
+address_format_key(const struct addr *key, bool is_mac, char text[ADDRESS_TEXT_SIZE])
+{
+	const uint8_t *mac = key->bytes;
+
+	if (!is_mac)
+		return address_format(key, text);
+	snprintf(text, ADDRESS_TEXT_SIZE, "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1], mac[2],
+		 mac[3], mac[4], mac[5]);
+	return text;
+}

@@ -89,9 +89,6 @@ check_key(struct reader *reader, const struct node *entry, const struct shape *s
 	if (reader_is_among(entry->key, shape->required) ||
 	    reader_is_among(entry->key, shape->optional))
 		return true;
-	if (reader_is_among(entry->key, shape->unsupported))
-		return reader_fail(reader, entry, "this version does not support '%s'; remove it",
-				   entry->key);
 	/* The line is the key's, and the path its mapping's. */
 	struct node place = *entry->parent;
 

@@ -26,7 +26,6 @@ struct reader {
 struct shape {
 	const char *const *required;
 	const char *const *optional;
-	const char *const *unsupported; /* by this version */
 };
 
 struct items {

@@ -260,7 +260,7 @@ run(void *context)
 		} else {
 			pause = recover(indexer);
 		}
-		struct timespec until = clock_timespec(clock_read(CLOCK_MONOTONIC) + pause);
+		struct timespec until = clock_deadline(pause);
 
 		sem_clockwait(&indexer->stop, CLOCK_MONOTONIC, &until);
 	}

@@ -191,3 +191,11 @@ deed_drop_nulls(json_t *body, const char *const *keys)
 			json_object_del(body, *keys);
 	}
 }
+
+struct outcome
+deed_blame(struct outcome refusal, const char *prefix, const char *key)
+{
+	json_object_set_new(refusal.body, "field",
+			    json_sprintf("%s%s%s", prefix, prefix[0] ? "." : "", key));
+	return refusal;
+}

@@ -39,3 +39,5 @@ struct outcome deed_read_statute(struct statute **result, const char *name, cons
 json_t *deed_without(const json_t *body, const char *const *keys);
 /* Removes those of the keys whose value is null. */
 void deed_drop_nulls(json_t *body, const char *const *keys);
+/* Returns `refusal`, with `key` of the body at `prefix` as its field. */
+struct outcome deed_blame(struct outcome refusal, const char *prefix, const char *key);

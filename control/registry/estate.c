@@ -6,6 +6,7 @@
 
 #include "config/address.h"
 #include "config/findings.h"
+#include "config/member.h"
 #include "io/clock.h"
 #include "registry/saver.h"
 #include "registry/succession.h"
@@ -109,7 +110,7 @@ resume(struct estate *estate)
 		roll_each(&estate->roll, abridge, NULL);
 	else
 		complain("cannot start from this file and", path,
-			 json_string_value(json_object_get(outcome.body, "error")));
+			 member_text(outcome.body, "error"));
 	json_decref(outcome.body);
 	return outcome_is_good(outcome);
 }

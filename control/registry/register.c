@@ -4,15 +4,8 @@
 #include "io/clock.h"
 #include "registry/change.h"
 #include "registry/report.h"
+#include "registry/runner.h"
 #include "registry/saver.h"
-
-static struct outcome
-refuse_at(struct outcome refusal, const char *prefix, const char *key)
-{
-	json_object_set_new(refusal.body, "field",
-			    json_sprintf("%s%s%s", prefix, prefix[0] ? "." : "", key));
-	return refusal;
-}
 
 static struct outcome
 check_id(const struct estate *estate, const char *id, const char *prefix)
@@ -21,9 +14,9 @@ check_id(const struct estate *estate, const char *id, const char *prefix)
 
 	if (network == NULL)
 		return STATE_GOOD;
-	return refuse_at(outcome_refusal(409, NULL, "the id '%s' is for network '%s' to give out",
-					 id, network->id),
-			 prefix, "id");
+	return deed_blame(outcome_refusal(409, NULL, "the id '%s' is for network '%s' to give out",
+					  id, network->id),
+			  prefix, "id");
 }
 
 /* `id` is that of the URL, or NULL. A good outcome leaves the deed's lease to be dropped. */
@@ -58,80 +51,12 @@ read_body(struct estate *estate, struct deed *deed, const json_t *body, const ch
 	return outcome;
 }
 
-static bool
-keeps_allow(const struct tenant *tenant, const struct deed *deed)
-{
-	if (tenant == NULL || tenant->allow->count == 0)
-		return false;
-	json_t *old = json_loads(tenant->definition, 0, NULL);
-	json_t *new = json_loads(deed->definition, 0, NULL);
-	bool is_same = json_equal(json_object_get(old, "allow"), json_object_get(new, "allow"));
-
-	json_decref(old);
-	json_decref(new);
-	return is_same;
-}
-
-static bool
-has_prefix(const struct profile *profile, const struct prefix *prefix)
-{
-	for (uint32_t i = 0; i < profile->address_count; i++) {
-		if (profile->addresses[i].length == prefix->length &&
-		    addr_equal(&profile->addresses[i].addr, &prefix->addr))
-			return true;
-	}
-	return false;
-}
-
-/* The first key that changes whose frames are the sandbox's, or NULL. */
-static const char *
-moved_key(const struct profile *old, const struct profile *new)
-{
-	for (uint32_t i = 0; i < old->address_count; i++) {
-		if (!has_prefix(new, &old->addresses[i]))
-			return "addresses";
-	}
-	if (old->address_count != new->address_count)
-		return "addresses";
-	if (old->vlan != new->vlan)
-		return "vlan";
-	if (old->has_mac != new->has_mac ||
-	    (old->has_mac && memcmp(old->mac, new->mac, MAC_SIZE) != 0))
-		return "mac";
-	return NULL;
-}
-
-/* A move would give an admin's or approver's rules to another machine, or let a contained one go.
- */
-static struct outcome
-check_runner(const struct tenant *tenant, const struct deed *deed, const char *prefix)
-{
-	bool has_allow = deed->allow->count > 0;
-
-	if (has_allow && !keeps_allow(tenant, deed))
-		return refuse_at(
-			outcome_refusal(403, NULL,
-					"only an admin sets or changes a sandbox's 'allow'"),
-			prefix, "allow");
-	const char *key = tenant != NULL ? moved_key(tenant->profile, deed->profile) : NULL;
-
-	if (key != NULL && tenant->permitted_until > clock_now())
-		return outcome_refusal(403, key,
-				       "only an admin changes the '%s' of a sandbox that has an "
-				       "approved destination",
-				       key);
-	if (key == NULL || (!has_allow && tenant->standing.contained_cause == CAUSE_NONE))
-		return STATE_GOOD;
-	return outcome_refusal(403, key, "only an admin changes the '%s' of a sandbox that %s", key,
-			       has_allow ? "has its own 'allow'" : "is contained");
-}
-
 /* `tenant` is NULL for a new one. */
 static struct outcome
 add_step(struct change *change, const struct actor *actor, struct tenant *tenant,
 	 const struct deed *deed, const char *prefix)
 {
-	struct outcome outcome = actor->is_admin ? STATE_GOOD : check_runner(tenant, deed, prefix);
+	struct outcome outcome = actor->is_admin ? STATE_GOOD : runner_check(tenant, deed, prefix);
 
 	if (!outcome_is_good(outcome))
 		return outcome;
@@ -267,9 +192,9 @@ add_new(struct change *change, const struct actor *actor, const json_t *body,
 	pthread_mutex_unlock(&estate->lock);
 	if (is_taken || dictionary_find(ids, id) != NULL)
 		outcome =
-			refuse_at(outcome_refusal(409, NULL, "sandbox '%s' %s", id,
-						  is_taken ? "exists already" : "is listed twice"),
-				  prefix, "id");
+			deed_blame(outcome_refusal(409, NULL, "sandbox '%s' %s", id,
+						   is_taken ? "exists already" : "is listed twice"),
+				   prefix, "id");
 	else
 		outcome = add_step(change, actor, NULL, &deed, prefix);
 	if (outcome_is_good(outcome))

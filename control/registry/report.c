@@ -1,5 +1,6 @@
 #include "registry/report.h"
 
+#include "config/member.h"
 #include "io/clock.h"
 #include "registry/flows.h"
 #include "registry/inspect.h"
@@ -17,7 +18,7 @@ complete(struct estate *estate, json_t *report, json_t *open_flows, bool is_whol
 		    json_is_true(json_object_get(report, "complete"));
 	history_refresh(estate->history);
 	json_t *summary = history_summarise(
-		estate->history, json_string_value(json_object_get(report, "id")),
+		estate->history, member_text(report, "id"),
 		json_integer_value(json_object_get(report, "generation")), open_flows);
 
 	/* A removal has happened by now, so a journal that cannot be read must not refuse it. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "config/member.h"
 #include "config/profiles.h"
 #include "io/clock.h"
 
@@ -11,7 +12,7 @@
 bool
 state_lock(pthread_mutex_t *mutex)
 {
-	struct timespec until = clock_timespec(clock_read(CLOCK_MONOTONIC) + LOCK_PATIENCE);
+	struct timespec until = clock_deadline(LOCK_PATIENCE);
 
 	return pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &until) == 0;
 }
@@ -58,7 +59,7 @@ state_unconfirmed(void)
 bool
 estate_is_unconfirmed(struct outcome outcome)
 {
-	const char *error = json_string_value(json_object_get(outcome.body, "error"));
+	const char *error = member_text(outcome.body, "error");
 
 	return error != NULL && strcmp(error, UNCONFIRMED) == 0;
 }

@@ -162,14 +162,9 @@ tenant_account(const struct standing *standing, const struct rule *rule)
 char *
 tenant_network_id(const struct profile *network, const struct addr *key)
 {
-	const uint8_t *mac = key->bytes;
 	char text[ADDRESS_TEXT_SIZE];
 	char *id;
 
-	if (network->by_mac)
-		snprintf(text, sizeof(text), "%02x:%02x:%02x:%02x:%02x:%02x", mac[0], mac[1],
-			 mac[2], mac[3], mac[4], mac[5]);
-	else
-		address_format(key, text);
+	address_format_key(key, network->by_mac, text);
 	return arena_require(asprintf(&id, "%s-%s", network->id, text) < 0 ? NULL : id);
 }

@@ -3,20 +3,19 @@
 #include <inttypes.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "config/address.h"
-#include "config/reader.h"
 
 const char *const encoding_piece_names[] = {"core", "tallies", "pins", "violations", NULL};
 
-static const char *const statuses[] = {
+const char *const encoding_status_names[] = {
 	[STATUS_SECURE] = "secure",
 	[STATUS_WARNING] = "warning",
 	[STATUS_COMPROMISED] = "compromised",
 	NULL,
 };
-static const char *const causes[] = {
+const char *const encoding_cause_names[] = {
 	[CAUSE_NONE] = "",
 	[CAUSE_VIOLATION] = "violation",
 	[CAUSE_BUDGET] = "budget",
@@ -28,7 +27,7 @@ static const char *const causes[] = {
 	[CAUSE_DETECTOR] = "detector",
 	NULL,
 };
-static const char *const kinds[] = {
+const char *const encoding_kind_names[] = {
 	[TALLY_ACCOUNT] = "account",
 	[TALLY_CONNECTIONS] = "connections",
 	[TALLY_WILDCARD_NAME] = "wildcard_name",
@@ -38,13 +37,13 @@ static const char *const kinds[] = {
 const char *
 encoding_status(enum sandbox_status status)
 {
-	return statuses[status];
+	return encoding_status_names[status];
 }
 
 const char *
 encoding_cause(enum sandbox_cause cause)
 {
-	return causes[cause];
+	return encoding_cause_names[cause];
 }
 
 json_t *
@@ -116,8 +115,8 @@ write_containment(const struct standing *standing, int64_t clock_offset)
 {
 	if (standing->contained_cause == CAUSE_NONE)
 		return json_null();
-	return json_pack("{ss ss sI}", "cause", causes[standing->contained_cause], "reason",
-			 reason_name(standing->contained_reason), "at",
+	return json_pack("{ss ss sI}", "cause", encoding_cause_names[standing->contained_cause],
+			 "reason", reason_name(standing->contained_reason), "at",
 			 (json_int_t)standing->contained_at + clock_offset);
 }
 
@@ -127,7 +126,7 @@ write_core(const struct standing *standing, int64_t clock_offset)
 	return json_pack(
 		"{sI sI ss so so so so so*}", "start", (json_int_t)standing->start + clock_offset,
 		"last_seen", (json_int_t)standing->last_seen + clock_offset, "status",
-		statuses[standing->status], "containment",
+		encoding_status_names[standing->status], "containment",
 		write_containment(standing, clock_offset), "upload",
 		write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
 		write_budget(&standing->budgets[SIDE_WORLD]), "network", write_network(standing),
@@ -138,8 +137,9 @@ write_core(const struct standing *standing, int64_t clock_offset)
 static json_t *
 write_tally(const struct standing_tally *tally)
 {
-	json_t *json = json_pack("{so ss sI}", "id", json_sprintf("%016" PRIx64, tally->id), "kind",
-				 kinds[tally->kind], "count", (json_int_t)tally->count);
+	json_t *json =
+		json_pack("{so ss sI}", "id", json_sprintf("%016" PRIx64, tally->id), "kind",
+			  encoding_kind_names[tally->kind], "count", (json_int_t)tally->count);
 
 	if (tally->kind == TALLY_ACCOUNT) {
 		json_object_set_new(json, "upload", write_budget(&tally->budgets[SIDE_SANDBOX]));
@@ -184,216 +184,4 @@ encoding_write(const struct standing *standing, enum encoding_piece piece, int64
 		return list;
 	json_decref(list);
 	return NULL;
-}
-
-static bool
-read_number(const json_t *map, const char *key, uint64_t *number)
-{
-	const json_t *json = json_object_get(map, key);
-
-	*number = json_is_null(json) ? UNLIMITED : (uint64_t)json_integer_value(json);
-	return json_is_null(json) || (json_is_integer(json) && json_integer_value(json) >= 0);
-}
-
-static bool
-read_time(const json_t *map, const char *key, int64_t clock_offset, uint64_t *time)
-{
-	const json_t *json = json_object_get(map, key);
-	int64_t on_clock;
-
-	if (!json_is_integer(json) ||
-	    __builtin_sub_overflow(json_integer_value(json), clock_offset, &on_clock))
-		return false;
-	*time = on_clock < 0 ? 0 : on_clock;
-	return true;
-}
-
-/* Its index, or -1. */
-static int
-read_word(const json_t *map, const char *key, const char *const *words)
-{
-	const char *word = json_string_value(json_object_get(map, key));
-
-	return word == NULL ? -1 : reader_index_of(word, words);
-}
-
-static bool
-read_reason(const json_t *map, enum reason *reason)
-{
-	const char *word = json_string_value(json_object_get(map, "reason"));
-
-	for (*reason = REASON_NONE; word != NULL && *reason < REASON_COUNT; ++*reason) {
-		if (strcmp(word, reason_name(*reason)) == 0)
-			return true;
-	}
-	return false;
-}
-
-static bool
-read_address(const json_t *json, struct addr *addr)
-{
-	return json_is_string(json) && address_parse(json_string_value(json), addr);
-}
-
-static bool
-read_name(const json_t *json, char **name)
-{
-	size_t length = json_string_length(json);
-	struct base64_decode_ctx context;
-
-	if (!json_is_string(json))
-		return json == NULL || json_is_null(json);
-	*name = arena_require(calloc(1, BASE64_DECODE_LENGTH(length) + 1));
-	base64_decode_init(&context);
-	return base64_decode_update(&context, &length, (uint8_t *)*name, length,
-				    json_string_value(json)) &&
-	       base64_decode_final(&context) && length <= NAME_LENGTH_MAX;
-}
-
-static bool
-read_hex(const json_t *json, uint8_t *bytes, size_t size)
-{
-	struct base16_decode_ctx context;
-	size_t length;
-
-	base16_decode_init(&context);
-	return json_string_length(json) == 2 * size &&
-	       base16_decode_update(&context, &length, bytes, 2 * size, json_string_value(json)) &&
-	       length == size;
-}
-
-static bool
-read_budget(const json_t *json, struct standing_budget *budget)
-{
-	return read_number(json, "spent", &budget->spent) &&
-	       read_number(json, "reserved", &budget->reserved) &&
-	       read_number(json, "limit", &budget->limit) &&
-	       read_number(json, "wanted", &budget->wanted);
-}
-
-static bool
-read_budgets(const json_t *map, struct standing_budget budgets[SIDE_COUNT])
-{
-	return read_budget(json_object_get(map, "upload"), &budgets[SIDE_SANDBOX]) &&
-	       read_budget(json_object_get(map, "download"), &budgets[SIDE_WORLD]);
-}
-
-static void *
-make_list(const json_t *list, size_t size, uint32_t *count)
-{
-	*count = json_array_size(list);
-	return arena_require(calloc(*count + 1, size));
-}
-
-static bool
-read_network(const json_t *json, struct standing *standing)
-{
-	const char *name = json_string_value(json_object_get(json, "name"));
-	const json_t *list = json_object_get(json, "addresses");
-
-	if (name == NULL || !json_is_array(list) || json_array_size(list) > PROFILE_ADDRESSES_MAX)
-		return json_is_null(json);
-	standing->network = arena_require(strdup(name));
-	standing->addresses = make_list(list, sizeof(struct addr), &standing->address_count);
-	for (uint32_t i = 0; i < standing->address_count; i++) {
-		if (!read_address(json_array_get(list, i), &standing->addresses[i]))
-			return false;
-	}
-	return read_hex(json_object_get(json, "key"), standing->key.bytes, sizeof(standing->key));
-}
-
-static bool
-read_containment(const json_t *json, struct standing *standing, int64_t clock_offset)
-{
-	int cause = read_word(json, "cause", causes);
-
-	if (cause <= CAUSE_NONE)
-		return json_is_null(json);
-	standing->contained_cause = cause;
-	return read_reason(json, &standing->contained_reason) &&
-	       read_time(json, "at", clock_offset, &standing->contained_at);
-}
-
-static bool
-read_core(const json_t *json, struct standing *standing, int64_t clock_offset)
-{
-	int status = read_word(json, "status", statuses);
-	/* It is left out while it is 0. */
-	json_int_t tool_violations = json_integer_value(json_object_get(json, "tool_violations"));
-
-	standing->status = status;
-	standing->tool_violations = least(tool_violations, INT32_MAX);
-	return status >= 0 && tool_violations >= 0 &&
-	       read_time(json, "start", clock_offset, &standing->start) &&
-	       read_time(json, "last_seen", clock_offset, &standing->last_seen) &&
-	       read_containment(json_object_get(json, "containment"), standing, clock_offset) &&
-	       read_budgets(json, standing->budgets) &&
-	       read_network(json_object_get(json, "network"), standing);
-}
-
-static bool
-read_tally(const json_t *json, struct standing_tally *tally)
-{
-	int kind = read_word(json, "kind", kinds);
-
-	if (kind < 0 ||
-	    !read_hex(json_object_get(json, "id"), (uint8_t *)&tally->id, sizeof(tally->id)))
-		return false;
-	tally->id = be64toh(tally->id);
-	tally->kind = kind;
-	return read_number(json, "count", &tally->count) &&
-	       (kind != TALLY_ACCOUNT || read_budgets(json, tally->budgets));
-}
-
-static bool
-read_pin(const json_t *json, struct standing_pin *pin)
-{
-	return read_name(json_object_get(json, "name"), &pin->name) && pin->name != NULL &&
-	       read_name(json_object_get(json, "alias"), &pin->alias) &&
-	       (pin->alias != NULL || read_address(json_object_get(json, "address"), &pin->addr));
-}
-
-static bool
-read_violation(const json_t *json, struct standing_violation *violation)
-{
-	uint64_t port;
-
-	if (!read_number(json, "port", &port) || port > UINT16_MAX)
-		return false;
-	violation->port = port;
-	return read_reason(json, &violation->reason) &&
-	       read_name(json_object_get(json, "name"), &violation->name) &&
-	       read_address(json_object_get(json, "address"), &violation->addr);
-}
-
-bool
-encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json,
-	      int64_t clock_offset)
-{
-	bool ok = json_is_array(json);
-
-	switch (piece) {
-	case PIECE_TALLIES:
-		standing->parts |= PART_TALLIES;
-		standing->tallies =
-			make_list(json, sizeof(*standing->tallies), &standing->tally_count);
-		for (uint32_t i = 0; ok && i < standing->tally_count; i++)
-			ok = read_tally(json_array_get(json, i), &standing->tallies[i]);
-		return ok;
-	case PIECE_PINS:
-		standing->parts |= PART_PINS;
-		standing->pins = make_list(json, sizeof(*standing->pins), &standing->pin_count);
-		for (uint32_t i = 0; ok && i < standing->pin_count; i++)
-			ok = read_pin(json_array_get(json, i), &standing->pins[i]);
-		return ok;
-	case PIECE_VIOLATIONS:
-		standing->parts |= PART_VIOLATIONS;
-		standing->violations =
-			make_list(json, sizeof(*standing->violations), &standing->violation_count);
-		for (uint32_t i = 0; ok && i < standing->violation_count; i++)
-			ok = read_violation(json_array_get(json, i), &standing->violations[i]);
-		return ok;
-	default:
-		return read_core(json, standing, clock_offset);
-	}
 }

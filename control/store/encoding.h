@@ -15,6 +15,10 @@ enum encoding_piece {
 };
 
 extern const char *const encoding_piece_names[PIECE_COUNT + 1];
+/* Each is indexed by its enum, and ends in NULL. */
+extern const char *const encoding_status_names[];
+extern const char *const encoding_cause_names[];
+extern const char *const encoding_kind_names[];
 
 bool encoding_has(const struct standing *standing, enum encoding_piece piece);
 /* `clock_offset`, added to a standing's times, gives nanoseconds since 1970. */

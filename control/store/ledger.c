@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "config/reader.h"
 
 /* It takes `json`. The text is the caller's to free. */
@@ -148,7 +149,7 @@ ledger_each_sandbox(struct store *store, int64_t clock_offset,
 			.id = store_column_text(rows, 1),
 			.source = store_column_text(rows, 2),
 			.definition = store_column_text(rows, 3),
-			.note = json_string_value(json_object_get(core, "note")),
+			.note = member_text(core, "note"),
 			.standing = &standing,
 		};
 

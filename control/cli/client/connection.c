@@ -5,6 +5,7 @@
 
 #include "cli/client/transfer.h"
 #include "cli/usage.h"
+#include "config/member.h"
 
 #define ID_SIZE 64
 
@@ -78,8 +79,8 @@ connection_query(struct connection *connection, const char *path, const char *ke
 static void
 say_refusal(struct connection *connection, long status, const json_t *answer)
 {
-	const char *error = json_string_value(json_object_get(answer, "error"));
-	const char *field = json_string_value(json_object_get(answer, "field"));
+	const char *error = member_text(answer, "error");
+	const char *field = member_text(answer, "field");
 	size_t count = json_array_size(json_object_get(answer, "errors"));
 
 	if (error != NULL && field != NULL && strncmp(error, field, strlen(field)) == 0)
@@ -147,7 +148,7 @@ connection_pages(struct connection *connection, const char *path, const char *ke
 	for (const char *next = path; next != NULL;) {
 		json_t *page = connection_call(connection, &(struct call){.path = next});
 		const json_t *items = json_object_get(page, key);
-		const char *cursor = json_string_value(json_object_get(page, "next_cursor"));
+		const char *cursor = member_text(page, "next_cursor");
 		bool good = json_is_array(items);
 		bool wanted = good;
 

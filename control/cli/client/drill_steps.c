@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/client/drill.h"
+#include "config/member.h"
 #include "io/clock.h"
 
 #define POLL_TIME (5 * MILLISECOND)
@@ -82,7 +83,7 @@ find_policy(struct drill *drill)
 
 		if (answer == NULL)
 			return false;
-		drill->policy = json_string_value(json_object_get(first, "name"));
+		drill->policy = member_text(first, "name");
 	}
 	if (drill->policy != NULL)
 		return true;

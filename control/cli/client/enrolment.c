@@ -4,6 +4,7 @@
 
 #include "cli/client/definition.h"
 #include "cli/client/errand.h"
+#include "config/member.h"
 
 struct enrolment {
 	struct errand errand;
@@ -99,7 +100,7 @@ load(struct enrolment *enrolment)
 static const char *
 path_of(struct errand *errand, const json_t *sandbox)
 {
-	const char *id = errand->name ?: json_string_value(json_object_get(sandbox, "id"));
+	const char *id = errand->name ?: member_text(sandbox, "id");
 
 	if (id != NULL && id[0] != '\0')
 		return connection_path(errand->connection, "sandboxes", id, "");

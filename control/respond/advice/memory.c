@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/arena.h"
+#include "config/member.h"
 #include "config/outcome.h"
 
 json_t *
@@ -70,7 +71,7 @@ memory_add(json_t *object, const char *key, uint64_t amount)
 const char *
 memory_text(const json_t *object, const char *key)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	const char *text = member_text(object, key);
 
 	return text != NULL ? text : "";
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "config/member.h"
 #include "respond/hooks/hook_queue.h"
 #include "respond/hooks/hook_wire.h"
 
@@ -22,7 +23,7 @@ hook_helper_run(int socket, const struct hook_plan *plan)
 		_exit(EXIT_FAILURE);
 	}
 	for (json_t *message; is_good && (message = hook_wire_receive(socket)) != NULL;) {
-		const char *stored = json_string_value(json_object_get(message, "stored"));
+		const char *stored = member_text(message, "stored");
 
 		if (stored != NULL) {
 			hook_queue_note_stored(queue, stored);

@@ -1,12 +1,7 @@
 #include "respond/incident/desk.h"
 
+#include "config/member.h"
 #include "respond/incident/wording.h"
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 void
 desk_touch(struct incidents *incidents, struct incident *incident)
@@ -50,7 +45,8 @@ give_id(struct incidents *incidents, json_t *document, uint64_t generation, uint
 	const char *id;
 
 	for (uint64_t salt = 0;
-	     (id = text_of(document, "id")) == NULL || docket_find(&incidents->docket, id); salt++)
+	     (id = member_text(document, "id")) == NULL || docket_find(&incidents->docket, id);
+	     salt++)
 		json_object_set_new(document, "id",
 				    story_id(incidents->with.gateway, generation, at, salt));
 }
@@ -64,8 +60,8 @@ desk_open(struct incidents *incidents, const struct story_opening *opening,
 	uint64_t generation = json_integer_value(json_object_get(opening->facts, "generation"));
 	json_t *document = story_open(opening);
 	struct incident model = {
-		.sandbox = (char *)text_of(document, "sandbox"),
-		.key = (char *)text_of(document, "key"),
+		.sandbox = (char *)member_text(document, "sandbox"),
+		.key = (char *)member_text(document, "key"),
 		.cause = opening->containment ? opening->containment->contained_cause
 					      : CAUSE_DETECTOR,
 		.flags = INCIDENT_OPEN | (opening->containment ? contained : 0),
@@ -76,7 +72,7 @@ desk_open(struct incidents *incidents, const struct story_opening *opening,
 	};
 
 	give_id(incidents, document, generation, opening->at);
-	snprintf(model.id, sizeof(model.id), "%s", text_of(document, "id"));
+	snprintf(model.id, sizeof(model.id), "%s", member_text(document, "id"));
 	if (profile != NULL)
 		lease_take(profile->lease);
 	struct incident *incident = docket_add(&incidents->docket, &model, generation);

@@ -1,24 +1,18 @@
 #include "respond/incident/herald.h"
 
+#include "config/member.h"
+#include "config/profiles.h"
 #include "events/bulletin.h"
 
-#define LABELS_MAX 32
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
 static uint32_t
-read_labels(const json_t *incident, struct tag labels[LABELS_MAX])
+read_labels(const json_t *incident, struct tag labels[PROFILES_LABELS_MAX])
 {
 	uint32_t count = 0;
 	const char *key;
 	json_t *value;
 
 	json_object_foreach(json_object_get(incident, "labels"), key, value) {
-		if (count < LABELS_MAX && json_is_string(value))
+		if (count < PROFILES_LABELS_MAX && json_is_string(value))
 			labels[count++] = (struct tag){key, json_string_value(value)};
 	}
 	return count;
@@ -41,7 +35,8 @@ abridge(const json_t *incident, bool with_hooks)
 			json_object_set(detail, keys[i], value);
 	}
 	json_array_foreach(json_object_get(incident, "hooks"), i, value)
-		json_object_set(hooks, text_of(value, "name"), json_object_get(value, "status"));
+		json_object_set(hooks, member_text(value, "name"),
+				json_object_get(value, "status"));
 	if (with_hooks && json_object_size(hooks) > 0)
 		json_object_set(detail, "hooks", hooks);
 	json_decref(hooks);
@@ -51,16 +46,16 @@ abridge(const json_t *incident, bool with_hooks)
 void
 herald_announce(struct journal *journal, const json_t *incident, const char *action)
 {
-	struct tag labels[LABELS_MAX];
+	struct tag labels[PROFILES_LABELS_MAX];
 	json_t *detail = abridge(incident, strcmp(action, "opened") != 0);
 	const struct bulletin bulletin = {
 		.type = "incident",
 		.detail = detail,
-		.sandbox = text_of(incident, "sandbox"),
+		.sandbox = member_text(incident, "sandbox"),
 		.generation = json_integer_value(json_object_get(incident, "generation")),
 		.labels = labels,
 		.label_count = read_labels(incident, labels),
-		.policy = text_of(incident, "policy"),
+		.policy = member_text(incident, "policy"),
 		.action = action,
 	};
 
@@ -71,12 +66,12 @@ herald_announce(struct journal *journal, const json_t *incident, const char *act
 void
 herald_audit(struct journal *journal, const json_t *incident, struct audit audit)
 {
-	struct tag labels[LABELS_MAX];
+	struct tag labels[PROFILES_LABELS_MAX];
 
-	audit.subject = text_of(incident, "id");
-	audit.sandbox = text_of(incident, "sandbox");
+	audit.subject = member_text(incident, "id");
+	audit.sandbox = member_text(incident, "sandbox");
 	audit.generation = json_integer_value(json_object_get(incident, "generation"));
-	audit.policy = text_of(incident, "policy");
+	audit.policy = member_text(incident, "policy");
 	audit.labels = labels;
 	audit.label_count = read_labels(incident, labels);
 	audit_write(journal, &audit);

@@ -3,6 +3,7 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "registry/witness.h"
 #include "store/ledger.h"
 
@@ -195,7 +196,7 @@ insert_policy(struct store *store, const struct policy *policy, struct papers_me
 static struct store_value
 text_of(const struct paper *paper, const char *key)
 {
-	return store_text(json_string_value(json_object_get(paper->document, key)));
+	return store_text(member_text(paper->document, key));
 }
 
 void

@@ -4,6 +4,7 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "io/clock.h"
 #include "registry/likeness.h"
 #include "respond/incident/wording.h"
@@ -17,12 +18,6 @@ const char *const incidents_hook_statuses[] = {
 	[HOOK_PENDING] = "pending", [HOOK_RUNNING] = "running", [HOOK_OK] = "ok",
 	[HOOK_FAILED] = "failed",   [HOOK_TIMEOUT] = "timeout", NULL,
 };
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 json_t *
 story_id(const char *gateway, uint64_t generation, uint64_t at, uint64_t salt)
@@ -50,7 +45,7 @@ enter(json_t *timeline, json_t *at, const char *kind, json_t *text, const char *
 	const char *time = json_string_value(at) ?: "";
 
 	while (place > 0 &&
-	       strcmp(text_of(json_array_get(timeline, place - 1), "at") ?: "", time) > 0)
+	       strcmp(member_text(json_array_get(timeline, place - 1), "at") ?: "", time) > 0)
 		place--;
 	json_array_insert_new(
 		timeline, place,
@@ -99,14 +94,14 @@ add_violations(json_t *document, const struct story_opening *opening)
 static void
 add_containment(json_t *document, const struct story_opening *opening)
 {
-	const char *by = text_of(opening->details, "by");
+	const char *by = member_text(opening->details, "by");
 	uint32_t total = add_violations(document, opening);
 
-	if (text_of(document, "summary") == NULL)
+	if (member_text(document, "summary") == NULL)
 		json_object_set_new(document, "summary",
 				    wording_summary(document, opening->containment, total, by));
 	enter(json_object_get(document, "timeline"), likeness_time(opening->at, 0), "containment",
-	      wording_noted("The sandbox was cut off", text_of(document, "note")), by);
+	      wording_noted("The sandbox was cut off", member_text(document, "note")), by);
 }
 
 json_t *
@@ -127,10 +122,10 @@ story_open(const struct story_opening *opening)
 						   containment == NULL, "timeline", "review"));
 	json_object_update_existing(document, details);
 	json_decref(details);
-	if (text_of(document, "summary") != NULL)
+	if (member_text(document, "summary") != NULL)
 		enter(json_object_get(document, "timeline"), likeness_time(opening->at, 0),
-		      "detection", json_string(text_of(document, "summary")),
-		      text_of(opening->details, "by"));
+		      "detection", json_string(member_text(document, "summary")),
+		      member_text(opening->details, "by"));
 	if (containment != NULL)
 		add_containment(document, opening);
 	return document;
@@ -139,7 +134,8 @@ story_open(const struct story_opening *opening)
 static bool
 has_result(const json_t *hook)
 {
-	return reader_index_of(text_of(hook, "status") ?: "", incidents_hook_statuses) >= HOOK_OK;
+	return reader_index_of(member_text(hook, "status") ?: "", incidents_hook_statuses) >=
+	       HOOK_OK;
 }
 
 static json_t *
@@ -183,7 +179,7 @@ story_take_report(json_t *document, const struct hook_report *report)
 		return false;
 	}
 	while (i < json_array_size(hooks) &&
-	       strcmp(text_of(json_array_get(hooks, i), "name") ?: "", report->hook) != 0)
+	       strcmp(member_text(json_array_get(hooks, i), "name") ?: "", report->hook) != 0)
 		i++;
 	if (i == json_array_size(hooks))
 		json_array_append_new(hooks, describe_hook(report));
@@ -201,7 +197,7 @@ story_finished_hooks(const json_t *document)
 
 	json_array_foreach(hooks, i, hook) {
 		if (has_result(hook))
-			names[count++] = text_of(hook, "name");
+			names[count++] = member_text(hook, "name");
 	}
 	return names;
 }
@@ -277,8 +273,8 @@ tell_review(json_t *document, json_t *review)
 	json_object_update_new(document, json_pack("{ss sO sO}", "status", "closed", "closed_at",
 						   at, "review", review));
 	enter(json_object_get(document, "timeline"), json_incref(at), "review",
-	      wording_noted("The incident was closed", text_of(review, "note")),
-	      text_of(review, "by"));
+	      wording_noted("The incident was closed", member_text(review, "note")),
+	      member_text(review, "by"));
 }
 
 json_t *
@@ -295,8 +291,8 @@ story_tell(json_t *document, const char *sequel)
 			      wording_hook(item), NULL);
 	}
 	json_array_foreach(json_object_get(later, "timeline"), i, item)
-		enter(timeline, json_incref(json_object_get(item, "at")), text_of(item, "kind"),
-		      json_incref(json_object_get(item, "text")), text_of(item, "by"));
+		enter(timeline, json_incref(json_object_get(item, "at")), member_text(item, "kind"),
+		      json_incref(json_object_get(item, "text")), member_text(item, "by"));
 	story_merge_related(json_object_get(document, "related"),
 			    json_object_get(later, "related"));
 	if ((item = json_object_get(later, "review")) != NULL)

@@ -5,12 +5,7 @@
 
 #include "config/address.h"
 #include "config/arena.h"
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
+#include "config/member.h"
 
 json_t *
 wording_text(const char *bytes)
@@ -51,7 +46,7 @@ wording_violation(const struct standing_violation *violation)
 static const char *
 name_attempt(struct arena *arena, const json_t *violation, enum reason reason)
 {
-	const char *target = text_of(violation, "name") ?: text_of(violation, "address");
+	const char *target = member_text(violation, "name") ?: member_text(violation, "address");
 	int port = (int)json_integer_value(json_object_get(violation, "port"));
 
 	if (target == NULL)
@@ -106,7 +101,7 @@ wording_summary(const json_t *document, const struct standing *standing, uint32_
 {
 	struct arena arena = {0};
 	json_t *text = json_sprintf(
-		"%s was contained %s.", text_of(document, "sandbox"),
+		"%s was contained %s.", member_text(document, "sandbox"),
 		explain(&arena, json_object_get(document, "violations"), standing, total, by));
 
 	arena_free(&arena);
@@ -116,14 +111,14 @@ wording_summary(const json_t *document, const struct standing *standing, uint32_
 json_t *
 wording_hook(const json_t *hook)
 {
-	const char *status = text_of(hook, "status");
-	const char *error = text_of(hook, "error");
+	const char *status = member_text(hook, "status");
+	const char *error = member_text(hook, "error");
 	const char *verb = strcmp(status, "ok") == 0       ? "succeeded"
 			   : strcmp(status, "failed") == 0 ? "failed"
 							   : "ran out of time";
 
-	return json_sprintf("The hook %s %s%s%s.", text_of(hook, "name"), verb, error ? ": " : "",
-			    error ?: "");
+	return json_sprintf("The hook %s %s%s%s.", member_text(hook, "name"), verb,
+			    error ? ": " : "", error ?: "");
 }
 
 json_t *

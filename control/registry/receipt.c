@@ -1,0 +1,42 @@
+#include "registry/receipt.h"
+
+#include "registry/change.h"
+#include "registry/saver.h"
+
+/* Each holds a connection, and a slow disk must leave some for a lockdown. */
+#define WAITERS_MAX 32
+
+/* Whether all is stored. What is not waited for is left to the saver and the pump. */
+static bool
+await_disk(struct estate *estate, bool state_too)
+{
+	bool is_stored = false;
+
+	if (atomic_fetch_add(&estate->disk_waiters, 1) < WAITERS_MAX) {
+		is_stored = state_too && saver_cycle(estate, false) == SAVER_STORED;
+		audit_commit(estate->journal);
+	}
+	atomic_fetch_sub(&estate->disk_waiters, 1);
+	return is_stored;
+}
+
+struct outcome
+receipt_give(struct estate *estate, json_t *body)
+{
+	json_object_set_new(body, "stored", json_boolean(await_disk(estate, true)));
+	return (struct outcome){200, body};
+}
+
+struct outcome
+receipt_give_up(struct estate *estate)
+{
+	await_disk(estate, false);
+	return state_unconfirmed();
+}
+
+void
+receipt_audit(struct estate *estate, struct audit audit, const struct likeness *likeness)
+{
+	change_audit(estate, audit, likeness->tenant->id, likeness->standing.generation,
+		     likeness->profile);
+}

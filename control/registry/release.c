@@ -1,0 +1,126 @@
+/* Releases a contained sandbox, if its budgets allow. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "io/clock.h"
+#include "registry/change.h"
+#include "registry/inspect.h"
+#include "registry/receipt.h"
+#include "registry/saver.h"
+
+/* With `lock` held. */
+static void
+order_release(struct estate *estate, struct tenant *tenant, const struct audit *audit)
+{
+	estate->witness->releasing(estate->witness->context, tenant->standing.generation, audit);
+	state_tell(estate, COMMAND_RELEASE, tenant->standing.generation);
+	state_tell(estate, COMMAND_SYNC, 0);
+	tenant_set_note(tenant, NULL);
+	saver_queue(estate, tenant);
+}
+
+/* `rule` is NULL for the policy's. */
+static struct outcome
+check_bytes(const struct standing_budget budgets[SIDE_COUNT], const struct limits *limits,
+	    const char *rule)
+{
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		uint64_t limit =
+			side == SIDE_SANDBOX ? limits->total_upload : limits->total_download;
+
+		if (budgets[side].spent >= limit || budgets[side].wanted > limit)
+			return outcome_refusal(
+				409, NULL,
+				"the %s budget of %s is still exhausted (%" PRIu64 " of %" PRIu64
+				" bytes); raise it first",
+				side == SIDE_SANDBOX ? "total_upload" : "total_download",
+				rule ? rule : "its policy", budgets[side].spent, limit);
+	}
+	return STATE_GOOD;
+}
+
+static bool
+check_account(const struct rule *rule, const struct standing_budget budgets[SIDE_COUNT],
+	      void *context)
+{
+	struct outcome *outcome = context;
+
+	*outcome = check_bytes(budgets, rule->limits, likeness_account_name(rule));
+	return outcome_is_good(*outcome);
+}
+
+static struct outcome
+check_budgets(const struct likeness *likeness)
+{
+	const struct limits *limits = &likeness->profile->policy->limits;
+
+	if (after(likeness->standing.start, limits->runtime) <= clock_now())
+		return outcome_refusal(
+			409, NULL,
+			"the runtime budget of its policy is still exhausted; raise it first");
+	struct outcome outcome = check_bytes(likeness->standing.budgets, limits, NULL);
+
+	if (outcome_is_good(outcome))
+		likeness_each_account(likeness, check_account, &outcome);
+	return outcome;
+}
+
+/* With `changing` held, so that the limits stay. One that is not contained is left as it is. */
+static struct outcome
+release(struct estate *estate, const struct audit *audit, const struct likeness *likeness,
+	uint64_t if_match)
+{
+	bool is_contained = likeness->standing.contained_cause != CAUSE_NONE;
+
+	pthread_mutex_lock(&estate->lock);
+	struct outcome outcome = state_match(likeness->tenant, if_match);
+
+	pthread_mutex_unlock(&estate->lock);
+	if (outcome_is_good(outcome) && is_contained)
+		outcome = check_budgets(likeness);
+	if (outcome_is_good(outcome))
+		outcome = change_probe_disk(estate);
+	pthread_mutex_lock(&estate->lock);
+	if (outcome_is_good(outcome) && is_contained && likeness->tenant->removed_at == NEVER)
+		order_release(estate, likeness->tenant, audit);
+	pthread_mutex_unlock(&estate->lock);
+	return outcome;
+}
+
+static struct outcome
+show_released(struct estate *estate, struct likeness *likeness)
+{
+	free(likeness->note);
+	likeness->note = NULL;
+	likeness->is_fresh = false;
+	if (!likeness_refresh(estate, likeness, 1, (struct survey){0}))
+		return receipt_give_up(estate);
+	/* If its ttl has passed, it has ended with its containment, and did not answer. */
+	if (!likeness->is_fresh)
+		likeness->standing.contained_cause = CAUSE_NONE;
+	estate->witness->await(estate->witness->context);
+	return receipt_give(estate, likeness_sandbox(likeness));
+}
+
+struct outcome
+estate_release(struct estate *estate, const struct actor *actor, const char *id, const char *note,
+	       uint64_t if_match)
+{
+	const struct audit audit = {actor, "sandbox.release", .note = note};
+	struct likeness likeness;
+
+	if (!state_lock(&estate->changing))
+		return state_no_answer();
+	struct outcome outcome =
+		inspect_sandbox(estate, id, (struct survey){.parts = PART_TALLIES}, &likeness);
+
+	if (outcome_is_good(outcome))
+		outcome = release(estate, &audit, &likeness, if_match);
+	if (outcome_is_good(outcome))
+		receipt_audit(estate, audit, &likeness);
+	pthread_mutex_unlock(&estate->changing);
+	if (outcome_is_good(outcome))
+		outcome = show_released(estate, &likeness);
+	likeness_free(&likeness);
+	return outcome;
+}
