@@ -1,13 +1,12 @@
 """Capture through a kill, a full disk and damage, and from a stopped gateway's folder."""
 
-import ctypes
 import os
 import pwd
 import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from http.client import IncompleteRead
 from pathlib import Path
 
@@ -23,32 +22,17 @@ from control.exports import (
     target,
     tool,
 )
+from control.stalls import held, small_disk
 from live.common import exchange_files, violate
 from netlab.wait import until
 from support.replay import binary
 
 LOST = 'capture_lost_packets_total{cause="%s"}'
 PROMISE = 1.0  # seconds
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_ALL = 17, 0x4206, 0x4207, 0x40000000
 
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@contextmanager
-def stalled_disk(gateway):
-    """Stops the one thread that writes capture, as a write that does not return would."""
-    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").iterdir()
-    [thread] = [int(task.name) for task in tasks if (task / "comm").read_text() == "capture\n"]
-    ptrace = ctypes.CDLL(None).ptrace
-    assert ptrace(PTRACE_SEIZE, thread, None, None) == 0
-    try:
-        assert ptrace(PTRACE_INTERRUPT, thread, None, None) == 0
-        os.waitpid(thread, WAIT_ALL)
-        yield
-    finally:
-        ptrace(PTRACE_DETACH, thread, None, None)
 
 
 def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start, box, neighbour):
@@ -101,10 +85,7 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
 
 
 def test_on_a_full_disk_capture_gives_way_and_says_so(lab, gateway, start, box, neighbour):
-    state = Path(gateway.config["state_dir"])
-    state.mkdir()
-    gateway.run("mount", "-t", "tmpfs", "-o", "size=16m,mode=0750", "tmpfs", state)
-    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    state = small_disk(gateway)
     gateway.config["capture"] = {"scope": "all"}
     lab.policy["allow"].append(UDP_RULE)
     api = start()
@@ -188,7 +169,7 @@ def test_a_stalled_disk_costs_only_the_noisy_sandboxs_packets(lab, gateway, star
     api = start()
     api.register("box", 10)
     api.register("neighbour", 11)
-    with stalled_disk(gateway):
+    with held(gateway, "capture"):
         exchange_files(lab, box, size=40_000_000)
         violate(neighbour)
         await_contained(api, "neighbour")

@@ -10,6 +10,7 @@ import yaml
 
 from control.asking import FORBIDDEN, TOOLS, ask, call, check, decide, status
 from control.common import BOX, DATABASE, assert_cut, has, look_up, restart
+from control.stalls import small_disk
 from live.common import Call
 from netlab import plan
 from netlab.wait import until
@@ -107,10 +108,7 @@ def test_private_data_is_weighed_with_a_sandboxs_rules_and_approvals(api):
 
 def test_a_full_disk_allows_nothing_new_and_still_closes(lab, gateway, start, box):
     lab.policy |= {"tools": TOOLS, "contain": {"tool_violations": 1}}
-    state = Path(gateway.config["state_dir"])
-    state.mkdir()
-    gateway.run("mount", "-t", "tmpfs", "-o", "size=16m,mode=0750", "tmpfs", state)
-    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    state = small_disk(gateway)
     api = start()
     api.register("box", 10)
     api.register("neighbour", 11)

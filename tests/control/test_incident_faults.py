@@ -1,24 +1,20 @@
 """Incidents across crashes, on a full or stalled disk, in crowds, and as the journal ages."""
 
-import ctypes
-import os
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 
 from control.clients import crowd
 from control.common import BOX, has, look_up, requests, restart
 from control.incidents import Recorder, await_stored, contain, finished, kinds, only_incident
+from control.stalls import held, small_disk
 from live.common import violate
 from netlab import plan
 from netlab.api import Api
 from netlab.wait import until
-
-PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH, WAIT_ALL = 0x4206, 0x4207, 17, 0x40000000
 
 
 def database(gateway):
@@ -59,10 +55,7 @@ def test_a_stored_containment_without_an_incident_gets_one(gateway, start, box):
 
 
 def test_hooks_run_while_the_disk_is_full(gateway, start, box):
-    state = Path(gateway.config["state_dir"])
-    state.mkdir()
-    gateway.run("mount", "-t", "tmpfs", "-o", "size=16m,mode=0750", "tmpfs", state)
-    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    state = small_disk(gateway)
     hook = Recorder(gateway)
     api = start()
     api.register("box", 10)
@@ -127,21 +120,6 @@ def test_a_detection_is_stored_with_its_containment(gateway, start):
     gateway.start()
     has(api.call("POST", "/v1/incidents", report), id=incident, contained=True)
     assert len(api.all("incidents")) == 1
-
-
-@contextmanager
-def held(gateway, name):
-    """Stops one of the gateway's threads, as a disk that hangs would."""
-    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").glob("*/comm")
-    [thread] = [int(each.parent.name) for each in tasks if each.read_text().strip() == name]
-    ptrace = ctypes.CDLL(None).ptrace
-    assert ptrace(PTRACE_SEIZE, thread, None, None) == 0
-    try:
-        assert ptrace(PTRACE_INTERRUPT, thread, None, None) == 0
-        os.waitpid(thread, WAIT_ALL)
-        yield
-    finally:
-        ptrace(PTRACE_DETACH, thread, None, None)
 
 
 @pytest.mark.slow

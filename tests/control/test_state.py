@@ -4,7 +4,6 @@ import json
 import signal
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -22,6 +21,7 @@ from control.common import (
     send,
     upload,
 )
+from control.stalls import small_disk
 from live.common import Call, exchange_files, is_cut_off, violate
 from netlab import plan
 from netlab.wait import until
@@ -144,10 +144,7 @@ def test_state_of_a_newer_version_is_refused_and_left_alone(api):
 
 
 def test_a_full_disk_stops_changes_but_not_containment(lab, gateway, start, box, neighbour):
-    state = Path(gateway.config["state_dir"])
-    state.mkdir()
-    gateway.run("mount", "-t", "tmpfs", "-o", "size=16m,mode=0750", "tmpfs", state)
-    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    state = small_disk(gateway)
     api = start()
     api.register("box", 10)
     api.register("neighbour", 11)

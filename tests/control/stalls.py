@@ -1,0 +1,44 @@
+"""Ways to make a gateway's disk fill up or hang."""
+
+import ctypes
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH, WAIT_ALL = 0x4206, 0x4207, 17, 0x40000000
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def small_disk(gateway):
+    """Puts the state folder, which it returns, on 16 MiB that only the gateway's host sees."""
+    state = Path(gateway.config["state_dir"])
+    state.mkdir()
+    gateway.run("mount", "-t", "tmpfs", "-o", "size=16m,mode=0750", "tmpfs", state)
+    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    return state
+
+
+def freeze(gateway, name):
+    """Stops the gateway's thread of that name, and returns its id."""
+    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").iterdir()
+    [thread] = [int(task.name) for task in tasks if (task / "comm").read_text() == f"{name}\n"]
+    for request in (PTRACE_SEIZE, PTRACE_INTERRUPT):
+        assert libc.ptrace(request, thread, None, None) == 0, os.strerror(ctypes.get_errno())
+    os.waitpid(thread, WAIT_ALL)
+    return thread
+
+
+def thaw(thread):
+    """Whether it was still there to go on."""
+    return libc.ptrace(PTRACE_DETACH, thread, None, None) == 0
+
+
+@contextmanager
+def held(gateway, name):
+    """Stops one thread meanwhile, as a write that does not return would."""
+    thread = freeze(gateway, name)
+    try:
+        yield
+    finally:
+        thaw(thread)
