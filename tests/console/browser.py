@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from selenium.common.exceptions import (
@@ -90,6 +90,15 @@ class Browser:
         feature = {"name": "prefers-color-scheme", "value": theme}
         self.devtools("Emulation.setEmulatedMedia", features=[feature])
         self.await_true("return document.documentElement.dataset.theme === arguments[0]", theme)
+
+    @contextmanager
+    def blinded(self):
+        """Meanwhile its requests fail, so it sees no state that the gateway only passes through."""
+        self.devtools("Network.setBlockedURLs", urls=[f"{URL}/v1/*"])
+        try:
+            yield
+        finally:
+            self.devtools("Network.setBlockedURLs", urls=[])
 
     def go(self, view):
         self.driver.get(f"{URL}/#/{view}")

@@ -1,4 +1,7 @@
-"""What sandboxes do in these tests."""
+"""What sandboxes, runners and the gateway do in these tests."""
+
+import signal
+from contextlib import contextmanager
 
 from netlab import plan
 
@@ -10,3 +13,17 @@ def can_fetch(machine, name=plan.FILES):
 def ask_for(runner, sandbox, name, why="to fetch the data"):
     wish = {"sandbox": sandbox, "destination": f"https://{name}", "duration": "10m", "why": why}
     return runner.call("POST", "/v1/approvals", wish)
+
+
+def replace(api, name, machine):
+    api.call("DELETE", f"/v1/sandboxes/{name}")
+    api.call("PUT", f"/v1/sandboxes/{name}", {"addresses": [machine.address], "policy": "lab"})
+
+
+@contextmanager
+def hung(gateway):
+    gateway.daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        gateway.daemon.process.send_signal(signal.SIGCONT)

@@ -1,11 +1,9 @@
 """Signing in, roles, and a gateway that goes away."""
 
-import signal
-
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
-from console.common import ask_for
+from console.common import ask_for, hung
 from netlab import plan
 from netlab.api import Api
 
@@ -101,9 +99,29 @@ def test_it_says_when_it_has_lost_the_gateway_and_follows_again_afterwards(page,
 @pytest.mark.slow
 def test_a_gateway_that_hangs_counts_as_lost(page, api):
     page.sign_in(api.token, "policies")
-    api.gateway.daemon.process.send_signal(signal.SIGSTOP)
-    try:
+    with hung(api.gateway):
         page.see("Lost the gateway")
-    finally:
-        api.gateway.daemon.process.send_signal(signal.SIGCONT)
     page.see_no("Lost the gateway")
+
+
+@pytest.mark.slow
+def test_a_request_is_reached_and_approved_by_keyboard_alone(page, api, launch, hire):
+    def tab_to(text):
+        for _ in range(40):
+            ActionChains(page.driver).send_keys(Keys.TAB).perform()
+            if page.run("return document.activeElement.textContent").startswith(text):
+                return ActionChains(page.driver).send_keys(Keys.ENTER).perform()
+        pytest.fail(f"Tab never reaches {text!r}")
+
+    launch("typist")
+    approval = ask_for(hire("runner"), "typist", plan.GIT)["id"]
+    page.sign_in(hire("approver").token, "policies")
+    page.await_true("return document.activeElement.matches('h1')")
+    tab_to("Approvals")
+    page.see("typist asks")
+    page.await_true("return document.activeElement.matches('h1')")
+    tab_to("Approve")  # the newest request comes first
+    page.see("typist may reach", "dialog")
+    tab_to("Approve")
+    page.see("is approved", ".notice")
+    assert api.get(f"/v1/approvals/{approval}")["status"] == "approved"

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 from selenium.webdriver import Keys
 
-from console.common import ask_for, can_fetch
+from console.common import ask_for, can_fetch, replace
 from netlab import plan
 from netlab.traffic import RULE, Rally
 from netlab.wait import until
@@ -91,8 +91,8 @@ def test_a_confirmation_does_not_hit_the_successor_of_its_sandbox(page, api, lau
     machine = launch("reborn")
     page.sign_in(api.token, "sandboxes/reborn")
     page.press("Contain")
-    api.call("DELETE", "/v1/sandboxes/reborn")
-    api.call("PUT", "/v1/sandboxes/reborn", {"addresses": [machine.address], "policy": "lab"})
+    with page.blinded():
+        replace(api, "reborn", machine)
     page.press("Contain")
     page.see("generation", "dialog [role=alert]")
     assert can_fetch(machine)
@@ -115,6 +115,7 @@ def test_tshark_reads_the_downloaded_packets(page, api, launch):
     assert {f"{plan.FORBIDDEN}\t", f"\t{plan.FILES}"} <= set(rows)
 
 
+@pytest.mark.slow
 def test_an_incidents_bundle_is_downloaded(page, api, launch):
     assert can_fetch(launch("bundled"))
     incident = api.call("POST", "/v1/sandboxes/bundled/contain")["incident"]

@@ -87,6 +87,12 @@ export async function ask<T>(method: string, target: string, terms: Terms = {}):
   return JSON.parse(await response.text(), keepDigits) as T;
 }
 
-export function send<T>(method: string, target: string, body: unknown, generation?: number) {
-  return ask<T>(method, target, { body: JSON.stringify(body), generation });
+/** Asks for a change. */
+export async function send<T>(method: string, target: string, body?: unknown, generation?: number) {
+  try {
+    return await ask<T>(method, target, { body: JSON.stringify(body), generation });
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure("the gateway did not answer, so this may or may not have been done");
+  }
 }

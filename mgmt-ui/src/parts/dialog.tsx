@@ -12,6 +12,8 @@ interface DialogProps {
   isGrave?: boolean;
   isWide?: boolean;
   isBlocked?: boolean;
+  /** Closing it stops the work. A change that has been sent cannot be called back. */
+  isStoppable?: boolean;
   /** Does it, and says what was done. */
   act: (form: FormData) => Promise<string>;
   onClose: () => void;
@@ -32,7 +34,9 @@ export function Dialog(props: DialogProps) {
       announce(await props.act(new FormData(form)));
       element.current?.close();
     } catch (error) {
-      setFailure(failureOf(error));
+      const found = failureOf(error);
+      if (element.current?.open) setFailure(found);
+      else if (!props.isStoppable) announce(`${props.verb} failed: ${found.message}.`);
     }
     setBusy(false);
     refreshAll();
@@ -57,7 +61,7 @@ export function Dialog(props: DialogProps) {
         <Problem failure={failure} />
         <div class="row end">
           <button type="button" onClick={() => element.current?.close()}>
-            Cancel
+            {isBusy && !props.isStoppable ? "Hide" : "Cancel"}
           </button>
           <button class={props.isGrave ? "grave" : "primary"} disabled={props.isBlocked}>
             {isBusy ? "Working…" : props.verb}

@@ -25,7 +25,7 @@ export function DownloadDialog({ title, choose, caveat, onClose, children }: Dow
     return `Saved ${name}. ${caveat?.(headers) ?? ""}`;
   }
   return (
-    <Dialog title={title} verb="Download" act={act} onClose={onClose}>
+    <Dialog title={title} verb="Download" isStoppable act={act} onClose={onClose}>
       {children}
       {size > 0 && <p class="muted">{bytes(size)} received</p>}
     </Dialog>

@@ -74,7 +74,11 @@ export function Facts({ of }: { of: Record<string, ComponentChildren> }) {
   );
 }
 
-/** Text whose lines matter. It may scroll, so the keyboard can reach it. */
-export function Listing({ text }: { text: string }) {
-  return <pre tabIndex={0}>{text}</pre>;
+/** Text whose lines matter. Unless it is whole it may scroll, so the keyboard can reach it. */
+export function Listing({ text, isWhole }: { text: string; isWhole?: boolean }) {
+  return (
+    <pre class={isWhole ? "uncut" : ""} tabIndex={0}>
+      {text}
+    </pre>
+  );
 }

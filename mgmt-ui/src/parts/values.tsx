@@ -35,8 +35,9 @@ export function LabelList({ of, most = Infinity }: { of: Labels; most?: number }
   );
 }
 
-export function SandboxLink({ id }: { id: string }) {
-  return <a href={link("sandboxes", id)}>{id}</a>;
+/** A record names its generation, so that its link leads to no successor with the same id. */
+export function SandboxLink({ id, generation }: { id: string; generation?: number }) {
+  return <a href={link("sandboxes", id, { generation })}>{id}</a>;
 }
 
 export function PolicyLink({ name }: { name: string }) {

@@ -30,7 +30,7 @@ export interface Incident {
   note: string | null;
   violations: (Place & { reason: string })[];
   detector: string | null;
-  related: { gateway?: string; sandbox: string }[];
+  related: { gateway?: string; sandbox: string; generation?: number }[];
   evidence: Record<string, unknown>;
   hooks: HookResult[];
   hooks_finished: boolean;

@@ -1,7 +1,7 @@
 import { path, withQuery } from "../../api/client";
 import type { Approval, ApprovalPage } from "../../api/shapes/approvals";
 import { Badge } from "../../parts/badge";
-import { Tabs } from "../../parts/filters";
+import { Filters, Tabs, TextFilter } from "../../parts/filters";
 import { Facts, Page } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
 import { Pager } from "../../parts/table";
@@ -38,12 +38,12 @@ function Circumstances({ of }: { of: Approval }) {
 }
 
 function Card({ approval }: { approval: Approval }) {
-  const { id, status, sandbox, hash } = approval;
+  const { id, status, sandbox, generation, hash } = approval;
   return (
     <article class="panel">
       <div class="panel-head">
         <h2>
-          <SandboxLink id={sandbox} /> asks to {gistOf(approval)}
+          <SandboxLink id={sandbox} generation={generation} /> asks to {gistOf(approval)}
         </h2>
         <Badge state={status} />
       </div>
@@ -67,8 +67,12 @@ export function Approvals() {
   const { status = "pending", sandbox, cursor } = useRoute().query;
   const query = { status: status === "all" ? null : status, sandbox, cursor, limit: 20 };
   const page = useResource<ApprovalPage>(withQuery("approvals", query), { every: 2000 });
+  const isWholeQueue = status === "pending" && !sandbox && !cursor;
   return (
     <Page title="Approvals" actions={<Tabs name="status" label="Status" among={TABS} />}>
+      <Filters>
+        <TextFilter name="sandbox" label="Sandbox" hint="Its whole id" />
+      </Filters>
       <Loaded from={page}>
         {({ approvals, next_cursor }) => (
           <div class="stack" aria-busy={page.isStale}>
@@ -77,7 +81,7 @@ export function Approvals() {
             ))}
             {approvals.length === 0 && (
               <div class="panel">
-                <Empty title={status === "pending" ? "Nothing waits for approval" : "None here"}>
+                <Empty title={isWholeQueue ? "Nothing waits for approval" : "No request fits"}>
                   A runner asks when a sandbox needs one more destination, or a guarded tool.
                 </Empty>
               </div>

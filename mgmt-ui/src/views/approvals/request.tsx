@@ -15,7 +15,7 @@ export function Request({ of: { request, opens, duration: seconds } }: { of: App
       <Facts
         of={{
           Tool: <code>{request.tool}</code>,
-          Parameters: <Listing text={json(request.parameters)} />,
+          Parameters: <Listing text={json(request.parameters)} isWhole />,
           "Called from": request.source_file && <code>{request.source_file}</code>,
           For: "This one call",
         }}

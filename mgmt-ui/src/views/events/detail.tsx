@@ -28,13 +28,13 @@ function Advice({ event }: { event: GatewayEvent }) {
 }
 
 function Particulars({ event }: { event: GatewayEvent }) {
-  const { sandbox, policy, rule, reason, severity, name, labels } = event.sallyport;
+  const { sandbox, generation, policy, rule, reason, severity, name, labels } = event.sallyport;
   const code = (text?: string) => text && <code>{text}</code>;
   const linked = (section: string, id?: string) => id && <a href={link(section, id)}>{id}</a>;
   return (
     <Facts
       of={{
-        Sandbox: sandbox && <SandboxLink id={sandbox} />,
+        Sandbox: sandbox && <SandboxLink id={sandbox} generation={generation} />,
         Policy: policy && <PolicyLink name={policy} />,
         Incident: linked("incidents", event.incident?.id),
         Approval: linked("approvals", event.approval?.id),

@@ -9,14 +9,20 @@ import { Callout, Empty, Loaded } from "../../parts/states";
 import { useEvents, type Recent } from "../../state/following";
 import { useResource } from "../../state/resource";
 import { linkHere, useRoute } from "../../state/route";
-import { counted, instant } from "../../text/format";
+import { capital, counted, instant } from "../../text/format";
 import { EventList, useOpened } from "./list";
 
 const SIZE = 200;
-const FILTERS = "sandbox name label policy type reason min_severity verdict since until".split(" ");
+/** These come with a link, and have a control only while they apply. */
+const LINKED = ["generation", "policy", "since"];
+const FILTERS = [
+  ..."sandbox name label type reason min_severity verdict until".split(" "),
+  ...LINKED,
+];
 
 function EventFilters() {
   const reasons = useResource<ReasonList>("reasons").data?.reasons ?? [];
+  const { query } = useRoute();
   return (
     <Filters>
       <TextFilter name="sandbox" label="Sandbox" hint="Its whole id" />
@@ -32,6 +38,9 @@ function EventFilters() {
       <ChoiceFilter name="reason" label="Reason" among={reasons.map(({ name }) => name)} />
       <ChoiceFilter name="min_severity" label="At least" among={SEVERITIES} />
       <ChoiceFilter name="verdict" label="Verdict" among={["allow", "deny", "would_deny"]} />
+      {LINKED.filter((name) => query[name]).map((name) => (
+        <ChoiceFilter key={name} name={name} label={capital(name)} among={[]} spell={String} />
+      ))}
     </Filters>
   );
 }

@@ -36,7 +36,7 @@ function Steps({ of }: { of: Incident["timeline"] }) {
   );
 }
 
-function Violations({ of: { violations, sandbox } }: { of: Incident }) {
+function Violations({ of: { violations, sandbox, generation } }: { of: Incident }) {
   return (
     <ul class="tasks">
       {violations.map(({ reason, name, address, port }, index) => (
@@ -45,7 +45,7 @@ function Violations({ of: { violations, sandbox } }: { of: Incident }) {
             <code>{name ?? endpoint(address, port)}</code>
             <small>{words(reason)}</small>
           </div>
-          <a href={link("events", "", { sandbox, reason })}>Why?</a>
+          <a href={link("events", "", { sandbox, generation, reason })}>Why?</a>
         </li>
       ))}
     </ul>
@@ -53,15 +53,19 @@ function Violations({ of: { violations, sandbox } }: { of: Incident }) {
 }
 
 function Details({ of }: { of: Incident }) {
-  const related = of.related.map(({ gateway = of.gateway, sandbox }, index) => (
+  const related = of.related.map(({ gateway = of.gateway, sandbox, generation }, index) => (
     <div key={index}>
-      {gateway === of.gateway ? <SandboxLink id={sandbox} /> : `${sandbox} on ${gateway}`}
+      {gateway === of.gateway ? (
+        <SandboxLink id={sandbox} generation={generation} />
+      ) : (
+        `${sandbox} on ${gateway}`
+      )}
     </div>
   ));
   return (
     <Facts
       of={{
-        Sandbox: <SandboxLink id={of.sandbox} />,
+        Sandbox: <SandboxLink id={of.sandbox} generation={of.generation} />,
         Generation: of.generation,
         Policy: of.policy && <PolicyLink name={of.policy} />,
         Cause: capital(of.cause),

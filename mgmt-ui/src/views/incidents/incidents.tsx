@@ -23,7 +23,11 @@ function HookTally({ of: { hooks, hooks_finished } }: { of: Incident }) {
 const COLUMNS: Column<Incident>[] = [
   { title: "Incident", kind: "name", cell: ({ id }) => <a href={link("incidents", id)}>{id}</a> },
   { title: "Status", kind: "extra", cell: ({ status }) => <Badge state={status} /> },
-  { title: "Sandbox", kind: "name extra", cell: ({ sandbox }) => <SandboxLink id={sandbox} /> },
+  {
+    title: "Sandbox",
+    kind: "name extra",
+    cell: ({ sandbox, generation }) => <SandboxLink id={sandbox} generation={generation} />,
+  },
   { title: "What happened", cell: ({ summary }) => summary },
   { title: "Cause", kind: "fit extra", cell: ({ cause }) => capital(cause) },
   { title: "Hooks", kind: "fit extra", cell: (incident) => <HookTally of={incident} /> },

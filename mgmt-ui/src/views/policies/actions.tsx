@@ -1,4 +1,4 @@
-import { ask, Failure, path } from "../../api/client";
+import { ask, Failure, path, send } from "../../api/client";
 import type { PolicyBrief, PolicyList } from "../../api/shapes/policies";
 import { Action } from "../../parts/action";
 import { Dialog, textOf } from "../../parts/dialog";
@@ -35,7 +35,7 @@ export function Create({ label, text }: { label: string; text: string }) {
 
 export function Remove({ policy: { name, sandboxes } }: { policy: PolicyBrief }) {
   async function act() {
-    await ask("DELETE", path`policies/${name}`);
+    await send("DELETE", path`policies/${name}`);
     keepDraft(name, null);
     location.assign(link("policies"));
     return `The policy ${name} is removed.`;

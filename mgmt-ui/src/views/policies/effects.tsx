@@ -11,15 +11,18 @@ const COLUMNS: Column<Change>[] = [
       <code>{endpoint(destination, kind === "lookup" ? null : port)}</code>
     ),
   },
-  { title: "Kind", kind: "fit", cell: ({ kind }) => kind },
+  {
+    title: "Kind",
+    cell: ({ kind, violation }) => (
+      <>
+        {kind} {violation && <Badge state="violation" tone="bad" />}
+      </>
+    ),
+  },
   {
     title: "Because of",
     kind: "extra",
-    cell: ({ reason, rule, violation }) => (
-      <>
-        {reason ? words(reason) : rule} {violation && <Badge state="violation" tone="bad" />}
-      </>
-    ),
+    cell: ({ reason, rule }) => (reason ? words(reason) : rule),
   },
   { title: "Times", kind: "number", cell: ({ events }) => count(events) },
   { title: "Sandboxes", kind: "number extra", cell: ({ sandboxes }) => count(sandboxes) },

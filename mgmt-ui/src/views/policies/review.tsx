@@ -1,5 +1,5 @@
 /** What a draft would change, shown before it can be saved. */
-import { path, send } from "../../api/client";
+import { ask, Failure, path, send } from "../../api/client";
 import type { PolicyBrief, PolicyText, Preview } from "../../api/shapes/policies";
 import { Action } from "../../parts/action";
 import { Dialog } from "../../parts/dialog";
@@ -47,6 +47,15 @@ function Outlook({ preview, brief }: { preview: Preview; brief: PolicyBrief | un
   );
 }
 
+async function savedText(name: string): Promise<string | undefined> {
+  try {
+    return (await ask<PolicyText>("GET", path`policies/${name}/text`)).text;
+  } catch (error) {
+    if (error instanceof Failure && error.status === 404) return undefined;
+    throw error;
+  }
+}
+
 function Saving({
   name,
   draft,
@@ -57,11 +66,14 @@ function Saving({
   const preview = useResource<Preview>(path`policies/${name}/preview`, {
     body: { text: draft.text },
   });
-  const saved = useResource<PolicyText>(path`policies/${name}/text`).data;
+  const stored = useResource<PolicyText>(path`policies/${name}/text`);
+  const saved = stored.data;
   const isAdmin = useMay("admin");
   const isFiled = saved?.source === "file";
 
   async function act() {
+    if ((await savedText(name)) !== saved?.text)
+      throw new Failure("nothing is saved, since the policy has changed while this was open");
     await send("PUT", path`policies/${name}`, preview.data?.definition);
     onSaved();
     return `The policy ${name} is saved, and in force.`;
@@ -71,7 +83,7 @@ function Saving({
       title={`What saving ${name} would do`}
       verb="Save"
       isWide
-      isBlocked={!preview.data?.valid || !isAdmin || isFiled}
+      isBlocked={!preview.data?.valid || !(saved ?? stored.failure) || !isAdmin || isFiled}
       act={act}
       onClose={onClose}
     >

@@ -9,6 +9,8 @@ import { useRoute } from "../../state/route";
 import { sentence } from "../../text/format";
 
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+/** A host with no port, or anything with a path but no scheme, is taken as a browser would take it. */
+const BARE = /^([\w.-]+|\[[\da-f:.]+\])((:\d+)?\/|$)/i;
 
 function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: Explanation }) {
   const refused = mode === "monitor" ? "Would be denied, but is only monitored." : "Denied.";
@@ -42,7 +44,7 @@ function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: 
 
 export function Trial({ name, text, isBroken }: { name: string; text: string; isBroken: boolean }) {
   const { url: typed = "", method } = useRoute().query;
-  const url = /^[\w.-]+$/.test(typed) ? `https://${typed}/` : typed;
+  const url = BARE.test(typed) ? `https://${typed}` : typed;
   const target = url && !isBroken ? path`policies/${name}/explain` : null;
   const { data, failure, isStale } = useResource<Explanation>(target, {
     body: { url, method, text },

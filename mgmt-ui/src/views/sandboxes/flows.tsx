@@ -13,11 +13,20 @@ const SHOWN = 15;
 
 type Rated = Flow & { up: number; down: number };
 
+/** A lookup's name is what it asks about, and not where it goes. */
+function Destination({ of: { sallyport, app_proto, dest_ip, dest_port } }: { of: Flow }) {
+  const { name } = sallyport;
+  const isLookup = app_proto === "dns";
+  return (
+    <>
+      <code>{endpoint(isLookup ? dest_ip : (name ?? dest_ip), dest_port)}</code>
+      {isLookup && name && <span class="muted"> looks up {name}</span>}
+    </>
+  );
+}
+
 const COLUMNS: Column<Rated>[] = [
-  {
-    title: "Destination",
-    cell: (flow) => <code>{endpoint(flow.sallyport.name ?? flow.dest_ip, flow.dest_port)}</code>,
-  },
+  { title: "Destination", cell: (flow) => <Destination of={flow} /> },
   { title: "Protocol", kind: "fit extra", cell: (flow) => flow.ndpi?.proto ?? flow.proto },
   { title: "Age", kind: "number extra", cell: ({ flow }) => duration(flow.age) },
   { title: "Up", kind: "number", cell: ({ up }) => bitRate(up) },

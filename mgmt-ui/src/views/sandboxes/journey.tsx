@@ -38,7 +38,7 @@ function Fan({ trips, origin }: { trips: Trip[]; origin: number }) {
   );
 }
 
-function End({ trip, sandbox }: { trip: Trip; sandbox: string }) {
+function End({ trip, of: { id: sandbox, generation } }: { trip: Trip; of: Report }) {
   return (
     <li class={`${trip.tone} ${trip.verdict}`} style={{ "--thickness": `${thickness(trip)}px` }}>
       <span class="reach" />
@@ -46,12 +46,10 @@ function End({ trip, sandbox }: { trip: Trip; sandbox: string }) {
         <code title={trip.place}>
           <bdi dir="ltr">{trip.place}</bdi>
         </code>
-        <small class="clipped" title={trip.detail}>
-          {trip.detail}
-        </small>
+        <small>{trip.detail}</small>
       </div>
       <span class="why">
-        {trip.why && <a href={link("events", "", { sandbox, ...trip.why })}>Why?</a>}
+        {trip.why && <a href={link("events", "", { sandbox, generation, ...trip.why })}>Why?</a>}
       </span>
     </li>
   );
@@ -76,7 +74,7 @@ export function Journey({ report }: { report: Report }) {
         <Fan trips={trips} origin={origin} />
         <ul aria-label="Destinations">
           {trips.map((trip, row) => (
-            <End key={row} trip={trip} sandbox={report.id} />
+            <End key={row} trip={trip} of={report} />
           ))}
         </ul>
         <span class="wall-name">Gateway</span>
@@ -86,9 +84,11 @@ export function Journey({ report }: { report: Report }) {
           {left > 0 && `${count(left)} more are not drawn. `}
           {!report.complete && "The record is not complete."}
           <div class="row end">
-            <button onClick={() => setMost(most === FEW ? MANY : FEW)}>
-              {most === FEW ? "Show more" : "Show fewer"}
-            </button>
+            {(left > 0 || most === MANY) && (
+              <button onClick={() => setMost(most === FEW ? MANY : FEW)}>
+                {most === FEW ? "Show more" : "Show fewer"}
+              </button>
+            )}
           </div>
         </div>
       )}

@@ -6,7 +6,7 @@ import { Facts, Page, Panel } from "../../parts/layout";
 import { Callout, Loaded } from "../../parts/states";
 import { LabelList, PolicyLink, Time } from "../../parts/values";
 import { useResource } from "../../state/resource";
-import { link } from "../../state/route";
+import { link, useRoute } from "../../state/route";
 import { words } from "../../text/format";
 import { Budgets } from "./budgets";
 import { Capture } from "./capture";
@@ -61,12 +61,34 @@ function Details({ of, alive }: { of: Standing; alive?: Sandbox }) {
   );
 }
 
+/** Of an earlier holder of an id, the gateway keeps only events and packets. */
+function Predecessor({ id, generation }: { id: string; generation: string }) {
+  const packets = <Capture of={{ sandbox: id, generation }} name={`${id}-${generation}`} />;
+  return (
+    <Page title={id} within="sandboxes" badges={<Badge state="removed" />} actions={packets}>
+      <Callout tone="plain">
+        <span>Generation {generation} is gone. These are its events and packets.</span>
+        <a href={link("sandboxes", id)}>The latest sandbox with this id</a>
+      </Callout>
+      <Timeline key={generation} id={id} generation={generation} />
+    </Page>
+  );
+}
+
 export function OneSandbox({ id }: { id: string }) {
   const sandbox = useResource<Sandbox>(path`sandboxes/${id}`, { every: 2000 });
-  const report = useResource<Report>(path`sandboxes/${id}/report`, { every: 3000 });
+  const latest = useResource<Report>(path`sandboxes/${id}/report`, { every: 3000 });
+  const { generation } = useRoute().query;
   const alive = sandbox.data;
+  const isOfAnother = alive && latest.data && alive.generation !== latest.data.generation;
+  const report = isOfAnother ? {} : latest;
   const standing: Standing | undefined = alive ?? report.data;
   const removedAt = alive ? null : report.data?.removed_at;
+
+  const isGone = standing
+    ? String(standing.generation) !== generation
+    : report.failure?.status === 404;
+  if (generation && isGone) return <Predecessor id={id} generation={generation} />;
 
   const badges =
     standing && (removedAt ? <Badge state="removed" /> : <StandingBadges of={standing} />);
@@ -104,7 +126,7 @@ export function OneSandbox({ id }: { id: string }) {
                 <Details of={known} alive={alive} />
               </div>
             </div>
-            <Timeline of={known} />
+            <Timeline key={known.generation} id={id} generation={known.generation} />
           </>
         )}
       </Loaded>

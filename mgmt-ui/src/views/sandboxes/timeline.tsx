@@ -1,4 +1,3 @@
-import type { Standing } from "../../api/shapes/sandboxes";
 import { Tabs } from "../../parts/filters";
 import { Panel } from "../../parts/layout";
 import { Empty, Loaded } from "../../parts/states";
@@ -9,13 +8,14 @@ import { EventList, useOpened } from "../events/list";
 const SIZE = 30;
 const NOTABLE = "alert,sandbox,audit,tool_call,approval,incident";
 
-export function Timeline({ of: { id, generation } }: { of: Standing }) {
+export function Timeline({ id, generation }: { id: string; generation: number | string }) {
   const [opened, setOpened] = useOpened();
   const type = useRoute().query.timeline === "all" ? undefined : NOTABLE;
   const recent = useEvents({ sandbox: id, generation, type }, SIZE, opened === undefined);
   const aside = (
     <>
-      <a href={link("events", "", { sandbox: id })}>Search its events</a>
+      {opened !== undefined && <button onClick={() => setOpened(undefined)}>Follow again</button>}
+      <a href={link("events", "", { sandbox: id, generation })}>Search its events</a>
       <Tabs name="timeline" label="Events shown" among={{ "": "Notable", all: "All" }} />
     </>
   );
