@@ -46,6 +46,7 @@ def test_a_view_and_its_filters_survive_signing_in_and_a_reload(page, api, launc
     assert api.token not in page.run("return JSON.stringify([sessionStorage, localStorage])")
 
 
+@pytest.mark.slow
 def test_controls_follow_the_role(page, api, launch, hire):
     launch("free")
     launch("held")
@@ -71,6 +72,7 @@ def test_controls_follow_the_role(page, api, launch, hire):
             assert page.control(control).is_enabled() == (control in allowed), (role, control)
 
 
+@pytest.mark.slow
 def test_a_revoked_token_leads_back_to_signing_in(page, api, hire):
     viewer = hire("viewer")
     page.sign_in(viewer.token, "policies")
@@ -81,6 +83,7 @@ def test_a_revoked_token_leads_back_to_signing_in(page, api, hire):
     page.see("Incidents", "h1")
 
 
+@pytest.mark.slow
 def test_it_says_when_it_has_lost_the_gateway_and_follows_again_afterwards(page, api, launch):
     machine = launch("survivor")
     page.sign_in(api.token, "events?sandbox=survivor")

@@ -8,6 +8,7 @@ from netlab import plan
 EDITOR = "The policy, as YAML"
 
 
+@pytest.mark.slow
 def test_a_change_is_checked_tried_and_previewed_before_it_is_saved(page, api, launch):
     api.call("PUT", "/v1/policies/edited", {"allow": [plan.FILES]})
     machine = launch("subject", "edited")
