@@ -2,11 +2,13 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/host/notice.h"
 #include "cli/host/state_dir.h"
 #include "cli/usage.h"
+#include "registry/calendar.h"
 
 /* The lock comes first, so that a second gateway is told of the first, and touches nothing. */
 static bool
@@ -47,14 +49,36 @@ open_journal(struct gateway *gateway)
 	return gateway->journal != NULL;
 }
 
+/* SQLite takes an empty file for a new one. That would forget every containment. */
+static bool
+check_not_emptied(struct gateway *gateway)
+{
+	const char *state_dir = gateway->config->state_dir;
+	char path[PATH_MAX + sizeof(STORE_FILE)];
+	struct stat file;
+
+	/* A first start that failed can leave an empty one too, but no journal. */
+	snprintf(path, sizeof(path), "%s/" STATE_DIR_JOURNAL, state_dir);
+	if (access(path, F_OK) != 0)
+		return true;
+	snprintf(path, sizeof(path), "%s/" STORE_FILE, state_dir);
+	return stat(path, &file) != 0 || file.st_size > 0 ||
+	       fault_set(&gateway->fault,
+			 "cannot use %s: it is empty; restore it, or remove it to start afresh",
+			 path);
+}
+
 static bool
 open_state(struct gateway *gateway)
 {
 	const char *state_dir = gateway->config->state_dir;
 
+	if (!check_not_emptied(gateway))
+		return false;
 	gateway->store = store_open(state_dir);
 	if (gateway->store == NULL || !open_journal(gateway))
 		return false;
+	calendar_resume(gateway->store);
 	gateway->history = history_open(gateway->journal, state_dir);
 	if (gateway->history == NULL)
 		return false;

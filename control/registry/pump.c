@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "io/clock.h"
+#include "registry/calendar.h"
 
 #define IDLE_WAIT (10 * MILLISECOND)
 
@@ -33,25 +34,13 @@ take_event(void *context, const struct record *record)
 	return true;
 }
 
-/* It follows a change of the date, but not the jitter of reading two clocks. */
-static void
-follow_wall_clock(struct pump *pump)
-{
-	uint64_t before = clock_now();
-	int64_t offset = (int64_t)(clock_read(CLOCK_REALTIME) - before);
-	int64_t doubt = (int64_t)(clock_now() - before + MILLISECOND);
-
-	if (llabs(offset - pump->clock_offset) > doubt)
-		pump->clock_offset = offset;
-}
-
 static void *
 work(void *context)
 {
 	struct pump *pump = context;
 
 	while (!pump->must_stop) {
-		follow_wall_clock(pump);
+		pump->clock_offset = calendar_offset();
 		bool moved = courier_exchange(pump->courier);
 
 		journal_flush(pump->journal);
@@ -73,7 +62,7 @@ pump_start(struct channel *const *channels, uint32_t workers, struct journal *jo
 	pump->journal = journal;
 	pump->gives_up_at = NEVER;
 	sem_init(&pump->alarm, 0, 0);
-	follow_wall_clock(pump);
+	pump->clock_offset = calendar_offset();
 	int error = pthread_create(&pump->thread, NULL, work, pump);
 
 	if (error == 0) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/clock.h"
+#include "registry/calendar.h"
 #include "registry/likeness.h"
 #include "registry/news.h"
 #include "store/ledger.h"
@@ -34,12 +35,17 @@ saver_queue(struct estate *estate, struct tenant *tenant)
 bool
 saver_commit(struct estate *estate, bool is_last)
 {
+	json_int_t offset = calendar_offset();
+
 	ledger_set_fact(estate->store, "run",
-			json_pack("{sI sb sI}", "generation",
+			json_pack("{sI sb sI sI}", "generation",
 				  (json_int_t)commons_last_generation(estate->commons), "stopped",
-				  is_last, "at", (json_int_t)clock_read(CLOCK_REALTIME)));
-	if (store_commit(estate->store))
+				  is_last, "at", (json_int_t)clock_now() + offset, "offset",
+				  offset));
+	if (store_commit(estate->store)) {
+		estate->stored_offset = offset;
 		return true;
+	}
 	estate->store_failures++;
 	return false;
 }
@@ -155,7 +161,7 @@ write_tenant(struct estate *estate, struct tenant *tenant)
 	if (tenant->standing.contained_cause == CAUSE_OPERATOR ||
 	    tenant->standing.contained_cause == CAUSE_DETECTOR)
 		store_incident(estate, tenant);
-	ledger_put_standing(estate->store, &tenant->standing, likeness.note, likeness.clock_offset);
+	ledger_put_standing(estate->store, &tenant->standing, likeness.note, 0);
 	likeness_free(&likeness);
 }
 
@@ -229,8 +235,9 @@ static bool
 save(struct estate *estate)
 {
 	struct batch batch = take_batch(estate);
-	bool is_stored =
-		(batch.count == 0 && batch.lockdown == NULL) || write_batch(estate, &batch);
+	bool is_news = batch.count > 0 || batch.lockdown != NULL ||
+		       estate->stored_offset != calendar_offset();
+	bool is_stored = !is_news || write_batch(estate, &batch);
 
 	if (is_stored)
 		confirm(estate, &batch);

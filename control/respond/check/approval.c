@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "io/clock.h"
+#include "registry/calendar.h"
 
 #define ASKERS_MAX 64
 /* How long an approved call may wait to be made, and a refused one stays refused. */
@@ -65,8 +66,9 @@ approval_create(const struct likeness *likeness, const json_t *request, uint64_t
 			json_pack("{ss ss so sO ss? ss so sn sn sn s[s]}", "sandbox",
 				  likeness->tenant->id, "policy", likeness->profile->policy->name,
 				  "labels", labels_of(likeness->profile), "request", request, "why",
-				  why, "requested_by", token, "requested_at", likeness_time(now, 0),
-				  "decided_by", "decided_at", "note", "askers", token)),
+				  why, "requested_by", token, "requested_at",
+				  likeness_time(now, calendar_offset()), "decided_by", "decided_at",
+				  "note", "askers", token)),
 	};
 
 	gnutls_rnd(GNUTLS_RND_NONCE, random, sizeof(random));
@@ -114,7 +116,7 @@ approval_decide(struct approval *approval, enum approval_status status, const ch
 		approval->expires = now + (status == APPROVAL_APPROVED ? approval->duration : 0);
 	json_object_update_new(approval->record,
 			       json_pack("{ss so ss?}", "decided_by", token, "decided_at",
-					 likeness_time(now, 0), "note", note));
+					 likeness_time(now, calendar_offset()), "note", note));
 }
 
 const char *
@@ -140,7 +142,7 @@ approval_show(const struct approval *approval)
 				 approval->duration > 0 ? "destination" : "tool", "generation",
 				 (json_int_t)approval->generation, "hash", approval->hash,
 				 "duration", show_duration(approval->duration), "expires_at",
-				 likeness_time(approval->expires, 0), "opens");
+				 likeness_time(approval->expires, calendar_offset()), "opens");
 
 	json_object_update(json, approval->record);
 	json_object_del(json, "askers");

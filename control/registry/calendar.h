@@ -1,0 +1,12 @@
+/*
+ * How the engines' clock stands to the date. That clock goes on from one run to the next, so that
+ * setting the date neither gives time back nor makes a stored time mean another. Any thread.
+ */
+#pragma once
+
+#include "store/store.h"
+
+/* Added to a time on the engines' clock, it gives nanoseconds since 1970. */
+int64_t calendar_offset(void);
+/* Sets the engines' clock, so it comes before any other thread reads that. */
+void calendar_resume(struct store *store);
