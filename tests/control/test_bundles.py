@@ -235,6 +235,31 @@ def test_verify_names_each_kind_of_tampering(bundle):
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
 
 
+def with_header_bytes(archive, offset, replacement):
+    start = offset - offset % 512
+    archive = bytearray(archive)
+    archive[offset : offset + len(replacement)] = replacement
+    archive[start + 148 : start + 156] = b" " * 8
+    archive[start + 148 : start + 155] = b"%06o\0" % sum(archive[start : start + 512])
+    return bytes(archive)
+
+
+def test_verify_refuses_a_header_that_tar_reads_otherwise(bundle, tmp_path):
+    """To libarchive the size is 0, and to GNU tar it takes in the next entry's header."""
+    name = f"{bundle.root}/flows.jsonl"
+    filling = member(bundle.root, type=tarfile.DIRTYPE, linkname="forged")
+    archive = bundle.repack({"flows.jsonl": None}, [member(name), filling])
+    assert bundle.check(archive) == []
+    header = archive.index(name.encode() + b"\0")
+    forged = with_header_bytes(archive, header + 124, b"\0" + b"0000001000")
+    (tmp_path / "forged.tar").write_bytes(forged)
+    assert "forged" in tool("tar", "-xOf", tmp_path / "forged.tar", name)
+    complaint = f"damaged: tar programs would differ on the header of {name}"
+    assert bundle.check(forged) == [complaint]
+    moved = with_header_bytes(bundle.bytes, 345, b"elsewhere")
+    assert bundle.check(moved)[0].startswith("damaged: tar programs would differ")
+
+
 def test_the_manual_s_recipe_needs_no_sallyport(bundle, api, tmp_path):
     recipe = re.search(r"## Without Sallyport.*?```sh\n(.*?)```", MANUAL.read_text(), re.S)[1]
     key = api.ask("GET", "/v1/bundle-key").text
@@ -310,3 +335,40 @@ def test_a_large_bundle_has_open_flows_and_losses_and_takes_turns(lab, gateway, 
             assert socket.recv(12) == b"HTTP/1.1 200"
         assert api.status_of("GET", route(incident)) == 429
     until(lambda: api.status_of("GET", route("none")) == 404, "a place to be free")
+
+
+def peak_memory(gateway):
+    status = Path(f"/proc/{gateway.daemon.process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+
+@pytest.mark.slow
+def test_a_full_disk_refuses_only_a_large_bundle(lab, gateway, start, box):
+    state = Path(gateway.config["state_dir"])
+    state.mkdir()
+    gateway.run("mount", "-t", "tmpfs", "-o", "size=100m,mode=0750", "tmpfs", state)
+    # On a disk of its own, or capture would give way and leave nothing large to bundle.
+    gateway.run("mount", "--mkdir", "-t", "tmpfs", "-o", "mode=0700", "tmpfs", state / "capture")
+    gateway.token_file = Path(f"/proc/{gateway.pid}/root{gateway.token_file}")
+    lab.policy["allow"].append(DATABASE)
+    gateway.config["capture"] = {"scope": "all", "max_size": "1GB"}
+    api = start()
+    api.register("box", 10)
+    api.register("quiet", 11)
+    call = Call.place(lab, box)
+    with call.client, call.server:
+        send(call, 50_000_000)
+    large, small = detect(api), detect(api, "quiet")
+
+    full = gateway.attempt("dd", "if=/dev/zero", f"of={state}/filler", "bs=1M", "count=100")
+    assert "No space left" in full.stderr
+    assert list(Bundle(api, small).files) == FILES
+    before = peak_memory(gateway)
+    for room in ("0", "0", "20M"):  # it fails at its first write to the disk, and then midway
+        gateway.run("truncate", f"--size=-{room}", state / "filler")
+        assert api.status_of("GET", route(large)) == 507
+    gateway.run("rm", state / "filler")
+    assert len(Bundle(api, large).bytes) > 40_000_000
+    # The sanitizer keeps what is freed.
+    assert peak_memory(gateway) - before < 30_000_000 or b"__asan" in gateway.binary.read_bytes()
+    assert not list(gateway.token_file.parent.glob("bundle-*"))

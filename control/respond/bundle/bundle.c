@@ -278,7 +278,7 @@ begin(struct bundle *bundle)
 		arena_format(arena, "incident %s of gateway %s, bundled at %s", order->id,
 			     harmless_text(arena, gateway), facts->made);
 	bundle->crate = crate_open(order->state_dir, bundle->name, now);
-	return bundle->crate != NULL || fail(bundle, "gather the bundle in state_dir");
+	return true;
 }
 
 static bool

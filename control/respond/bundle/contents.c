@@ -11,7 +11,13 @@
 
 #define CHUNK_SIZE (64 * KIB)
 #define PATH_SHOWN_MAX 300
+#define TAR_BLOCK 512
+#define TAR_SIZE_OFFSET 124
+#define TAR_SIZE_DIGITS 11
+#define TAR_SIZE_BINARY 0x80
 #define TAR_TYPE_OFFSET 156
+#define TAR_MAGIC_OFFSET 257
+#define TAR_PREFIX_OFFSET 345
 #define TAR_END_SIZE 1024
 #define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -117,6 +123,17 @@ read_folder(struct reading *reading)
 	return is_read;
 }
 
+/* Tar programs disagree on a size in any other form, and on a prefix that is not POSIX's. */
+static bool
+has_one_reading(const char block[TAR_BLOCK + 1])
+{
+	const char *size = block + TAR_SIZE_OFFSET;
+
+	return ((uint8_t)size[0] == TAR_SIZE_BINARY ||
+		strspn(size, "01234567") >= TAR_SIZE_DIGITS) &&
+	       (block[TAR_PREFIX_OFFSET] == '\0' || strcmp(block + TAR_MAGIC_OFFSET, TMAGIC) == 0);
+}
+
 /*
  * The type is taken from the entry's first block, as libarchive does not tell of extended headers.
  * It ignores a global one, by which GNU tar would rename or resize every later file.
@@ -125,10 +142,17 @@ static bool
 read_entry(struct reading *reading, struct archive_entry *header, off_t offset)
 {
 	struct contents_entry *entry = add_entry(reading, archive_entry_pathname(header) ?: "?");
-	char type;
+	char block[TAR_BLOCK + 1] = "";
 
-	if (entry == NULL || pread(reading->fd, &type, 1, offset + TAR_TYPE_OFFSET) != 1)
+	if (entry == NULL || pread(reading->fd, block, TAR_BLOCK, offset) != TAR_BLOCK)
 		return false;
+	if (!has_one_reading(block)) {
+		reading->contents->damage =
+			arena_format(reading->arena,
+				     "tar programs would differ on the header of %s", entry->path);
+	}
+	char type = block[TAR_TYPE_OFFSET];
+
 	if (type == DIRTYPE)
 		entry->kind = CONTENTS_FOLDER;
 	else if ((type == REGTYPE || type == AREGTYPE) &&

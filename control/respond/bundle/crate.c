@@ -20,7 +20,10 @@ struct crate {
 	struct arena arena;
 	const char *folder;
 	uint64_t time;
-	int file;
+	char *path; /* a template */
+	uint8_t *memory;
+	size_t held;
+	int file; /* what follows the memory, or -1 */
 	struct part parts[MANIFEST_ITEMS_MAX];
 	uint32_t count;
 
@@ -57,8 +60,10 @@ struct crate *
 crate_open(const char *state_dir, const char *folder, uint64_t time)
 {
 	struct crate *crate = arena_require(calloc(1, sizeof(*crate)));
-	char *path = arena_format(&crate->arena, "%s/bundle-XXXXXX", state_dir);
 
+	crate->path = arena_format(&crate->arena, "%s/bundle-XXXXXX", state_dir);
+	crate->memory = arena_require(malloc(CRATE_MEMORY));
+	crate->file = -1;
 	crate->folder = folder;
 	crate->time = time;
 	crate->tar = arena_require(archive_write_new());
@@ -66,14 +71,7 @@ crate_open(const char *state_dir, const char *folder, uint64_t time)
 	archive_write_set_format_gnutar(crate->tar);
 	archive_write_set_bytes_per_block(crate->tar, 0);
 	archive_write_open(crate->tar, crate, NULL, stage, NULL);
-	crate->file = mkostemp(path, O_CLOEXEC);
-	if (crate->file >= 0 && unlink(path) == 0)
-		return crate;
-	int error = errno;
-
-	crate_close(crate);
-	errno = error;
-	return NULL;
+	return crate;
 }
 
 void
@@ -88,6 +86,7 @@ crate_close(struct crate *crate)
 	archive_write_free(crate->tar);
 	if (crate->file >= 0)
 		close(crate->file);
+	free(crate->memory);
 	arena_free(&crate->arena);
 	free(crate);
 }
@@ -110,13 +109,27 @@ append(int file, struct span bytes)
 	return 0;
 }
 
+static int
+store(struct crate *crate, struct span bytes)
+{
+	size_t length = least(bytes.length, CRATE_MEMORY - crate->held);
+
+	memcpy(crate->memory + crate->held, bytes.data, length);
+	crate->held += length;
+	if (length == bytes.length)
+		return 0;
+	if (crate->file < 0 &&
+	    ((crate->file = mkostemp(crate->path, O_CLOEXEC)) < 0 || unlink(crate->path) != 0))
+		return errno;
+	return append(crate->file, span_after(bytes, length));
+}
+
 static ssize_t
 take(void *context, const char *bytes, size_t length)
 {
 	struct crate *crate = context;
 
-	crate->error =
-		crate->error ?: append(crate->file, (struct span){(const uint8_t *)bytes, length});
+	crate->error = crate->error ?: store(crate, (struct span){(const uint8_t *)bytes, length});
 	if (crate->error != 0)
 		return 0;
 	sha256_update(&crate->hash, length, (const uint8_t *)bytes);
@@ -173,11 +186,21 @@ stage_header(struct crate *crate, const struct part *part)
 	return status == ARCHIVE_OK;
 }
 
+static ssize_t
+fetch(struct crate *crate, size_t length)
+{
+	if (crate->offset >= crate->held)
+		return pread(crate->file, crate->chunk, length,
+			     (off_t)(crate->offset - crate->held));
+	length = least(length, crate->held - crate->offset);
+	memcpy(crate->chunk, crate->memory + crate->offset, length);
+	return (ssize_t)length;
+}
+
 static bool
 stage_chunk(struct crate *crate)
 {
-	ssize_t length = pread(crate->file, crate->chunk, least(crate->left, sizeof(crate->chunk)),
-			       (off_t)crate->offset);
+	ssize_t length = fetch(crate, least(crate->left, sizeof(crate->chunk)));
 
 	if (length <= 0)
 		return false;

@@ -1,6 +1,7 @@
 /*
  * Files that are written one after another, and then read as one tar file. Tar needs each size
- * first, so they wait in a file in `state_dir` that has no name. For one thread.
+ * first, so they wait in memory, and past a limit in a file in `state_dir` that has no name. For
+ * one thread.
  */
 #pragma once
 
@@ -9,12 +10,14 @@
 
 #include "respond/bundle/manifest.h"
 
+/* So that a full disk still gives a bundle of ordinary size. */
+#define CRATE_MEMORY (16 * MIB)
 /* It fails with ENOSPC sooner than leave the journal less than this. */
 #define CRATE_DISK_MARGIN (16 * MIB)
 
 struct crate;
 
-/* `folder` holds the files, and must outlive it, as must their names. NULL with errno set. */
+/* `folder` holds the files, and must outlive it, as must their names. */
 struct crate *crate_open(const char *state_dir, const char *folder, uint64_t time);
 /* `crate` may be NULL. */
 void crate_close(struct crate *crate);
