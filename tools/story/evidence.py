@@ -9,8 +9,8 @@ from pathlib import Path
 from netlab.gateway import Gateway
 
 
-def leave_bundle(gateway: Gateway, incident: str) -> bool:
-    folder = Path(tempfile.mkdtemp(prefix="sallyport-demo-"))
+def leave_bundle(gateway: Gateway, incident: str, parent: Path | None) -> bool:
+    folder = Path(tempfile.mkdtemp(prefix="sallyport-demo-", dir=parent))
     bundle, key = folder / f"incident-{incident}.tar", folder / "bundle.pub"
     fetch = ["incidents", "bundle", incident, "--output", bundle.name]
     gateway.run(gateway.binary, *fetch, "--config", gateway.file)
