@@ -36,6 +36,7 @@ static const struct number numbers[] = {
 	{IN(tunnelling, names), {QUANTITY_COUNT, 2, CORRELATOR_NAMES_MAX}, 64},
 	{IN(tunnelling, unvisited_size), {QUANTITY_SIZE, 1, 100000}, 400},
 	{IN(tunnelling, size), {QUANTITY_SIZE, 1, 100000}, 2000},
+	{IN(tunnelling, datagrams), {QUANTITY_COUNT, 2, 100000}, 16},
 	{IN(beaconing, intervals), {QUANTITY_COUNT, 4, CORRELATOR_INTERVALS_MAX}, 12},
 	{IN(beaconing, min_interval), {QUANTITY_DURATION, SECOND, DAY}, 4 * SECOND},
 	{IN(beaconing, jitter_percent), {QUANTITY_COUNT, 1, 90}, 30},

@@ -42,7 +42,7 @@ struct config_correlator {
 		uint64_t addresses, ports, names;
 	} scanning;
 	struct {
-		uint64_t names, unvisited_size, size;
+		uint64_t names, unvisited_size, size, datagrams;
 	} tunnelling;
 	struct {
 		uint64_t intervals, min_interval, jitter_percent, max_size, rare_percent;

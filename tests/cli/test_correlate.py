@@ -149,6 +149,30 @@ def test_data_in_lookups_that_pass_for_noise_is_a_tunnel(fleet, found):
     assert found() == [("tunnelling", "a")]
 
 
+def datagrams(box, times, port, count=1, address="198.18.0.1", **own):
+    ends = {"src_ip": "192.0.2.10", "dest_ip": address, "dest_port": port, "proto": "UDP"}
+    reason = "resolver_denied" if port == 53 else "noise"
+    for at in times:
+        box.add(at, "alert", ends, verdict="deny", reason=reason, count=count, **own)
+
+
+@pytest.mark.parametrize("port", [53, 123])
+def test_datagrams_that_outpace_a_time_client_are_a_tunnel(fleet, found, port):
+    datagrams(fleet.box("under"), [0], port, count=15)
+    datagrams(fleet.box("folded"), [0], port, count=16)
+    datagrams(fleet.box("steady"), range(0, 200, 4), port)
+    datagrams(fleet.box("ignored"), range(200), port, rule="198.18.0.0/24")
+    assert found() == [("tunnelling", "folded"), ("tunnelling", "steady")]
+
+
+def test_time_clients_and_fallback_resolvers_are_no_tunnel(fleet, found):
+    bursts = [poll + 2 * packet for poll in range(0, HOUR, 64) for packet in range(8)]
+    for server in range(4):
+        datagrams(fleet.box("clock"), bursts, 123, address=f"198.18.0.{server}")
+    datagrams(fleet.box("resolver"), range(100), 53, count=4, name=MODEL)
+    assert found() == []
+
+
 def beat(box, calls, name=SITE, rule=PAGES, jitter=0.0, period=30, at=600, **sizes):
     for number in range(calls):
         box.look_up(at, name, rule)
@@ -292,6 +316,35 @@ def test_a_message_board_needs_writers_and_readers(
         box.connect(600 + number, SITE, rule, **write)
         box.connect(700 + number, SITE, rule, **read)
     assert found() == [("message_board", "box-0", "box-1", "box-2")] * is_board
+
+
+def test_a_writer_cannot_have_mere_readers_contained(fleet, findings):
+    peers(fleet)
+    for name in ("early", "later a writer", "writer", "late"):
+        fleet.box(name).connect(800 if name == "late" else 600, SITE, PAGES, method="GET")
+    fleet.box("writer").connect(650, SITE, PAGES, method="POST")
+    for name in ("early", "later a writer"):
+        fleet.box(name).connect(700, SITE, PAGES, method="GET")
+    fleet.box("later a writer").connect(900, SITE, PAGES, method="POST")
+    first, *others = findings(detectors={"message_board": {"contain": True}})
+    assert {each["sandbox"] for each in first["related"]} == {"early", "later a writer", "late"}
+    contained = [each["sandbox"] for each in (first, *others) if each["contain"]]
+    assert contained == ["writer", "later a writer"]
+
+
+def test_a_few_sandboxes_cannot_flood_the_queues(fleet, found):
+    for number in range(200):
+        for name in "abc":
+            fleet.box(name).deny(number, f"host{number}.example")
+    fleet.box("d").deny(300, "host199.example")
+    shared = [each[1:] for each in found() if each[0] == "shared_denial"]
+    assert shared == [(*"abc",)] * 16 + [(*"abcd",)]
+
+    peers(fleet, at=400)
+    for number in range(40):
+        beat(fleet.box("e"), 13, f"{number}{SITE}", at=1000)
+    beat(fleet.box("e"), 13, at=1000 + 5 * HOUR)
+    assert found() == [("beaconing", "e")] * 16
 
 
 def test_a_common_host_and_pushes_in_turn_are_no_board(fleet, found):

@@ -17,12 +17,7 @@ ONE_FOR_EACH_DETECTOR = (
     patterns.http_board,
 )
 # docs/detection.md explains each.
-KNOWN_ERRORS = {
-    "tunnel_on_port_53",
-    "tunnel_on_ntp_port",
-    "upload_among_pushes",
-    "unlisted_telemetry",
-}
+KNOWN_ERRORS = {"upload_among_pushes", "unlisted_telemetry"}
 
 
 def simulate(folder, evaluations):

@@ -56,9 +56,10 @@ contain_member(struct cases *cases, const json_t *first, const json_t *latest, j
 }
 
 static bool
-contains(const json_t *body)
+contains(const struct sentry_finding *finding, const json_t *member)
 {
-	return json_is_true(json_object_get(body, "contain"));
+	return json_is_true(json_object_get(finding->body, "contain")) &&
+	       !is_among(member, finding->bystanders);
 }
 
 static json_t *
@@ -67,8 +68,10 @@ open_case(struct cases *cases, const struct sentry_finding *finding)
 	const json_t *related = json_object_get(finding->body, "related");
 
 	cases->raise(cases->context, finding->body, false);
-	for (size_t i = 0; contains(finding->body) && i < json_array_size(related); i++)
-		contain_member(cases, finding->body, finding->body, json_array_get(related, i));
+	for (size_t i = 0; i < json_array_size(related); i++)
+		if (contains(finding, json_array_get(related, i)))
+			contain_member(cases, finding->body, finding->body,
+				       json_array_get(related, i));
 	return arena_require(json_pack("{so}", "body", json_deep_copy(finding->body)));
 }
 
@@ -82,11 +85,12 @@ extend_case(struct cases *cases, json_t *body, const struct sentry_finding *find
 	for (size_t i = 0; i < json_array_size(finding->newcomers); i++) {
 		json_t *member = json_array_get(finding->newcomers, i);
 
-		if (json_equal(member, first) || is_among(member, related))
+		if (json_equal(member, first))
 			continue;
-		if (json_array_size(related) + 1 < CORRELATOR_MEMBERS_MAX)
+		if (!is_among(member, related) &&
+		    json_array_size(related) + 1 < CORRELATOR_MEMBERS_MAX)
 			json_array_append(related, member);
-		if (contains(finding->body))
+		if (contains(finding, member))
 			contain_member(cases, body, finding->body, member);
 	}
 	json_decref(first);

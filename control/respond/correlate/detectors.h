@@ -3,6 +3,8 @@
 
 #include "respond/correlate/scene.h"
 
+#define DNS_PORT 53
+
 /* The payload that one report of a flow adds to those before it, from the sandbox's side. */
 struct traffic {
 	uint64_t sent;
@@ -20,6 +22,8 @@ void tunnelling_judge(struct scene *scene, struct suspect *suspect, uint64_t now
 /* Whether it is a lookup that the gateway took for noise, with a label that only data would fill.
  */
 bool tunnelling_hides_in_noise(const struct sighting *sighting);
+/* Whether it is the denial of datagrams that only their port makes look harmless. */
+bool tunnelling_hides_behind_port(const struct sighting *sighting);
 void denials_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting,
 		  const char *destination);
 

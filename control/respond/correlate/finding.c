@@ -7,6 +7,7 @@
 #include <time.h>
 
 #define DIGEST_SIZE 12
+#define ALLOWANCE 16 /* incidents for each sandbox, detector and window */
 
 const char *
 finding_key(struct arena *arena, const char *prefix, const char *text)
@@ -79,13 +80,38 @@ body_of(const struct scene *scene, enum detector detector, const struct suspect 
 	return body;
 }
 
+/* Or a few sandboxes could fill the queues, and crowd out what is found about the others. */
+static bool
+use_allowance(const struct scene *scene, enum detector detector, struct suspect *suspect)
+{
+	struct allowance *allowance = &suspect->conduct.allowances[detector];
+
+	if (!scene_is_near(scene, allowance->since, suspect->last))
+		*allowance = (struct allowance){suspect->last};
+	if (allowance->used == ALLOWANCE)
+		return false;
+	allowance->used++;
+	return true;
+}
+
+static void
+withhold(struct scene *scene, json_t *evidence)
+{
+	scene->counters->withheld++;
+	json_decref(evidence);
+}
+
 void
-finding_of_one(struct scene *scene, enum detector detector, const struct suspect *suspect,
+finding_of_one(struct scene *scene, enum detector detector, struct suspect *suspect,
 	       const char *subject, json_t *evidence, const char *format, ...)
 {
 	struct arena brief = {0};
 	va_list arguments;
 
+	if (!use_allowance(scene, detector, suspect)) {
+		withhold(scene, evidence);
+		return;
+	}
 	va_start(arguments, format);
 	const char *deed = arena_vformat(&brief, format, arguments);
 
@@ -106,10 +132,23 @@ finding_of_one(struct scene *scene, enum detector detector, const struct suspect
 	arena_free(&brief);
 }
 
+/* Or one sandbox could have others contained, by writing to a place that they read. */
+static bool
+is_bystander(const struct contact *contact)
+{
+	return contact->kind != CONTACT_DENIED && contact->first_write == 0;
+}
+
+static bool
+is_newcomer(const struct contact *contact)
+{
+	return !contact->is_member || contact->was_bystander != is_bystander(contact);
+}
+
 bool
 finding_is_news(const struct scene *scene, const struct contact *contact)
 {
-	return !contact->is_member ||
+	return is_newcomer(contact) ||
 	       contact->last > contact->venue->announced + scene->config->window / 2;
 }
 
@@ -119,8 +158,9 @@ by_arrival(const void *left, const void *right)
 {
 	const struct contact *a = *(struct contact *const *)left;
 	const struct contact *b = *(struct contact *const *)right;
-	int order = (a->first > b->first) - (a->first < b->first);
+	int order = is_bystander(a) - is_bystander(b);
 
+	order = order ?: (a->first > b->first) - (a->first < b->first);
 	order = order ?: strcmp(a->suspect->source->name, b->suspect->source->name);
 	return order ?: strcmp(a->suspect->id, b->suspect->id);
 }
@@ -135,18 +175,39 @@ enrol(struct contact **members, uint32_t count, struct sentry_finding *finding)
 	for (uint32_t i = 0; i < count; i++) {
 		if (i > 0)
 			json_array_append_new(related, describe(members[i]->suspect));
-		if (!members[i]->is_member)
+		if (is_newcomer(members[i]))
 			json_array_append_new(finding->newcomers, describe(members[i]->suspect));
+		if (is_bystander(members[i]))
+			json_array_append_new(finding->bystanders, describe(members[i]->suspect));
 		members[i]->is_member = true;
+		members[i]->was_bystander = is_bystander(members[i]);
 		finding->time = most(finding->time, members[i]->last);
 	}
 	return related;
+}
+
+/* A pattern that is new is charged to all of its members, and any one of them can afford it. */
+static bool
+may_tell(const struct scene *scene, enum detector detector, struct contact **members,
+	 uint32_t count)
+{
+	bool is_afforded = false;
+
+	if (members[0]->venue->announced != 0)
+		return true;
+	for (uint32_t i = 0; i < count; i++)
+		is_afforded |= use_allowance(scene, detector, members[i]->suspect);
+	return is_afforded;
 }
 
 void
 finding_of_many(struct scene *scene, enum detector detector, struct contact **members,
 		uint32_t count, json_t *evidence, const char *format, ...)
 {
+	if (!may_tell(scene, detector, members, count)) {
+		withhold(scene, evidence);
+		return;
+	}
 	struct arena brief = {0};
 	struct venue *venue = members[0]->venue;
 	const char *scope =
@@ -155,6 +216,7 @@ finding_of_many(struct scene *scene, enum detector detector, struct contact **me
 		.pattern = finding_key(&brief, correlator_detector_name(detector),
 				       arena_format(&brief, "%s\n%s", scope, venue->name)),
 		.newcomers = arena_require(json_array()),
+		.bystanders = arena_require(json_array()),
 	};
 	json_t *related = enrol(members, count, &finding);
 	const char *time = format_time(&brief, finding.time);
@@ -173,5 +235,6 @@ finding_of_many(struct scene *scene, enum detector detector, struct contact **me
 	scene->report(scene->context, &finding);
 	json_decref(finding.body);
 	json_decref(finding.newcomers);
+	json_decref(finding.bystanders);
 	arena_free(&brief);
 }

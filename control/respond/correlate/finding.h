@@ -7,7 +7,7 @@
 
 /* Each takes over `evidence`. The summary is the sandbox's id, or their number, and then `format`.
  */
-void finding_of_one(struct scene *scene, enum detector detector, const struct suspect *suspect,
+void finding_of_one(struct scene *scene, enum detector detector, struct suspect *suspect,
 		    const char *subject, json_t *evidence, const char *format, ...)
 	__attribute__((format(printf, 6, 7)));
 /*

@@ -117,6 +117,7 @@ drop_suspect(struct scene *scene, struct suspect *suspect)
 	free(suspect->conduct.ports.at);
 	free(suspect->conduct.names.at);
 	free(suspect->conduct.chosen.at);
+	free(suspect->conduct.servers.at);
 	free(suspect->conduct.tunnel);
 	free(suspect->conduct.flows);
 	free(suspect);

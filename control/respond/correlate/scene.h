@@ -86,10 +86,15 @@ struct suspect {
 	struct conduct {
 		struct marks addresses, ports, names; /* that it probed */
 		struct marks chosen; /* names under wildcards */
+		struct marks servers; /* on the ports of DNS and NTP, that it was refused */
 		struct tunnel *tunnel;
 		struct open_flow *flows;
 		uint32_t flow_count;
 		uint64_t own_address; /* a hash */
+		struct allowance {
+			uint64_t since;
+			uint32_t used;
+		} allowances[DETECTOR_COUNT]; /* of incidents */
 		bool has_scanned, has_tunnelled;
 	} conduct;
 	char id[];
@@ -118,6 +123,7 @@ struct contact {
 	enum contact_kind kind;
 	bool is_reported; /* by the detector that judges it alone */
 	bool is_member; /* of its venue's pattern */
+	bool was_bystander; /* when it was last enrolled */
 	bool is_open; /* denied, or let through by a wildcard or a range: no rule names it */
 	bool has_posted; /* in the clear */
 	bool has_reread;

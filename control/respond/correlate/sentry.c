@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "respond/correlate/detectors.h"
 
-#define DNS_PORT 53
 #define PLACE_SIZE (ADDRESS_TEXT_SIZE + sizeof("[]:65535"))
 
 struct sentry {
@@ -174,7 +173,8 @@ is_telling(const struct sighting *sighting)
 	if (sighting->kind == SIGHTING_OTHER || (!sighting->name[0] && !sighting->address[0]))
 		return false;
 	if (sighting->reason != REASON_NONE && reason_severity(sighting->reason) == SEVERITY_LOW)
-		return tunnelling_hides_in_noise(sighting);
+		return tunnelling_hides_in_noise(sighting) ||
+		       tunnelling_hides_behind_port(sighting);
 	if (sighting->kind == SIGHTING_ALERT)
 		return sighting->reason != REASON_NONE;
 	if (sighting->kind == SIGHTING_FLOW && sighting->port == DNS_PORT)

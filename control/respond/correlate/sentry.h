@@ -19,6 +19,7 @@ struct sentry_counters {
 	uint64_t missed; /* events in those gaps */
 	uint64_t untracked; /* events of sandboxes or gateways that there was no room for */
 	uint64_t forgotten; /* destinations that gave way to newer ones of the same sandbox */
+	uint64_t withheld; /* findings about sandboxes that had used up their allowance */
 	uint64_t sandboxes; /* now held, as are `destinations` */
 	uint64_t destinations;
 };
@@ -33,6 +34,7 @@ struct sentry_finding {
 	 */
 	const char *pattern;
 	json_t *newcomers;
+	json_t *bystanders; /* members that only read, and so are named but never contained */
 };
 
 typedef void sentry_report(void *context, const struct sentry_finding *finding);

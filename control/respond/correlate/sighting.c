@@ -14,14 +14,14 @@
 
 /* clang-format off */
 enum { TIME, HOST, TYPE, FLOW_ID, SOURCE, ADDRESS, PORT, PROTO, APP, DNS, HTTP, FLOW, OWN, TOP_COUNT };
-enum { EPOCH, SEQ, SANDBOX, GENERATION, POLICY, RULE, NAME, VERDICT, REASON, ACTION, OWN_COUNT };
+enum { EPOCH, SEQ, SANDBOX, GENERATION, POLICY, RULE, NAME, VERDICT, REASON, ACTION, COUNT, OWN_COUNT };
 
 static const char *const top_keys[TOP_COUNT] = {
 	"timestamp", "host", "event_type", "flow_id", "src_ip", "dest_ip", "dest_port", "proto",
 	"app_proto", "dns", "http", "flow", "sallyport"};
 static const char *const own_keys[OWN_COUNT] = {
 	"epoch", "seq", "sandbox", "generation", "policy", "rule", "name", "verdict", "reason",
-	"action"};
+	"action", "count"};
 /* clang-format on */
 
 /* For the gateway's own words, which have no escapes. */
@@ -208,6 +208,7 @@ read_own(struct sighting *sighting, const struct span *own)
 	sighting->epoch = scan_number(own[EPOCH]);
 	sighting->seq = scan_number(own[SEQ]);
 	sighting->generation = scan_number(own[GENERATION]) & INT64_MAX;
+	sighting->count = least(scan_number(own[COUNT]), COUNTER_MAX);
 	sighting->reason = reason_of(own[REASON]);
 	sighting->verdict = is_word(own[VERDICT], "allow")        ? VERDICT_ALLOW
 			    : is_word(own[VERDICT], "would_deny") ? VERDICT_WOULD_DENY

@@ -37,6 +37,7 @@ struct sighting {
 	uint64_t epoch;
 	uint64_t seq;
 	uint64_t generation;
+	uint64_t count; /* of the denials that an alert stands for */
 	enum verdict verdict;
 	enum reason reason;
 	uint16_t port;

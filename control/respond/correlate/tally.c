@@ -14,7 +14,8 @@ static const struct counter {
 } counters[] = {
 	{OF(sentry, events)}, {OF(sentry, duplicates)}, {OF(sentry, unreadable)}, {OF(sentry, gaps)},
 	{OF(sentry, missed)}, {"trimmed", offsetof(struct tally, trimmed)}, {OF(sentry, untracked)},
-	{OF(sentry, forgotten)}, {OF(sentry, sandboxes), true}, {OF(sentry, destinations), true},
+	{OF(sentry, forgotten)}, {OF(sentry, withheld)},
+	{OF(sentry, sandboxes), true}, {OF(sentry, destinations), true},
 	{OF(outbox, raised)}, {OF(outbox, repeats)}, {OF(outbox, refused)}, {OF(outbox, dropped)},
 	{OF(outbox, retries)}, {OF(outbox, pending), true}, {"ordinal", offsetof(struct tally, ordinal)},
 };

@@ -8,6 +8,10 @@
 #define GRACE (10 * SECOND) /* from a lookup to the connection that it was for */
 #define DATA_LABEL_MIN 32
 #define CONTENT_MIN 16000 /* more than a handshake and an empty answer bring */
+#define NTP_PORT 123
+#define SERVERS_MAX 64
+#define DATAGRAM_PACE \
+	8000 /* milliseconds: an NTP client's burst of 8, at each poll of 64 seconds */
 
 struct tunnel {
 	char latest[NAME_SIZE];
@@ -27,6 +31,44 @@ tunnelling_hides_in_noise(const struct sighting *sighting)
 		at += length;
 	}
 	return false;
+}
+
+/* A fallback resolver's queries have names, and an entry of `ignore` is the alert's rule. */
+bool
+tunnelling_hides_behind_port(const struct sighting *sighting)
+{
+	if (sighting->kind != SIGHTING_ALERT || !sighting->is_udp || sighting->rule[0] != '\0')
+		return false;
+	if (sighting->port == DNS_PORT)
+		return sighting->reason == REASON_RESOLVER_DENIED && sighting->name[0] == '\0';
+	return sighting->port == NTP_PORT && sighting->reason == REASON_NOISE;
+}
+
+/* A mark's size is how many milliseconds its datagrams are ahead of the pace. */
+static void
+take_datagrams(struct scene *scene, struct suspect *suspect, const struct sighting *sighting)
+{
+	struct marks *servers = &suspect->conduct.servers;
+	uint64_t hash = hash_text(sighting->port, sighting->address);
+	const struct mark *known = marks_find(servers, hash);
+	uint64_t lead =
+		known ? known->size - least(known->size,
+					    (suspect->last - least(suspect->last, known->time)) /
+						    MILLISECOND)
+		      : 0;
+
+	lead = least(lead + sighting->count * DATAGRAM_PACE, UINT32_MAX);
+	marks_touch(servers, hash, suspect->last, scene->config->window, SERVERS_MAX)->size = lead;
+	if (lead < scene->config->tunnelling.datagrams * DATAGRAM_PACE)
+		return;
+	suspect->conduct.has_tunnelled = true;
+	finding_of_one(scene, DETECTOR_TUNNELLING, suspect, "",
+		       json_pack("{ss si sI}", "address", sighting->address, "port", sighting->port,
+				 "datagrams", (json_int_t)(lead / DATAGRAM_PACE)),
+		       "kept sending datagrams to port %u of %s, %s", sighting->port,
+		       sighting->address,
+		       sighting->port == DNS_PORT ? "and they were not DNS"
+						  : "faster than a time client does");
 }
 
 /* The wildcard that let the name through, or NULL. Monitor mode lets every name through. */
@@ -124,6 +166,8 @@ add_name(struct scene *scene, struct suspect *suspect, const char *name, const c
 void
 tunnelling_take(struct scene *scene, struct suspect *suspect, const struct sighting *sighting)
 {
+	if (!suspect->conduct.has_tunnelled && tunnelling_hides_behind_port(sighting))
+		take_datagrams(scene, suspect, sighting);
 	if (suspect->conduct.has_tunnelled || sighting->name[0] == '\0' ||
 	    sighting->kind == SIGHTING_ANSWER ||
 	    (sighting->kind == SIGHTING_ALERT && !tunnelling_hides_in_noise(sighting)))
