@@ -6,8 +6,4 @@ foreach name : ['bench', 'neighbour', 'stalls', 'workload']
 endforeach
 executable('cores', 'cores.c', 'feeder.c', link_with: stage, dependencies: needs)
 executable('history', 'history.c', dependencies: events_dep)
-foreach folder : ['correlate', 'capture']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('capture')

@@ -7,13 +7,8 @@ harness_dep = declare_dependency(
 )
 
 # One program for each folder of the source, named test_FOLDER.
-foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'reply', 'flow', 'classify',
-                  'gate', 'engine', 'io', 'config', 'store', 'events', 'api', 'cli']
+foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'flow', 'reply', 'classify',
+                  'gate', 'engine', 'io', 'config', 'store', 'events', 'capture', 'respond/hooks',
+                  'respond/incident', 'respond/check', 'api', 'cli']
   subdir(folder)
-endforeach
-foreach folder : ['capture', 'respond/hooks', 'respond/incident', 'respond/check',
-                  'respond/correlate', 'respond/bundle', 'respond/advice']
-  if import('fs').exists(folder / 'meson.build')
-    subdir(folder)
-  endif
 endforeach

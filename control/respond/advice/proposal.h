@@ -19,6 +19,17 @@ void proposal_allow(struct proposal *proposal);
 /* Fills `ignore` from the lookups that `draft`, which is compiled from `allow`, denies. */
 void proposal_ignore(struct proposal *proposal, const struct draft *draft);
 
-/* What those two share. */
+/* The rest is for the proposal's own files. */
+#define PROPOSAL_HTTP_PORT 80
+#define PROPOSAL_TLS_PORT 443
+
+/* Takes out the uses that a preset covers, adding its rule, and those of background traffic. */
+void proposal_presets(struct proposal *proposal);
+/* The members of a set, between commas; the first TERMS_LIST_MAX at most. */
+const char *proposal_join(struct arena *arena, json_t *set);
+/* A group is the uses that one rule covers. */
+void proposal_absorb(struct memory *memory, json_t *group, json_t *use);
+void proposal_add_rule(struct proposal *proposal, json_t *rule, json_t *group, const char *remark);
+enum protocol proposal_protocols(const json_t *use);
 const struct preset *proposal_background(struct proposal *proposal);
 bool proposal_lists(const struct preset *preset, const char *name);

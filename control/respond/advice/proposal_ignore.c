@@ -10,22 +10,6 @@
 /* More unreached names than this in one domain are how a DNS tunnel looks. */
 #define IGNORED_PER_DOMAIN_MAX 16
 
-const struct preset *
-proposal_background(struct proposal *proposal)
-{
-	return preset_read(&proposal->reader,
-			   &(struct node){.kind = NODE_TEXT, .text = "background"});
-}
-
-bool
-proposal_lists(const struct preset *preset, const char *name)
-{
-	for (uint32_t i = 0; i < preset->rule_count; i++)
-		if (pattern_matches(preset->rules[i].host, preset->rules[i].depth, name))
-			return true;
-	return false;
-}
-
 static struct ruling
 rule_on(const struct draft *draft, const char *name, json_t *lookup)
 {

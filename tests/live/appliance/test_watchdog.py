@@ -1,35 +1,18 @@
 """Readiness, and what ends a gateway."""
 
-import ctypes
 import json
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
 from control.redis import Redis
+from control.stalls import WAIT_ALL, freeze, thaw
 from netlab.api import Api
 from netlab.wait import PATIENCE, until
 
-PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_DETACH, WAIT_ALL = 0x4206, 0x4207, 17, 0x40000000
 LONGER_THAN_THE_LIMIT = 12  # seconds
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-def trace(request, thread):
-    assert libc.ptrace(request, thread, None, None) == 0, os.strerror(ctypes.get_errno())
-
-
-def freeze_worker(gateway, name):
-    tasks = Path(f"/proc/{gateway.daemon.process.pid}/task").iterdir()
-    [thread] = [int(task.name) for task in tasks if (task / "comm").read_text() == f"{name}\n"]
-    trace(PTRACE_SEIZE, thread)
-    trace(PTRACE_INTERRUPT, thread)
-    os.waitpid(thread, WAIT_ALL)
-    return thread
 
 
 def test_the_manager_hears_of_each_stage(gateway, manager):
@@ -73,13 +56,13 @@ def test_a_stalled_worker_stops_the_pings_and_a_paused_process_lives_on(gateway,
     gateway.config["workers"] = 2
     gateway.start()
     api = Api(gateway)
-    thread = freeze_worker(gateway, "worker-1")
+    thread = freeze(gateway, "worker-1")
     until(lambda: api.ask("GET", "/healthz").status == 503, "the worker to be missed")
     time.sleep(0.5)
     pings = manager.listen().count("WATCHDOG=1")
     time.sleep(1)
     assert manager.listen().count("WATCHDOG=1") == pings
-    trace(PTRACE_DETACH, thread)
+    assert thaw(thread)
     manager.await_pings(2)
 
     gateway.daemon.process.send_signal(signal.SIGSTOP)
@@ -93,7 +76,7 @@ def test_a_stalled_worker_stops_the_pings_and_a_paused_process_lives_on(gateway,
 def test_a_stuck_worker_ends_the_process_with_no_manager(gateway):
     gateway.config["workers"] = 2
     gateway.start()
-    thread = freeze_worker(gateway, "worker-1")
+    thread = freeze(gateway, "worker-1")
     until(lambda: os.waitpid(thread, WAIT_ALL | os.WNOHANG)[0], "the process to end")
     assert gateway.daemon.process.wait(PATIENCE) == 1
     assert "worker 1 is stuck" in gateway.daemon.output
