@@ -13,6 +13,7 @@
 #include "capture/vault.h"
 #include "capture/writer.h"
 #include "config/member.h"
+#include "config/timestamp.h"
 #include "io/clock.h"
 
 #define STAGE_SIZE (64 * KIB)
@@ -82,7 +83,7 @@ static const char *
 describe(struct arena *arena, const struct exporter_query *query)
 {
 	const char *text = query->format == EXPORTER_PCAP ? "format=pcap" : "format=pcapng";
-	char time[LOSS_TIME_SIZE];
+	char time[TIMESTAMP_SIZE];
 
 	if (query->incident != NULL)
 		text = arena_format(arena, "%s incident=%s", text, query->incident);
@@ -94,10 +95,10 @@ describe(struct arena *arena, const struct exporter_query *query)
 		text = arena_format(arena, "%s flow=%" PRIu64, text, query->flow);
 	if (query->since != 0)
 		text = arena_format(arena, "%s since=%s", text,
-				    loss_format_time(query->since, time));
+				    timestamp_format(query->since, time));
 	if (query->until != 0)
 		text = arena_format(arena, "%s until=%s", text,
-				    loss_format_time(query->until, time));
+				    timestamp_format(query->until, time));
 	if (query->omits_own)
 		text = arena_format(arena, "%s own=false", text);
 	if (query->filter != NULL)

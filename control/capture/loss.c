@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
+
+#include "config/timestamp.h"
 
 static const struct {
 	const char *name;
@@ -35,29 +36,17 @@ loss_add(struct loss *sum, const struct loss *loss)
 }
 
 const char *
-loss_format_time(uint64_t time, char text[LOSS_TIME_SIZE])
-{
-	time_t seconds = (time_t)(time / SECOND);
-	struct tm date;
-	size_t length = strftime(text, LOSS_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &date));
-
-	snprintf(text + length, LOSS_TIME_SIZE - length, ".%06" PRIu64 "Z",
-		 time % SECOND / MICROSECOND);
-	return text;
-}
-
-const char *
 loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE])
 {
-	char since[LOSS_TIME_SIZE], until[LOSS_TIME_SIZE];
+	char since[TIMESTAMP_SIZE], until[TIMESTAMP_SIZE];
 	char what[sizeof("lost 18446744073709551615 packets")] = "may have lost packets";
 
 	if (loss->cause != LOSS_CRASH)
 		snprintf(what, sizeof(what), "lost %" PRIu64 " packet%s", loss->packets,
 			 loss->packets == 1 ? "" : "s");
 	snprintf(text, LOSS_TEXT_SIZE, "%s (%s) from %s to %s: %s", what, causes[loss->cause].name,
-		 loss->since ? loss_format_time(loss->since, since) : "the start",
-		 loss_format_time(loss->until, until), causes[loss->cause].why);
+		 loss->since ? timestamp_format(loss->since, since) : "the start",
+		 timestamp_format(loss->until, until), causes[loss->cause].why);
 	return text;
 }
 

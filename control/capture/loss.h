@@ -5,7 +5,6 @@
 
 #define LOSS_TEXT_SIZE 256
 #define LOSS_LIST_SIZE (LOSS_CAUSE_COUNT * (LOSS_TEXT_SIZE + sizeof(", ")))
-#define LOSS_TIME_SIZE sizeof("2026-01-01T12:00:00.000000Z")
 
 /* The values are stored, so new ones go at the end. */
 enum loss_cause {
@@ -34,5 +33,3 @@ const char *loss_describe(const struct loss *loss, char text[LOSS_TEXT_SIZE]);
 /* Of one loss for each cause: the packets counted, and their lines (or "") between commas. */
 uint64_t loss_total(const struct loss losses[LOSS_CAUSE_COUNT]);
 const char *loss_list(const struct loss losses[LOSS_CAUSE_COUNT], char text[LOSS_LIST_SIZE]);
-/* RFC 3339. Returns `text`. */
-const char *loss_format_time(uint64_t time, char text[LOSS_TIME_SIZE]);

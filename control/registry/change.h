@@ -53,8 +53,6 @@ void change_add_step(struct change *change, enum step_kind kind, struct tenant *
 		     const struct deed *deed);
 /* A step that compiles an API sandbox's definition again, for the change's file or statute. */
 struct outcome change_add_rebuild(struct change *change, struct tenant *tenant);
-/* Whether the API's definitions would still be within their limits. */
-struct outcome change_weigh(const struct change *change);
 /* Checks, stores and sends it. */
 struct outcome change_apply(struct change *change);
 /* If `outcome` is good: waits until the change is in force and its events are durable. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "config/address.h"
+#include "config/timestamp.h"
 #include "io/clock.h"
 #include "store/encoding.h"
 
@@ -91,14 +92,11 @@ likeness_refresh(struct estate *estate, struct likeness *likenesses, size_t coun
 json_t *
 likeness_time(uint64_t time, int64_t clock_offset)
 {
-	char text[sizeof("2026-01-01T12:00:00")];
-	uint64_t wall = time + clock_offset;
-	struct tm date;
+	char text[TIMESTAMP_SIZE];
 
 	if (time == NEVER)
 		return json_null();
-	strftime(text, sizeof(text), "%FT%T", gmtime_r(&(time_t){wall / SECOND}, &date));
-	return json_sprintf("%s.%06uZ", text, (unsigned int)(wall % SECOND / MICROSECOND));
+	return json_string(timestamp_format(time + clock_offset, text));
 }
 
 static json_t *

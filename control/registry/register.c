@@ -6,6 +6,7 @@
 #include "registry/report.h"
 #include "registry/runner.h"
 #include "registry/saver.h"
+#include "registry/vetting.h"
 
 static struct outcome
 check_id(const struct estate *estate, const char *id, const char *prefix)
@@ -200,7 +201,7 @@ add_new(struct change *change, const struct actor *actor, const json_t *body,
 	if (outcome_is_good(outcome))
 		*dictionary_slot(ids, id) = id;
 	lease_drop(deed.profile->lease);
-	return outcome_is_good(outcome) ? change_weigh(change) : outcome;
+	return outcome_is_good(outcome) ? vetting_weigh(change) : outcome;
 }
 
 static struct outcome

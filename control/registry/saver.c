@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "io/clock.h"
 #include "registry/calendar.h"
 #include "registry/likeness.h"
@@ -68,7 +69,7 @@ saver_resume(struct estate *estate)
 		store_fail(estate->store, LEDGER_DAMAGED);
 	commons_skip_generations(estate->commons,
 				 generation + (has_stopped ? 0 : GENERATIONS_SKIPPED));
-	note = json_string_value(json_object_get(lockdown, "note"));
+	note = member_text(lockdown, "note");
 	estate->lockdown = (struct lockdown){
 		.is_on = is_on,
 		.since = is_on ? (uint64_t)since : NEVER,

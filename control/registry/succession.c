@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "config/profiles.h"
 #include "io/clock.h"
 #include "registry/change.h"
@@ -28,7 +29,7 @@ recall_policy(void *context, const char *name, json_t *definition)
 		return;
 	}
 	snprintf(why, sizeof(why), "its policy '%s' is refused: %s", name,
-		 json_string_value(json_object_get(outcome.body, "error")));
+		 member_text(outcome.body, "error"));
 	store_fail(estate->store, why);
 	json_decref(outcome.body);
 }
@@ -125,7 +126,7 @@ carry_api(struct change *change, struct tenant *tenant)
 		return flaw;
 	struct outcome refusal =
 		outcome_refusal(409, NULL, "the API's sandbox '%s' does not fit the file: %s",
-				tenant->id, json_string_value(json_object_get(flaw.body, "error")));
+				tenant->id, member_text(flaw.body, "error"));
 
 	json_decref(flaw.body);
 	return refusal;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config/harmless.h"
+#include "config/timestamp.h"
 #include "events/scan.h"
 #include "io/clock.h"
 #include "registry/flows.h"
@@ -273,7 +274,7 @@ begin(struct bundle *bundle)
 	bundle->sandbox = json_string_value(json_object_get(facts->incident, "sandbox"));
 	bundle->generation = json_integer_value(json_object_get(facts->incident, "generation"));
 	bundle->name = arena_format(arena, "incident-%s", order->id);
-	facts->made = loss_format_time(now, arena_array(arena, LOSS_TIME_SIZE, 1));
+	facts->made = timestamp_format(now, arena_array(arena, TIMESTAMP_SIZE, 1));
 	bundle->manifest.title =
 		arena_format(arena, "incident %s of gateway %s, bundled at %s", order->id,
 			     harmless_text(arena, gateway), facts->made);

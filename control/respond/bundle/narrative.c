@@ -5,6 +5,7 @@
 
 #include "config/harmless.h"
 #include "config/reader.h"
+#include "config/timestamp.h"
 
 #define ROWS_MAX 50
 #define COLUMNS_MAX 10
@@ -147,13 +148,13 @@ put_contents(struct page *page)
 	const struct recap *recap = &page->facts->recap;
 	const json_t *policy = json_object_get(page->facts->definitions, "policy");
 	const json_t *capture = json_object_get(policy, "capture");
-	char since[LOSS_TIME_SIZE], until[LOSS_TIME_SIZE];
+	char since[TIMESTAMP_SIZE], until[TIMESTAMP_SIZE];
 
 	put_heading(page, "Evidence");
 	fprintf(page->file, "  events.jsonl    %" PRIu64 " events", recap->events);
 	if (recap->events > 0)
-		fprintf(page->file, ", from %s to %s", loss_format_time(recap->since, since),
-			loss_format_time(recap->until, until));
+		fprintf(page->file, ", from %s to %s", timestamp_format(recap->since, since),
+			timestamp_format(recap->until, until));
 	fprintf(page->file, "\n  packets.pcapng  %" PRIu64 " packets, under %s%s\n",
 		page->facts->packets.packets,
 		json_is_object(capture) ? "the policy's capture scope, "

@@ -5,6 +5,7 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 
+#include "config/member.h"
 #include "io/clock.h"
 #include "registry/calendar.h"
 
@@ -122,7 +123,7 @@ approval_decide(struct approval *approval, enum approval_status status, const ch
 const char *
 approval_text(const struct approval *approval, const char *key)
 {
-	return json_string_value(json_object_get(approval->record, key));
+	return member_text(approval->record, key);
 }
 
 static json_t *

@@ -1,5 +1,6 @@
 #include "respond/correlate/cases.h"
 
+#include "config/member.h"
 #include "config/quantity.h"
 #include "respond/correlate/finding.h"
 
@@ -9,12 +10,6 @@ member_of(const json_t *body)
 	return arena_require(json_pack("{sO sO sO}", "gateway", json_object_get(body, "gateway"),
 				       "sandbox", json_object_get(body, "sandbox"), "generation",
 				       json_object_get(body, "generation")));
-}
-
-static const char *
-text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
 }
 
 static uint64_t
@@ -37,17 +32,19 @@ static void
 contain_member(struct cases *cases, const json_t *first, const json_t *latest, json_t *member)
 {
 	struct arena brief = {0};
-	const char *key = text_of(first, "key");
-	const char *who = arena_format(&brief, "%s\n%s\n%" JSON_INTEGER_FORMAT,
-				       text_of(member, "gateway"), text_of(member, "sandbox"),
-				       json_integer_value(json_object_get(member, "generation")));
+	const char *key = member_text(first, "key");
+	const char *who =
+		arena_format(&brief, "%s\n%s\n%" JSON_INTEGER_FORMAT,
+			     member_text(member, "gateway"), member_text(member, "sandbox"),
+			     json_integer_value(json_object_get(member, "generation")));
 	json_t *body = arena_require(json_deep_copy(latest));
 
 	json_object_update(body, member);
 	json_object_set_new(body, "key", json_string(finding_key(&brief, key, who)));
 	json_object_set_new(body, "summary",
-			    json_sprintf("%s is part of a pattern: %s", text_of(member, "sandbox"),
-					 text_of(latest, "summary")));
+			    json_sprintf("%s is part of a pattern: %s",
+					 member_text(member, "sandbox"),
+					 member_text(latest, "summary")));
 	json_object_set_new(body, "related", json_pack("[o]", member_of(first)));
 	json_object_set_new(json_object_get(body, "evidence"), "part_of", json_string(key));
 	cases->raise(cases->context, body, false);

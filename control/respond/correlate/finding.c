@@ -4,7 +4,8 @@
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "config/timestamp.h"
 
 #define DIGEST_SIZE 12
 #define ALLOWANCE 16 /* incidents for each sandbox, detector and window */
@@ -50,12 +51,7 @@ finding_duration(uint64_t duration, char text[FINDING_AMOUNT_SIZE])
 static const char *
 format_time(struct arena *arena, uint64_t time)
 {
-	time_t seconds = (time_t)(time / SECOND);
-	char text[sizeof("1970-01-01T00:00:00")];
-	struct tm parts;
-
-	strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
-	return arena_format(arena, "%s.%06" PRIu64 "Z", text, time % SECOND / MICROSECOND);
+	return timestamp_format(time, arena_array(arena, TIMESTAMP_SIZE, 1));
 }
 
 static json_t *

@@ -1,0 +1,9 @@
+/* Times as the API and the reports write them: RFC 3339, in UTC, to the microsecond. Pure. */
+#pragma once
+
+#include "base/util.h"
+
+#define TIMESTAMP_SIZE sizeof("2026-01-01T12:00:00.000000Z")
+
+/* `time` is nanoseconds since 1970. Returns `text`. */
+const char *timestamp_format(uint64_t time, char text[TIMESTAMP_SIZE]);
