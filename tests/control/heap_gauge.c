@@ -1,0 +1,36 @@
+/*
+ * Preloaded into a gateway, it tells each reader of the pipe `heap` how many bytes are allocated.
+ * SQLite's are left out: they are caches, which take long to reach their bounds.
+ */
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void *
+answer(void *context)
+{
+	for (FILE *pipe; (pipe = fopen("heap", "we")) != NULL; usleep(50000)) {
+		struct mallinfo2 heap = mallinfo2();
+
+		fprintf(pipe, "%zu\n", heap.uordblks + heap.hblkhd - (size_t)sqlite3_memory_used());
+		fclose(pipe);
+	}
+	return context;
+}
+
+__attribute__((constructor)) static void
+begin(void)
+{
+	sigset_t all, before;
+	pthread_t thread;
+
+	unsetenv("LD_PRELOAD");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_create(&thread, NULL, answer, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
