@@ -11,6 +11,8 @@ from netlab import plan
 from netlab.api import PORT
 from netlab.wait import until
 
+PUBLIC = ("/healthz", "/", "/console.js", "/console.css", "/icon.svg")
+
 # In an order in which each succeeds, with the role that it takes.
 CHANGES = [
     ("admin", "PUT", "/v1/policies/own", {"allow": [plan.FILES]}),
@@ -50,11 +52,11 @@ def test_each_change_takes_its_role_and_is_audited_with_its_token(api):
         assert client.status_of("GET", "/v1/tokens") == (200 if role == "admin" else 403)
 
 
-def test_only_the_health_check_needs_no_token(api):
+def test_only_the_health_check_and_the_consoles_files_need_no_token(api):
     stranger = Client(api.gateway, "")
     for method, path in api.contract.operations:
         status = stranger.status_of(method, path.format(id="box", name="lab"))
-        assert status == (200 if path == "/healthz" else 401), (method, path)
+        assert status == (200 if path in PUBLIC else 401), (method, path)
 
 
 def test_a_runner_keeps_an_admins_rules_and_cannot_change_them(api):
