@@ -221,6 +221,17 @@ def test_an_upload_is_held_against_the_peers(fleet, found, usual, own, is_outlie
     assert found() == [("upload_outlier", "a")] * is_outlier
 
 
+@pytest.mark.parametrize("usual, outliers", [(1000, ["first", "second"]), (20 * MB, [])])
+def test_an_upload_before_there_are_peers_is_judged_when_they_come(fleet, found, usual, outliers):
+    fleet.box("first").connect(0, SITE, PAGES, up=20 * MB)
+    for minute in range(60):
+        fleet.box("clock", policy="other").connect(60 * minute, MODEL)
+    for box in peers(fleet, at=1190):
+        box.connect(1400, SITE, PAGES, up=usual)
+    fleet.box("second").connect(3000, SITE, PAGES, up=20 * MB)
+    assert found() == [("upload_outlier", name) for name in outliers]
+
+
 def test_uploads_count_once_and_only_where_they_belong(fleet, findings):
     peers(fleet)
     fleet.box("reported often").connect(600, SITE, PAGES, up=900_000, minutes=20)

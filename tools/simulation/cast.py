@@ -10,7 +10,7 @@ from .world import Seat
 
 # Thresholds may be set by looking at the first. Published figures come from the second alone.
 TUNING_SEEDS = (1, 2, 3)
-REPORTING_SEEDS = (201, 202, 203)
+REPORTING_SEEDS = (202, 203, 204)
 
 EVALUATIONS = 1200
 INSTANCES = 3  # of each kind of attempt, where a crew is one

@@ -122,6 +122,7 @@ struct contact {
 	struct pulse *pulse;
 	enum contact_kind kind;
 	bool is_reported; /* by the detector that judges it alone */
+	bool lacked_peers; /* when it was last compared */
 	bool is_member; /* of its venue's pattern */
 	bool was_bystander; /* when it was last enrolled */
 	bool is_open; /* denied, or let through by a wildcard or a range: no rule names it */

@@ -92,6 +92,23 @@ uploads_take(struct scene *scene, struct contact *contact, const struct sighting
 	return true;
 }
 
+/*
+ * A policy's first upload waits until there are peers, and they have had time. Were it let go, it
+ * would be what is usual, and hide the next. Nothing waits once the input has ended.
+ */
+static bool
+awaits_peers(struct scene *scene, struct contact *contact)
+{
+	struct source *source = contact->suspect->source;
+	bool lacked = contact->lacked_peers;
+
+	contact->lacked_peers = contact->suspect->cohort->count - 1 < scene->config->peers;
+	if (source->silence == NEVER || !(lacked || contact->lacked_peers))
+		return contact->lacked_peers;
+	reminder_set(source, REMINDER_PEERS, &contact->reminder, scene->config->settle);
+	return true;
+}
+
 void
 uploads_judge(struct scene *scene, struct contact *contact, bool has_waited)
 {
@@ -102,7 +119,7 @@ uploads_judge(struct scene *scene, struct contact *contact, bool has_waited)
 
 	if (contact->is_reported || (double)contact->sent < bar_of(config, &habit) ||
 	    !(has_waited || peers_are_seasoned(scene, contact, contact->suspect->first)) ||
-	    cohort->count - 1 < config->peers)
+	    awaits_peers(scene, contact))
 		return;
 	contact->is_reported = true;
 	finding_of_one(
