@@ -41,7 +41,7 @@ class Churn:
         self.gateway.config |= {
             "networks": [network],
             "capacity": {"sandboxes": 2 * size},
-            "journal": {"max_size": "8MB"},
+            "journal": {"max_size": "1MB"},
             "capture": {"max_size": "1MB"},
             "hooks": [{"name": "echo", "command": ["cat"]}],
         }
