@@ -137,9 +137,12 @@ read_request_line(struct span *rest, struct http_request *request)
 	       request->target.length > 0 && http_text_all(request->target, is_visible);
 }
 
-/* RFC 9112 section 3.2.2: servers go by the target's host, and others by the Host field. */
+/*
+ * RFC 9112 section 3.2.2: servers go by the target's host. Others go by the Host field, and without
+ * one would serve their default site, so it must be there and agree.
+ */
 static bool
-read_absolute_target(bool has_host, struct http_request *request)
+read_absolute_target(struct http_request *request)
 {
 	struct cursor at = cursor_over(request->target);
 	char name[NAME_SIZE] = "";
@@ -152,7 +155,7 @@ read_absolute_target(bool has_host, struct http_request *request)
 		length++;
 	if (!read_authority(cursor_take(&at, length), name))
 		return false;
-	bool agrees = !has_host || strcmp(name, request->host) == 0;
+	bool agrees = strcmp(name, request->host) == 0;
 
 	memcpy(request->host, name, NAME_SIZE);
 	request->path = at.rest.length > 0 && at.rest.data[0] == '/' ? at.rest : span_of_text("/");
@@ -166,13 +169,13 @@ is_exactly(struct span text, const char *word)
 }
 
 static bool
-read_target(bool has_host, struct http_request *request)
+read_target(struct http_request *request)
 {
 	if (is_exactly(request->target, "*"))
 		return is_exactly(request->method, "OPTIONS");
 	if (request->target.length > 0 && request->target.data[0] == '/')
 		return true;
-	return read_absolute_target(has_host, request);
+	return read_absolute_target(request);
 }
 
 enum reading
@@ -191,7 +194,7 @@ http_read_request(struct span head, struct http_request *request)
 		read_authority(request->target, request->host);
 		return READ_FORBIDDEN;
 	}
-	sound &= read_target(tally.hosts > 0, request);
+	sound &= read_target(request);
 	/* RFC 9112 section 6.1: an HTTP/1.0 server may know nothing of chunks. */
 	sound &= is_exactly(request->version, "HTTP/1.1") ||
 		 (is_exactly(request->version, "HTTP/1.0") && !tally.chunked);

@@ -59,6 +59,7 @@ def test_two_names_and_ambiguous_framing_are_malformed(lab):
         "one host twice": head(LINE, HOST, HOST),
         "another target": request(ALLOWED, f"http://{DENIED}/"),
         "another host": request(DENIED, f"http://{ALLOWED}/"),
+        "a target without a host": head(f"GET http://{ALLOWED}/ HTTP/1.0"),
         "user in the target": request(ALLOWED, f"http://{ALLOWED}@{DENIED}/"),
         "length and chunks": framed("Content-Length: 4", "Transfer-Encoding: chunked"),
         "two lengths": framed("Content-Length: 4", "Content-Length: 5"),
