@@ -56,6 +56,7 @@ subdir('tools/install')
 
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif
 if get_option('bench') or get_option('tests')
   subdir('tests/bench')

@@ -1,0 +1,126 @@
+/*
+ * An admin's requests to the real handlers, one on each line: METHOD PATH BODY. Whatever the body,
+ * the answer is JSON, and a refusal blames the request and says why.
+ */
+#include "api/intake.h"
+#include "api/routes.h"
+#include "control/gateway.h"
+#include "proto/http_text.h"
+#include "target.h"
+
+#define REQUESTS_MAX 6
+#define SANDBOXES_MAX 64
+
+static const struct actor admin = {.token = "fuzz", .role = "admin", .is_admin = true};
+
+/* The others need ports or a connection, and take no body. */
+static bool
+can_serve(const struct route *route)
+{
+	if (route == NULL || strcmp(route->method, "GET") != 0)
+		return route != NULL;
+	return strchr(route->path, '{') != NULL && strstr(route->path, "/bundle") == NULL;
+}
+
+static void
+check_outcome(struct outcome outcome, bool has_response)
+{
+	REQUIRE(outcome.body != NULL || has_response);
+	REQUIRE(outcome.body == NULL || json_dumpb(outcome.body, NULL, 0, JSON_COMPACT) > 0);
+	if (outcome_is_good(outcome))
+		return;
+	if (outcome.status / 100 != 4)
+		json_dumpf(outcome.body, stderr, 0);
+	REQUIRE(outcome.status / 100 == 4);
+	REQUIRE(json_string_length(json_object_get(outcome.body, "error")) > 0);
+}
+
+static void
+serve(struct request *request, struct route_match match, struct span body)
+{
+	struct outcome outcome = {0};
+
+	request->route = match.route;
+	request->body.limit = most(match.route->document_limit, BODY_SMALL);
+	if (match.subject.length > 0)
+		request->subject = request_decode(request, "id", match.subject);
+	if (body.length > 0)
+		request_note(request, body_append(&request->body, body));
+	if (!request_is_refused(request) && intake_body(request))
+		outcome = match.route->handle(request);
+	check_outcome(request_is_refused(request) ? request->refusal : outcome, request->response);
+	json_decref(outcome.body);
+}
+
+static const char *
+take_word(struct arena *arena, struct span *line)
+{
+	struct span word;
+
+	http_text_split(line, ' ', &word);
+	return arena_format(arena, "%.*s", (int)word.length, word.length ? (char *)word.data : "");
+}
+
+static void
+take_line(struct server *server, struct span line)
+{
+	struct request request = {.server = server,
+				  .services = &server->services,
+				  .body.memory = &server->body_memory,
+				  .token.role = ROLE_ADMIN,
+				  .actor = admin};
+	const char *method = take_word(&request.arena, &line);
+	struct route_match match = routes_match(method, take_word(&request.arena, &line));
+
+	if (can_serve(match.route))
+		serve(&request, match, line);
+	if (request.response != NULL)
+		MHD_destroy_response(request.response);
+	json_decref(request.refusal.body);
+	body_free(&request.body);
+	arena_free(&request.arena);
+}
+
+/* So that what one input does depends little on those before it. Incidents and approvals stay. */
+static void
+tidy(struct estate *estate)
+{
+	const struct estate_filter all = {.contained = -1, .limit = SANDBOXES_MAX};
+	json_t *listing = estate_list_sandboxes(estate, &all).body, *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(listing, "sandboxes"), i, item) {
+		const char *id = json_string_value(json_object_get(item, "id"));
+
+		if (json_is_true(json_object_get(item, "contained")))
+			json_decref(estate_release(estate, &admin, id, NULL, 0).body);
+		json_decref(estate_remove_sandbox(estate, &admin, id, 0).body);
+	}
+	json_decref(listing);
+	listing = estate_list_policies(estate).body;
+	json_array_foreach(json_object_get(listing, "policies"), i, item) {
+		const char *name = json_string_value(json_object_get(item, "name"));
+
+		json_decref(estate_remove_policy(estate, &admin, name).body);
+	}
+	json_decref(listing);
+	if (estate_state(estate).lockdown)
+		json_decref(estate_set_lockdown(estate, &admin, false, NULL).body);
+}
+
+TARGET(api)
+{
+	struct server *server = gateway_get();
+	uint32_t requests = 0;
+	struct span line;
+
+	while (input.length > 0 && requests++ < REQUESTS_MAX) {
+		http_text_split(&input, '\n', &line);
+		take_line(server, line);
+	}
+	REQUIRE(server->body_memory == 0);
+	struct estate_state state = estate_state(server->services.estate);
+
+	if (state.sandboxes > 1 || state.policies > 1 || state.lockdown)
+		tidy(server->services.estate);
+}

@@ -1,0 +1,45 @@
+/* The configuration file: a configuration or an error, and definitions that read back the same. */
+#include "config/config.h"
+
+#include "config/document.h"
+#include "target.h"
+
+/* Far below the real limits, which a few aliases reach, at a second for each input. */
+#define NODES_MAX 20000
+
+/* A policy is stored and shown as JSON, which must mean what the file did. */
+static void
+read_back(const struct policy_source *source)
+{
+	struct arena arena = {0};
+	struct reader reader = {.arena = &arena};
+	struct policy_source again = {0};
+	const struct node *root =
+		document_parse(&reader.scratch, &reader.errors, span_of_text(source->definition));
+
+	if (root != NULL)
+		policies_read_one(&reader, root, source->policy.name, &again);
+	if (reader.errors.kept > 0)
+		findings_print(stderr, source->definition, "", reader.errors.items);
+	REQUIRE(reader.errors.count == 0 && again.digest == source->digest);
+	reader_finish(&reader);
+	arena_free(&arena);
+}
+
+TARGET(config)
+{
+	struct reader reader = {0};
+	const struct node *root =
+		document_parse_within(&reader.scratch, &reader.errors, input, NODES_MAX, MIB);
+	struct config *config = root ? config_read(&reader, root, true) : NULL;
+
+	REQUIRE((config == NULL) == (reader.errors.count > 0));
+	for (uint32_t i = 0; i < reader.errors.kept; i++)
+		REQUIRE(strlen(reader.errors.items[i].message) > 0);
+	reader_finish(&reader);
+	if (config == NULL)
+		return;
+	for (uint32_t i = 0; i < config->policies.count; i++)
+		read_back(&config->policies.all[i]);
+	lease_drop(&config->lease);
+}

@@ -1,0 +1,156 @@
+#include "control/gateway.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/engine.h"
+#include "io/clock.h"
+#include "target.h"
+
+#define IDLE_MICROSECONDS 100
+#define FILE_TEXT                                                                               \
+	"resolvers: [198.51.100.53]\n"                                                          \
+	"capacity: {sandboxes: 64, flows: 2000, pins: 8192, held_bytes: 1MiB}\n"                \
+	"policies:\n"                                                                           \
+	"  file:\n"                                                                             \
+	"    allow: [pkg.example.org, {host: git.example.org, paths: [/a/], methods: [GET]}]\n" \
+	"    deny: [out.example.net]\n"                                                         \
+	"    tools:\n"                                                                          \
+	"      - search\n"                                                                      \
+	"      - {name: deploy, approval: true}\n"                                              \
+	"      - name: read\n"                                                                  \
+	"        parameters: {path: {under: [/work]}, mode: {one_of: [r, w]},\n"                \
+	"                     tag: {pattern: '[a-z]+'}, text: {free_text: true}}\n"             \
+	"sandboxes: [{id: box, addresses: [192.0.2.10], policy: file}]\n"                       \
+	"networks: [{name: lab, cidr: 198.18.0.0/24, policy: file}]\n"
+
+static struct server server;
+static struct config *config;
+static struct store *store;
+static struct channel *channel;
+static struct tap *tap;
+static struct commons *commons;
+static struct engine *engine;
+static pthread_t worker;
+
+static void *
+work(void *unused)
+{
+	while (!atomic_load(&server.is_stopping)) {
+		if (!engine_tick(engine, clock_now()))
+			usleep(IDLE_MICROSECONDS);
+	}
+	return unused;
+}
+
+/* No frame comes, so it needs no wire. */
+static void
+start_engine(void)
+{
+	channel = channel_create(MIB, NULL, NULL);
+	tap = tap_create(MIB);
+	commons = commons_create();
+	engine = engine_create(&(struct engine_options){
+		.capacity = config->capacity,
+		.workers = 1,
+		.durable = true,
+		.channel = channel,
+		.tap = tap,
+		.commons = commons,
+	});
+	REQUIRE(engine != NULL && pthread_create(&worker, NULL, work, NULL) == 0);
+}
+
+static void
+open_state(struct services *services)
+{
+	static char journal[PATH_MAX];
+	const char *folder = services->state_dir;
+
+	snprintf(journal, sizeof(journal), "%s/journal", folder);
+	mkdir(journal, 0700);
+	REQUIRE((store = store_open(folder)) != NULL);
+	services->journal = journal_open(&(struct journal_options){
+		.folder = journal, .host = services->name, .max_size = 64 * MIB, .max_age = HOUR});
+	REQUIRE(services->journal != NULL);
+	services->history = history_open(services->journal, folder);
+	services->tokens = tokens_open(store, folder);
+	services->vault = vault_open(&(struct vault_options){
+		.state_dir = folder,
+		.bounds = config->capture,
+		.taps = &tap,
+		.workers = 1,
+		.journal = services->journal,
+	});
+	REQUIRE(services->history != NULL && services->tokens != NULL && services->vault != NULL);
+}
+
+static void
+open_response(struct services *services)
+{
+	services->estate = estate_open(&(struct estate_options){
+		config, &channel, commons, store, services->journal, services->history});
+	REQUIRE(services->estate != NULL);
+	services->incidents = incidents_open(&(struct incidents_options){
+		.gateway = services->name,
+		.channels = &channel,
+		.workers = 1,
+		.store = store,
+		.journal = services->journal,
+		.history = services->history,
+		.estate = services->estate,
+		.hooks = services->hooks,
+		.vault = services->vault,
+	});
+	services->checks =
+		checks_open(&(struct checks_options){store, services->journal, services->estate});
+	REQUIRE(services->incidents != NULL && services->checks != NULL);
+}
+
+static void
+stop(void)
+{
+	const struct services *services = &server.services;
+
+	checks_close(services->checks);
+	incidents_close(services->incidents);
+	REQUIRE(estate_close(services->estate));
+	atomic_store(&server.is_stopping, true);
+	pthread_join(worker, NULL);
+	engine_destroy(engine);
+	vault_close(services->vault);
+	hooks_stop(services->hooks);
+	tokens_close(services->tokens);
+	history_close(services->history);
+	REQUIRE(journal_close(services->journal));
+	store_close(store);
+	channel_destroy(channel);
+	tap_destroy(tap);
+	commons_destroy(commons);
+	lease_drop(&config->lease);
+}
+
+struct server *
+gateway_get(void)
+{
+	struct services *services = &server.services;
+	struct fault fault = {0};
+
+	if (config != NULL)
+		return &server;
+	char text[sizeof(FILE_TEXT) + PATH_MAX];
+
+	snprintf(text, sizeof(text), FILE_TEXT "state_dir: %s\n", target_folder());
+	const char *path = target_file("gateway.yaml", span_of_text(text));
+
+	REQUIRE((config = config_load(path, CONFIG_FIRST_ERROR)) != NULL);
+	*services = (struct services){.name = "fuzz", .state_dir = target_folder(), .workers = 1};
+	REQUIRE((services->hooks = hooks_start(path, config, &fault)) != NULL);
+	start_engine();
+	open_state(services);
+	open_response(services);
+	atexit(stop);
+	return &server;
+}

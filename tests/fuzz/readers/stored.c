@@ -1,0 +1,190 @@
+/* What is read back from a disk or from Redis, where it may have been damaged or forged. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "capture/reel.h"
+#include "events/block.h"
+#include "events/scan.h"
+#include "respond/bundle/scrutiny.h"
+#include "respond/correlate/sighting.h"
+#include "store/encoding.h"
+#include "target.h"
+
+#define SALT 0x5a11
+#define CLOCK_OFFSET 1000
+#define TAR_BLOCK 512
+#define TAR_SUM_AT 148
+#define TAR_SUM_SIZE 8
+
+/* Gives each header that has the magic its checks, which no mutation would find. */
+static void
+seal_parcels(uint8_t *bytes, size_t length)
+{
+	struct parcel parcel;
+
+	for (size_t at = 0; at + sizeof(parcel) <= length; at++) {
+		const uint8_t *body = bytes + at + sizeof(parcel);
+
+		if (memcmp(bytes + at, PARCEL_MAGIC, sizeof(parcel.magic)) != 0)
+			continue;
+		memcpy(&parcel, bytes + at, sizeof(parcel));
+		if (parcel.length > length - at - sizeof(parcel) ||
+		    parcel.id_length > parcel.length)
+			continue;
+		parcel_seal(&parcel, SALT, body, body + parcel.id_length);
+		memcpy(bytes + at, &parcel, sizeof(parcel));
+	}
+}
+
+static void
+walk_packets(const struct parcel *parcel, const uint8_t *body)
+{
+	struct cursor at = cursor_over((struct span){body, parcel->length});
+
+	cursor_take(&at, parcel->id_length);
+	for (uint32_t i = 0; i < parcel->packets; i++) {
+		struct span head = cursor_take(&at, sizeof(struct parcel_packet));
+
+		REQUIRE(!at.failed);
+		cursor_take(&at, ((const struct parcel_packet *)head.data)->length);
+	}
+	REQUIRE(cursor_finished(&at));
+}
+
+TARGET(capture)
+{
+	static uint8_t body[PARCEL_BODY_MAX];
+	const struct reel reel = {.generation = 1, .salt = SALT, .size = input.length};
+	uint8_t *bytes = target_copy(input);
+
+	seal_parcels(bytes, input.length);
+	int file = open(target_file("reel", (struct span){bytes, input.length}), O_RDONLY);
+
+	for (struct reel_walk walk = {0}; reel_step(file, &reel, &walk);) {
+		if (reel_read_body(file, &walk, body))
+			walk_packets(&walk.parcel, body);
+	}
+	close(file);
+}
+
+static void
+scan_values(const struct scan *scan, struct span line)
+{
+	const struct span values[] = {scan->type,    scan->sandbox, scan->policy,  scan->name,
+				      scan->verdict, scan->reason,  scan->severity};
+	struct span labels = scan->labels, key, value;
+	uint8_t buffer[SCAN_TEXT_SIZE];
+
+	for (size_t i = 0; i < COUNT_OF(values); i++) {
+		struct span text = scan_text(values[i], buffer);
+
+		REQUIRE(target_is_within(text, line) ||
+			target_is_within(text, (struct span){buffer, sizeof(buffer)}));
+	}
+	while (scan_member(&labels, &key, &value))
+		REQUIRE(target_is_within(key, line) && target_is_within(value, line));
+}
+
+TARGET(journal)
+{
+	static struct block_draft draft;
+	struct place place;
+	struct scan scan;
+
+	scan_place(input, &place);
+	if (scan_event(input, &scan))
+		scan_values(&scan, input);
+	REQUIRE(block_add(&draft, input));
+	block_begin(&draft, (struct segment){0}, 0);
+}
+
+TARGET(sighting)
+{
+	struct sighting seen;
+	const char *const texts[] = {seen.gateway, seen.sandbox, seen.policy, seen.rule,
+				     seen.name,    seen.source,  seen.address};
+
+	if (!sighting_read(&seen, input))
+		return;
+	REQUIRE(seen.reason < REASON_COUNT);
+	for (size_t i = 0; i < COUNT_OF(texts); i++) {
+		for (const char *at = texts[i]; *at; at++)
+			REQUIRE(*at >= ' ' && *at <= '~');
+	}
+}
+
+TARGET(manifest)
+{
+	struct arena arena = {0};
+	struct manifest manifest;
+
+	if (manifest_parse(&arena, input, &manifest))
+		REQUIRE(span_equal(span_of_text(manifest_format(&arena, &manifest)), input));
+	arena_free(&arena);
+}
+
+/* The same for tar's headers: a blank checksum is filled in. */
+static void
+sum_headers(uint8_t *bytes, size_t length)
+{
+	for (uint8_t *block = bytes; length >= TAR_BLOCK; block += TAR_BLOCK, length -= TAR_BLOCK) {
+		unsigned int sum = 0;
+
+		if (memcmp(block + TAR_SUM_AT, "        ", TAR_SUM_SIZE) != 0)
+			continue;
+		for (size_t i = 0; i < TAR_BLOCK; i++)
+			sum += block[i];
+		snprintf((char *)block + TAR_SUM_AT, TAR_SUM_SIZE, "%06o", sum);
+	}
+}
+
+/* The key is new, so no input is signed by it. */
+TARGET(bundle)
+{
+	static struct contents contents;
+	static struct signet *signet;
+	uint8_t *bytes = target_copy(input);
+	struct arena arena = {0};
+	struct fault fault = {0};
+	FILE *out = fopen("/dev/null", "we");
+
+	signet = signet ?: signet_open(target_folder(), &fault);
+	REQUIRE(signet != NULL && out != NULL);
+	sum_headers(bytes, input.length);
+	contents = (struct contents){0};
+	if (contents_read(&arena, target_file("tar", (struct span){bytes, input.length}), &contents,
+			  &fault))
+		REQUIRE(!scrutiny_judge(&contents, signet, out));
+	else
+		REQUIRE(fault_is_set(&fault));
+	fclose(out);
+	arena_free(&arena);
+}
+
+/* NULL if `json` is not in the piece's form. */
+static json_t *
+rewrite(enum encoding_piece piece, json_t *json)
+{
+	struct standing standing = {0};
+	json_t *written = encoding_read(&standing, piece, json, CLOCK_OFFSET)
+				  ? encoding_write(&standing, piece, CLOCK_OFFSET)
+				  : NULL;
+
+	standing_clear(&standing);
+	return written;
+}
+
+/* What is written of a standing that was read can be read again, and is the same. */
+TARGET(standing)
+{
+	json_t *json = json_loadb((const char *)input.data, input.length, JSON_DECODE_ANY, NULL);
+
+	for (enum encoding_piece piece = 0; piece < PIECE_COUNT; piece++) {
+		json_t *once = rewrite(piece, json), *twice = once ? rewrite(piece, once) : NULL;
+
+		REQUIRE(once == NULL || json_equal(once, twice));
+		json_decref(once);
+		json_decref(twice);
+	}
+	json_decref(json);
+}

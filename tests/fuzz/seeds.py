@@ -1,0 +1,203 @@
+"""Each target's first inputs, from the builders that the other tests use."""
+
+import io
+import json
+import struct
+import sys
+import tarfile
+from hashlib import sha256
+from pathlib import Path
+
+from support import dns, frames, http, link, quic, tls
+
+from . import scripts
+from .scripts import MAC, NAME
+
+ROOT = Path(__file__).parents[2]
+HEADER_SIZES = {4: {frames.UDP: 28, frames.ICMP: 20}, 6: {frames.UDP: 48, 0: 48, frames.ICMPV6: 40}}
+
+POLICY = {
+    "allow": [
+        "*.example.org",
+        "http://a.example:81/x/",
+        {"preset": "npm", "limits": {"flow_upload": "1.5MB"}},
+        {"host": "bücher.example", "methods": ["GET"], "paths": ["/a"], "dns_types": ["SRV"]},
+        {"host": "*.b.example", "depth": 1, "protocols": ["tcp"], "addresses": ["10.0.0.1"]},
+        {"cidr": "203.0.113.0/28", "ports": [22, "8000-8100"], "apps": ["ssh"], "why": "a"},
+    ],
+    "deny": ["c.example", "2001:db8::/32"],
+    "ignore": [{"preset": "background"}],
+    "inbound": [{"cidr": "192.0.2.200", "ports": [22]}],
+    "limits": {"runtime": "1h", "total_upload": 500, "upload_rate": "1MiB"},
+    "contain": {"violations": 1, "tool_violations": 3},
+    "tools": ["a", {"name": "b", "parameters": {"c": {"pattern": "[a-z]+"}, "d": {"under": "/a"}}}],
+}
+SANDBOX = {"addresses": ["192.0.2.11", "2001:db8:a::/64"], "policy": "file", "labels": {"k": "v"}}
+EXTRAS = {"vlan": 4, "mac": MAC, "ttl": "1h", "allow": ["d.example"]}
+EVENT = {
+    "timestamp": "2030-03-17T17:46:40.000100+0000",
+    "flow_id": 7,
+    "src_ip": "192.0.2.10",
+    "dest_ip": "203.0.113.20",
+    "dest_port": 443,
+    "proto": "TCP",
+}
+NOTE = {"epoch": 1, "seq": 2, "sandbox": "box", "generation": 1, "labels": {"k": "v\né"}}
+VERDICT = {"policy": "file", "name": NAME, "verdict": "deny", "reason": "name_denied"}
+DETAILS = {
+    "alert": {"severity": 1},
+    "dns": {"type": "answer", "rcode": "NXDOMAIN"},
+    "http": {"http_method": "POST"},
+    "flow": {"pkts_toserver": 1, "bytes_toserver": 60, "start": EVENT["timestamp"], "reason": "a"},
+}
+
+
+def compact(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def events() -> list[bytes]:
+    return [
+        compact({**EVENT, "event_type": kind, kind: detail, "sallyport": NOTE | VERDICT}) + b"\n"
+        for kind, detail in DETAILS.items()
+    ]
+
+
+def configurations() -> list[bytes]:
+    whole = {
+        "resolvers": ["198.51.100.53"],
+        "policies": {"file": POLICY},
+        "sandboxes": [{"id": "a", **SANDBOX, **EXTRAS}],
+        "networks": [{"name": "n", "cidr": ["198.18.0.0/16"], "policy": "file", "key": "mac"}],
+    }
+    small = b"resolvers: 198.51.100.53\npolicies:\n  p: &p\n    allow:\n    - %b\n  q: {<<: *p}\n"
+    return [
+        compact(whole),
+        *(small % compact(rule).replace(b'":', b'": ') for rule in POLICY["allow"]),
+        *(path.read_bytes() for path in sorted(ROOT.glob("configs/*.yaml"))),
+    ]
+
+
+def requests() -> list[bytes]:
+    def line(method: str, path: str, body: object = None) -> bytes:
+        return f"{method} /v1/{path} ".encode() + (b"" if body is None else compact(body)) + b"\n"
+
+    box, note = "sandboxes/box", {"note": "seen"}
+    read = {"path": "/work/a/../b", "mode": "r", "tag": "abc", "text": ["curl a.example"]}
+    plea = {"sandbox": "box", "destination": "https://b.example:8443", "duration": "5m", "why": "a"}
+    finding = {"summary": "a", "key": "k", "sandbox": "box", "generation": 1, "detector": "d"}
+    more = {"contain": True, "related": [{"sandbox": "b", "generation": 2}], "evidence": {"a": [1]}}
+    text = "allow: [a.example, {cidr: 203.0.113.0/28}]\n"
+    return [
+        line("PUT", "sandboxes/a", SANDBOX | EXTRAS) + line("GET", "sandboxes/a/report"),
+        line("POST", "sandboxes", [{"id": "a", **SANDBOX}]) + line("DELETE", "sandboxes/a"),
+        line("PUT", "policies/p", POLICY) + line("GET", "policies/p/text"),
+        line("POST", f"{box}/check", {"url": "http://git.example.org/a/b", "method": "GET"}),
+        line("POST", f"{box}/check", {"url": "[2001:db8::1]:22", "size": "1kB", "dry_run": True}),
+        line("POST", f"{box}/tool-calls", {"tool": "read", "parameters": read, "dry_run": True}),
+        line("POST", f"{box}/tool-calls", {"tool": "deploy", "parameters": {"a": {"b": 1.5}}}),
+        line("POST", "approvals", plea) + line("POST", "approvals/1/approve", note),
+        line("POST", "incidents", finding | more) + line("POST", f"{box}/release", note),
+        line("POST", "incidents", finding) + line("POST", "incidents/1/close", note),
+        line("POST", f"{box}/contain", note) + line("POST", "lockdown", note),
+        line("POST", "policies/file/preview", {"text": text}),
+        line("POST", "policies/file/explain", {"url": "https://a.example/", "text": text}),
+        line("POST", "remedy", {"event": json.loads(events()[0])}),
+        line("POST", "tokens", {"name": "t", "role": "viewer", "ttl": "1h"})
+        + line("DELETE", "tokens/t"),
+    ]
+
+
+def standings() -> list[bytes]:
+    budget = {"spent": 1, "reserved": 2, "limit": None, "wanted": 0}
+    budgets = {"upload": budget, "download": budget}
+    core = {
+        "start": 5000,
+        "last_seen": 6000,
+        "status": "compromised",
+        "containment": {"cause": "budget", "reason": "limit_total_upload", "at": 5500},
+        "network": {"name": "lab", "key": "02" * 16, "addresses": ["192.0.2.10"]},
+    }
+    tallies = [{"id": "f0" * 8, "kind": "account", "count": 0, **budgets}]
+    pins = [{"name": "YS5i", "address": "2001:db8::1"}, {"name": "YS5i", "alias": "Yi5i"}]
+    violations = [{"reason": "port_denied", "name": None, "address": "203.0.113.9", "port": 22}]
+    return [compact(each) for each in (core | budgets, tallies, pins, violations)]
+
+
+def parcel(frame: bytes) -> bytes:
+    """Its checks are left for the target to fill in."""
+    body = b"box" + struct.pack("<QQIIH4x", 1, 1, len(frame), 0, len(frame)) + frame
+    return struct.pack("<4s4BIIQ56x", b"SPCB", 1, 0, 3, 3, len(body), 1, 1) + body
+
+
+MANIFEST = b"# Sallyport bundle: a\n%b  a.txt\n" % sha256(b"a").hexdigest().encode()
+
+
+def bundle(form: int) -> bytes:
+    """So are the checksums of its headers."""
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w", format=form) as archive:
+        for name, data in {
+            "SHA256SUMS": MANIFEST,
+            "SHA256SUMS.sig": bytes(64),
+            "a.txt": b"a",
+        }.items():
+            entry = tarfile.TarInfo(f"a/{name}")
+            entry.size = len(data)
+            archive.addfile(entry, io.BytesIO(data))
+    whole = out.getvalue()[:4096]
+    for at in range(0, 3072, 1024):
+        whole = frames.patched(whole, at + 148, b" " * 8)
+    return whole
+
+
+def housekeeping() -> list[bytes]:
+    def message(packet: bytes) -> bytes:
+        version = packet[0] >> 4
+        return packet[HEADER_SIZES[version].get(packet[9 if version == 4 else 6], 0) :]
+
+    return [*map(message, scripts.packets()), link.arp(MAC, "192.0.2.10", "192.0.2.1")]
+
+
+def seeds() -> dict[str, list[bytes]]:
+    chain = [dns.cname(b"\xc0\x0c", "cdn.example"), dns.address("cdn.example", "203.0.113.20")]
+    chunks = b'3;a="b"\r\nabc\r\n0\r\nExpires: 0\r\n\r\n'
+    hello, ping = quic.crypto(quic.client_hello(NAME)), next(scripts.packets())
+    return {
+        "packet": scripts.ethernet_frames(),
+        "link": housekeeping(),
+        "dns": [dns.query(1, NAME, dns.A, [dns.opt()]), dns.response(1, NAME, dns.A, chain)],
+        "framing": [*scripts.ethernet_frames()[-2:], ping, b"\2\0\0\0" + ping],
+        "tls": [tls.hello(NAME), tls.records(tls.client_hello(NAME), size=40), tls.RETRY_REQUEST],
+        "http_request": [
+            http.post(NAME, b"ab", f"http://{NAME}:80/a?b") + http.websocket_offer("[::1]"),
+            http.chunked_post(NAME, chunks) + http.request(NAME, "*", method="OPTIONS"),
+        ],
+        "http_response": [
+            http.response(b"ab") + http.switch(),
+            http.head("HTTP/1.1 200 OK", "Transfer-Encoding: gzip, chunked") + chunks,
+        ],
+        "http_body": [chunks],
+        "http_path": [b"/a/%2e%252e;b/c?d", b"/a\\%u002e%c0%ae/", b"/a/.b/%2f./"],
+        "quic": [
+            quic.PING + quic.acknowledgement() + hello,
+            quic.initial(hello, b"first ID", size=0) + quic.protected(quic.HANDSHAKE, b"a", b""),
+        ],
+        "capture": [parcel(ping) * 2],
+        "journal": events(),
+        "sighting": events(),
+        "manifest": [MANIFEST],
+        "bundle": [bundle(tarfile.USTAR_FORMAT), bundle(tarfile.GNU_FORMAT)],
+        "standing": standings(),
+        "config": configurations(),
+        "api": requests(),
+        "engine": list(scripts.seeds()),
+    }
+
+
+if __name__ == "__main__":
+    for target, inputs in seeds().items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(inputs):
+            (folder / f"seed-{number}").write_bytes(seed)

@@ -1,0 +1,42 @@
+/*
+ * A target takes any bytes, and aborts if the code under it breaks a promise. The same ones run
+ * under libFuzzer (fuzzer.c) and on the kept inputs (test_kept.c). For one thread.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "base/cursor.h"
+
+struct target {
+	const char *name;
+	void (*run)(struct span input);
+	SLIST_ENTRY(target) link;
+};
+
+extern SLIST_HEAD(target_list, target) target_list;
+
+#define TARGET(name)                                                   \
+	static void run_##name(struct span input);                     \
+	__attribute__((constructor)) static void register_##name(void) \
+	{                                                              \
+		static struct target target = {#name, run_##name};     \
+		SLIST_INSERT_HEAD(&target_list, &target, link);        \
+	}                                                              \
+	static void run_##name(struct span input)
+
+#define REQUIRE(promise) ((promise) ? (void)0 : target_fail(__FILE__, __LINE__, #promise))
+
+_Noreturn void target_fail(const char *file, int line, const char *promise);
+
+/* Runs it on a copy that ends where its heap block does. */
+void target_run(const struct target *target, struct span input);
+/* Another such copy, which lasts until the run ends. */
+uint8_t *target_copy(struct span bytes);
+/* Whether `part` is empty, or lies within `whole`. */
+bool target_is_within(struct span part, struct span whole);
+
+/* A folder that lasts as long as the process. */
+const char *target_folder(void);
+/* The path of a file in it that now holds just these bytes. It is good until the next call. */
+const char *target_file(const char *name, struct span bytes);
