@@ -28,6 +28,7 @@ struct reading {
 	struct fault *fault;
 	int fd;
 	struct archive *tar; /* NULL for a folder */
+	uint64_t size; /* of the tar file */
 };
 
 static bool
@@ -60,6 +61,7 @@ hash_entry(struct reading *reading, struct contents_entry *entry, int file)
 	uint8_t *start = arena_array(reading->arena, MANIFEST_SIZE_MAX + 1, 1);
 	uint8_t chunk[CHUNK_SIZE];
 	struct sha256_ctx state;
+	uint64_t total = 0;
 	size_t kept = 0;
 	ssize_t length;
 
@@ -69,6 +71,10 @@ hash_entry(struct reading *reading, struct contents_entry *entry, int file)
 				 : read(file, chunk, sizeof(chunk))) > 0) {
 		size_t more = least((size_t)length, MANIFEST_SIZE_MAX + 1 - kept);
 
+		/* GNU's header can give even a plain file holes, which would take days to hash. */
+		total += length;
+		if (reading->tar != NULL && total > reading->size)
+			return false;
 		memcpy(start + kept, chunk, more);
 		kept += more;
 		sha256_update(&state, length, chunk);
@@ -219,6 +225,7 @@ contents_read(struct arena *arena, const char *path, struct contents *contents, 
 	} else if (S_ISDIR(status.st_mode)) {
 		is_read = read_folder(&reading);
 	} else if (S_ISREG(status.st_mode)) {
+		reading.size = status.st_size;
 		reading.tar = arena_require(archive_read_new());
 		is_read = read_tar(&reading);
 		archive_read_free(reading.tar);
