@@ -153,6 +153,9 @@ conclude(const struct review *review, const char *path)
 			  counters->duplicates);
 	if (counters->gaps > 0)
 		usage_say("events missing, by their seq: %" PRIu64, counters->missed);
+	if (counters->withheld > 0)
+		usage_say("findings withheld, as their sandboxes have many already: %" PRIu64,
+			  counters->withheld);
 	if (counters->untracked > 0)
 		usage_say("events that there was no room to follow: %" PRIu64
 			  "; raise correlator.capacity.sandboxes",

@@ -93,7 +93,7 @@ store_step(struct estate *estate, struct step *step)
 	if (step->kind == STEP_ADD) {
 		step->generation = commons_next_generation(estate->commons);
 		tenant->standing.generation = step->generation;
-		ledger_put_standing(estate->store, &tenant->standing, NULL, 0);
+		ledger_put_standing(estate->store, &tenant->standing, NULL);
 	}
 	if (definition != NULL &&
 	    (tenant->definition == NULL || strcmp(tenant->definition, definition) != 0))

@@ -162,7 +162,7 @@ write_tenant(struct estate *estate, struct tenant *tenant)
 	if (tenant->standing.contained_cause == CAUSE_OPERATOR ||
 	    tenant->standing.contained_cause == CAUSE_DETECTOR)
 		store_incident(estate, tenant);
-	ledger_put_standing(estate->store, &tenant->standing, likeness.note, 0);
+	ledger_put_standing(estate->store, &tenant->standing, likeness.note);
 	likeness_free(&likeness);
 }
 

@@ -69,7 +69,7 @@ succession_recall(struct estate *estate)
 	store_begin(estate->store);
 	saver_resume(estate);
 	ledger_each_policy(estate->store, recall_policy, estate);
-	ledger_each_sandbox(estate->store, 0, recall_sandbox, estate);
+	ledger_each_sandbox(estate->store, recall_sandbox, estate);
 	return store_commit(estate->store);
 }
 

@@ -111,23 +111,22 @@ write_network(const struct standing *standing)
 }
 
 static json_t *
-write_containment(const struct standing *standing, int64_t clock_offset)
+write_containment(const struct standing *standing)
 {
 	if (standing->contained_cause == CAUSE_NONE)
 		return json_null();
 	return json_pack("{ss ss sI}", "cause", encoding_cause_names[standing->contained_cause],
 			 "reason", reason_name(standing->contained_reason), "at",
-			 (json_int_t)standing->contained_at + clock_offset);
+			 (json_int_t)standing->contained_at);
 }
 
 static json_t *
-write_core(const struct standing *standing, int64_t clock_offset)
+write_core(const struct standing *standing)
 {
 	return json_pack(
-		"{sI sI ss so so so so so*}", "start", (json_int_t)standing->start + clock_offset,
-		"last_seen", (json_int_t)standing->last_seen + clock_offset, "status",
-		encoding_status_names[standing->status], "containment",
-		write_containment(standing, clock_offset), "upload",
+		"{sI sI ss so so so so so*}", "start", (json_int_t)standing->start, "last_seen",
+		(json_int_t)standing->last_seen, "status", encoding_status_names[standing->status],
+		"containment", write_containment(standing), "upload",
 		write_budget(&standing->budgets[SIDE_SANDBOX]), "download",
 		write_budget(&standing->budgets[SIDE_WORLD]), "network", write_network(standing),
 		"tool_violations",
@@ -167,10 +166,10 @@ write_violation(const struct standing_violation *violation)
 }
 
 json_t *
-encoding_write(const struct standing *standing, enum encoding_piece piece, int64_t clock_offset)
+encoding_write(const struct standing *standing, enum encoding_piece piece)
 {
 	if (piece == PIECE_CORE)
-		return write_core(standing, clock_offset);
+		return write_core(standing);
 	json_t *list = json_array();
 	int failed = 0;
 

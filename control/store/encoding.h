@@ -21,12 +21,9 @@ extern const char *const encoding_cause_names[];
 extern const char *const encoding_kind_names[];
 
 bool encoding_has(const struct standing *standing, enum encoding_piece piece);
-/* `clock_offset`, added to a standing's times, gives nanoseconds since 1970. */
-json_t *encoding_write(const struct standing *standing, enum encoding_piece piece,
-		       int64_t clock_offset);
+json_t *encoding_write(const struct standing *standing, enum encoding_piece piece);
 /* Adds one piece. False if it is not in this form; the standing must still be cleared then. */
-bool encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json,
-		   int64_t clock_offset);
+bool encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json);
 
 const char *encoding_status(enum sandbox_status status);
 const char *encoding_cause(enum sandbox_cause cause);

@@ -18,16 +18,12 @@ read_number(const json_t *map, const char *key, uint64_t *number)
 }
 
 static bool
-read_time(const json_t *map, const char *key, int64_t clock_offset, uint64_t *time)
+read_time(const json_t *map, const char *key, uint64_t *time)
 {
 	const json_t *json = json_object_get(map, key);
-	int64_t on_clock;
 
-	if (!json_is_integer(json) ||
-	    __builtin_sub_overflow(json_integer_value(json), clock_offset, &on_clock))
-		return false;
-	*time = on_clock < 0 ? 0 : on_clock;
-	return true;
+	*time = json_integer_value(json) < 0 ? 0 : json_integer_value(json);
+	return json_is_integer(json);
 }
 
 /* Its index, or -1. */
@@ -125,7 +121,7 @@ read_network(const json_t *json, struct standing *standing)
 }
 
 static bool
-read_containment(const json_t *json, struct standing *standing, int64_t clock_offset)
+read_containment(const json_t *json, struct standing *standing)
 {
 	int cause = read_word(json, "cause", encoding_cause_names);
 
@@ -133,11 +129,11 @@ read_containment(const json_t *json, struct standing *standing, int64_t clock_of
 		return json_is_null(json);
 	standing->contained_cause = cause;
 	return read_reason(json, &standing->contained_reason) &&
-	       read_time(json, "at", clock_offset, &standing->contained_at);
+	       read_time(json, "at", &standing->contained_at);
 }
 
 static bool
-read_core(const json_t *json, struct standing *standing, int64_t clock_offset)
+read_core(const json_t *json, struct standing *standing)
 {
 	int status = read_word(json, "status", encoding_status_names);
 	/* It is left out while it is 0. */
@@ -145,10 +141,9 @@ read_core(const json_t *json, struct standing *standing, int64_t clock_offset)
 
 	standing->status = status;
 	standing->tool_violations = least(tool_violations, INT32_MAX);
-	return status >= 0 && tool_violations >= 0 &&
-	       read_time(json, "start", clock_offset, &standing->start) &&
-	       read_time(json, "last_seen", clock_offset, &standing->last_seen) &&
-	       read_containment(json_object_get(json, "containment"), standing, clock_offset) &&
+	return status >= 0 && tool_violations >= 0 && read_time(json, "start", &standing->start) &&
+	       read_time(json, "last_seen", &standing->last_seen) &&
+	       read_containment(json_object_get(json, "containment"), standing) &&
 	       read_budgets(json, standing->budgets) &&
 	       read_network(json_object_get(json, "network"), standing);
 }
@@ -189,8 +184,7 @@ read_violation(const json_t *json, struct standing_violation *violation)
 }
 
 bool
-encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json,
-	      int64_t clock_offset)
+encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json)
 {
 	bool ok = json_is_array(json);
 
@@ -216,6 +210,6 @@ encoding_read(struct standing *standing, enum encoding_piece piece, json_t *json
 			ok = read_violation(json_array_get(json, i), &standing->violations[i]);
 		return ok;
 	default:
-		return read_core(json, standing, clock_offset);
+		return read_core(json, standing);
 	}
 }

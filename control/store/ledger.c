@@ -86,13 +86,12 @@ ledger_put_definition(struct store *store, uint64_t generation, const char *id, 
 }
 
 void
-ledger_put_standing(struct store *store, const struct standing *standing, const char *note,
-		    int64_t clock_offset)
+ledger_put_standing(struct store *store, const struct standing *standing, const char *note)
 {
 	for (enum encoding_piece piece = 0; piece < PIECE_COUNT; piece++) {
 		if (!encoding_has(standing, piece))
 			continue;
-		json_t *json = encoding_write(standing, piece, clock_offset);
+		json_t *json = encoding_write(standing, piece);
 
 		if (piece == PIECE_CORE && note != NULL)
 			json_object_set_new(json, "note", json_string(note));
@@ -107,7 +106,7 @@ ledger_put_standing(struct store *store, const struct standing *standing, const 
 
 /* Returns the core's JSON, or NULL after failing the transaction. */
 static json_t *
-read_standing(struct store *store, struct standing *standing, int64_t clock_offset)
+read_standing(struct store *store, struct standing *standing)
 {
 	sqlite3_stmt *rows =
 		store_query(store, "SELECT part, value FROM standings WHERE generation = ?",
@@ -119,7 +118,7 @@ read_standing(struct store *store, struct standing *standing, int64_t clock_offs
 		int piece = reader_index_of(store_column_text(rows, 0), encoding_piece_names);
 		json_t *json = load(store, rows, 1);
 
-		ok = piece >= 0 && encoding_read(standing, piece, json, clock_offset);
+		ok = piece >= 0 && encoding_read(standing, piece, json);
 		if (piece == PIECE_CORE)
 			core = json;
 		else
@@ -134,7 +133,7 @@ read_standing(struct store *store, struct standing *standing, int64_t clock_offs
 }
 
 void
-ledger_each_sandbox(struct store *store, int64_t clock_offset,
+ledger_each_sandbox(struct store *store,
 		    void (*take)(void *context, const struct ledger_sandbox *sandbox),
 		    void *context)
 {
@@ -144,7 +143,7 @@ ledger_each_sandbox(struct store *store, int64_t clock_offset,
 
 	while (store_next(store, rows)) {
 		struct standing standing = {.generation = store_column_number(rows, 0)};
-		json_t *core = read_standing(store, &standing, clock_offset);
+		json_t *core = read_standing(store, &standing);
 		const struct ledger_sandbox sandbox = {
 			.id = store_column_text(rows, 1),
 			.source = store_column_text(rows, 2),

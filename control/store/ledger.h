@@ -31,10 +31,9 @@ void ledger_each_policy(struct store *store,
 void ledger_put_definition(struct store *store, uint64_t generation, const char *id,
 			   const char *source, const char *definition);
 /* Writes the core, with the note, and the lists that the standing has. */
-void ledger_put_standing(struct store *store, const struct standing *standing, const char *note,
-			 int64_t clock_offset);
+void ledger_put_standing(struct store *store, const struct standing *standing, const char *note);
 /* Newest first. `take` may move the standing away; the texts last until it returns. */
-void ledger_each_sandbox(struct store *store, int64_t clock_offset,
+void ledger_each_sandbox(struct store *store,
 			 void (*take)(void *context, const struct ledger_sandbox *sandbox),
 			 void *context);
 

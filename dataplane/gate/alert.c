@@ -38,6 +38,8 @@ key_of_kind(const struct sandbox *sandbox, const struct record *record, struct s
 
 	state = hash_mix(state ^ (hash_block){ends->src.halves[0], ends->src.halves[1]});
 	state = hash_mix(state ^ (hash_block){ends->dst.halves[0], ends->dst.halves[1]});
+	if (record->alert.has_mac)
+		state[0] = hash_bytes(state[0], record->alert.mac, MAC_SIZE);
 	return hash_bytes(state[0] + sandbox->epoch, name.data, name.length);
 }
 

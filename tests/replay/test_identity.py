@@ -27,6 +27,13 @@ def test_unknown_source_gets_nothing_out_and_no_refusal(lab):
     assert lab.alerts() == {"unknown_source": 6}
 
 
+def test_two_senders_that_are_no_sandbox_are_each_named(lab):
+    macs = [FORGER_MAC, "02:00:00:00:66:67"]
+    for mac in macs:
+        lab.guest(lab.local(99)).but(mac=mac).dial()
+    assert [event["ether"]["src_mac"] for event in lab.events("alert")] == macs
+
+
 def test_address_on_another_vlan_is_spoofed(lab):
     lab.allow_every_address(contain={"violations": 1})
     try_everything(lab.box.but(vlan=7))

@@ -233,6 +233,7 @@ DETECTORS = mapping(
         names=count("Names that are never connected to.", 2, 512),
         unvisited_size=size("Data in such names."),
         size=size("Data in names that bring back little."),
+        datagrams=count("Denied datagrams to port 53 or 123, beyond one in 8 seconds.", 2, 100000),
     ),
     beaconing=detector(
         "Small calls at a steady period.",

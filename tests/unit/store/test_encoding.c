@@ -2,8 +2,6 @@
 #include "harness.h"
 #include "store/encoding.h"
 
-#define OFFSET 1000
-
 /* As version 1 wrote them. They must never be edited, as every later version has to read them. */
 static const char *const version_1[PIECE_COUNT] = {
 	[PIECE_CORE] =
@@ -30,7 +28,7 @@ static bool
 read_text(struct standing *standing, enum encoding_piece piece, const char *text)
 {
 	json_t *json = json_loads(text, JSON_DECODE_ANY, NULL);
-	bool ok = encoding_read(standing, piece, json, OFFSET);
+	bool ok = encoding_read(standing, piece, json);
 
 	json_decref(json);
 	return ok;
@@ -59,8 +57,8 @@ TEST(the_core_of_version_1_is_read)
 	struct standing standing = read_version_1();
 	const struct standing_budget upload = {1, 2, 3, 4};
 
-	CU_ASSERT(standing.start == 4000 && standing.last_seen == 5000);
-	CU_ASSERT(standing.status == STATUS_COMPROMISED && standing.contained_at == 4500);
+	CU_ASSERT(standing.start == 5000 && standing.last_seen == 6000);
+	CU_ASSERT(standing.status == STATUS_COMPROMISED && standing.contained_at == 5500);
 	CU_ASSERT_EQUAL(standing.contained_cause, CAUSE_BUDGET);
 	CU_ASSERT_EQUAL(standing.contained_reason, REASON_LIMIT_TOTAL_UPLOAD);
 	CU_ASSERT_EQUAL(memcmp(&standing.budgets[SIDE_SANDBOX], &upload, sizeof(upload)), 0);
@@ -95,7 +93,7 @@ TEST(what_is_written_is_version_1)
 	struct standing standing = read_version_1();
 
 	for (enum encoding_piece piece = 0; piece < PIECE_COUNT; piece++) {
-		json_t *written = encoding_write(&standing, piece, OFFSET);
+		json_t *written = encoding_write(&standing, piece);
 		json_t *expected = json_loads(version_1[piece], 0, NULL);
 
 		CU_ASSERT(json_equal(written, expected));
@@ -125,9 +123,9 @@ TEST(any_name_reason_and_address_comes_back)
 		if (round % 5 == 0)
 			bytes[10] = bytes[11] = UINT8_MAX;
 		violation.addr = round % 2 ? addr_from_v4(bytes + 12) : addr_from_v6(bytes);
-		json_t *json = encoding_write(&standing, PIECE_VIOLATIONS, 0);
+		json_t *json = encoding_write(&standing, PIECE_VIOLATIONS);
 
-		CU_ASSERT_FATAL(encoding_read(&back, PIECE_VIOLATIONS, json, 0));
+		CU_ASSERT_FATAL(encoding_read(&back, PIECE_VIOLATIONS, json));
 		CU_ASSERT_STRING_EQUAL(back.violations->name, name);
 		CU_ASSERT(addr_equal(&back.violations->addr, &violation.addr));
 		CU_ASSERT(back.violations->reason == violation.reason &&
@@ -149,10 +147,10 @@ TEST(a_core_that_lacks_any_field_is_refused)
 		struct standing standing = {0};
 
 		json_object_del(damaged, key);
-		CU_ASSERT_FALSE(encoding_read(&standing, PIECE_CORE, damaged, 0));
+		CU_ASSERT_FALSE(encoding_read(&standing, PIECE_CORE, damaged));
 		standing_clear(&standing);
 		json_object_set_new(damaged, key, json_string("other"));
-		CU_ASSERT_FALSE(encoding_read(&standing, PIECE_CORE, damaged, 0));
+		CU_ASSERT_FALSE(encoding_read(&standing, PIECE_CORE, damaged));
 		standing_clear(&standing);
 		json_decref(damaged);
 	}

@@ -163,14 +163,14 @@ TEST(a_list_stays_until_it_is_written_again_and_a_damaged_one_is_refused)
 
 	store_begin(store);
 	ledger_put_definition(store, 1, "a", "api", "{}");
-	ledger_put_standing(store, &standing, NULL, 0);
+	ledger_put_standing(store, &standing, NULL);
 	ledger_put_standing(store, &(struct standing){.generation = 1, .status = STATUS_WARNING},
-			    "why", 0);
-	ledger_each_sandbox(store, 0, check_sandbox, &seen);
+			    "why");
+	ledger_each_sandbox(store, check_sandbox, &seen);
 	CU_ASSERT(store_commit(store));
 	tamper("UPDATE standings SET value = '[' WHERE part = 'pins'");
 	store_begin(store);
-	ledger_each_sandbox(store, 0, check_sandbox, &seen);
+	ledger_each_sandbox(store, check_sandbox, &seen);
 	CU_ASSERT_FALSE(store_commit(store));
 	CU_ASSERT_EQUAL(seen, 1);
 	store_close(store);
