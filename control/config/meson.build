@@ -4,7 +4,13 @@ foreach name : ['pypi', 'npm', 'crates', 'go', 'maven', 'debian', 'ubuntu', 'git
   presets += files('../../configs/presets' / name + '.yaml')
 endforeach
 
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('address.c', 'arena.c', 'capture.c', 'config.c', 'correlator.c', 'dictionary.c',
+                'digest.c', 'document.c', 'entry.c', 'expression.c', 'findings.c', 'folder.c',
+                'harmless.c', 'hooks.c', 'host.c', 'inquiry.c', 'landmarks.c', 'limit.c', 'lint.c',
+                'lint_privacy.c', 'lint_rules.c', 'machine.c', 'nearest.c', 'node.c', 'outcome.c',
+                'place.c', 'policies.c', 'preset.c', 'profiles.c', 'quantity.c', 'reader.c',
+                'rivals.c', 'roster.c', 'rule_list.c', 'services.c', 'surrogates.c', 'terms.c',
+                'timestamp.c', 'tools.c', 'transcript.c')
 sources += custom_target(
   input: presets,
   output: 'preset_files.c',

@@ -1,4 +1,8 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('audit.c', 'block.c', 'bulletin.c', 'community.c', 'eve.c', 'eve_app.c',
+                'eve_detail.c', 'eve_dns.c', 'eve_flow.c', 'excerpt.c', 'filter.c', 'haul.c',
+                'history.c', 'index.c', 'indexer.c', 'journal.c', 'line.c', 'plan.c', 'reserve.c',
+                'scan.c', 'segment.c', 'spool.c', 'summary.c', 'tail.c', 'term.c', 'totals.c',
+                'window.c')
 needs = [channel_dep, classify_dep, config_dep, jansson, threads, dependency('sqlite3'),
          dependency('zlib')]
 

@@ -1,4 +1,4 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('batch.c', 'feed.c', 'link.c')
 needs = [config_dep, events_dep, io_dep, threads, dependency('hiredis', include_type: 'system')]
 
 feed_dep = declare_dependency(

@@ -1,4 +1,4 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('encoding.c', 'encoding_read.c', 'ledger.c', 'store.c', 'tokens.c')
 needs = [config_dep, channel_dep, threads, dependency('sqlite3')]
 
 store_dep = declare_dependency(

@@ -1,4 +1,4 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('channel.c', 'record.c', 'standing.c', 'survey.c', 'tap.c')
 needs = [policy_dep, dpdk]
 
 channel_dep = declare_dependency(

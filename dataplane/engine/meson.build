@@ -1,4 +1,5 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('burst.c', 'dispatch.c', 'engine.c', 'orders.c', 'portrait.c', 'surveyor.c',
+                'tick.c')
 needs = [gate_dep]
 
 engine_dep = declare_dependency(

@@ -1,4 +1,5 @@
-sources = files(run_command('find', '.', '-name', '*.c', '!', '-name', 'main.c', check: true).stdout().split())
+sources = files('budget.c', 'commons.c', 'directory.c', 'host.c', 'imprint.c', 'licence.c', 'pin.c',
+                'placement.c', 'pool.c', 'tally.c', 'violation.c')
 needs = [channel_dep]
 
 sandbox_dep = declare_dependency(
