@@ -11,7 +11,6 @@
 #include "target.h"
 
 #define SALT 0x5a11
-#define CLOCK_OFFSET 1000
 #define TAR_BLOCK 512
 #define TAR_SUM_AT 148
 #define TAR_SUM_SIZE 8
@@ -166,9 +165,8 @@ static json_t *
 rewrite(enum encoding_piece piece, json_t *json)
 {
 	struct standing standing = {0};
-	json_t *written = encoding_read(&standing, piece, json, CLOCK_OFFSET)
-				  ? encoding_write(&standing, piece, CLOCK_OFFSET)
-				  : NULL;
+	json_t *written =
+		encoding_read(&standing, piece, json) ? encoding_write(&standing, piece) : NULL;
 
 	standing_clear(&standing);
 	return written;
