@@ -1,10 +1,9 @@
-#include <dirent.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/host/notice.h"
+#include "cli/jsonl.h"
 #include "cli/usage.h"
 #include "config/config.h"
 #include "respond/correlate/cases.h"
@@ -85,12 +84,12 @@ read_line(FILE *file, char *line)
 	return (struct span){(const uint8_t *)line + start, length - start};
 }
 
-static bool
-review_file(struct review *review, const char *path)
+static void
+review_file(void *context, FILE *file, const char *path)
 {
-	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+	struct review *review = context;
 
-	for (uint64_t number = 1; file != NULL && !feof(file) && !ferror(file); number++) {
+	for (uint64_t number = 1; !feof(file) && !ferror(file); number++) {
 		struct span line = read_line(file, review->line);
 
 		if (line.length > 0 && !sentry_take(review->sentry, line) &&
@@ -98,39 +97,6 @@ review_file(struct review *review, const char *path)
 			review->first_unreadable =
 				arena_format(&review->arena, "%s:%" PRIu64, path, number);
 	}
-	bool good = file != NULL && !ferror(file);
-
-	if (!good)
-		usage_say("%s: cannot read it: %m", path);
-	if (file != NULL)
-		fclose(file);
-	return good;
-}
-
-static int
-holds_events(const struct dirent *entry)
-{
-	return fnmatch("*.jsonl", entry->d_name, FNM_PERIOD) == 0;
-}
-
-static bool
-review_path(struct review *review, const char *path)
-{
-	struct dirent **entries;
-	int count = strcmp(path, "-") ? scandir(path, &entries, holds_events, versionsort) : -1;
-	bool good = count > 0;
-
-	if (count < 0)
-		return review_file(review, path);
-	if (count == 0)
-		usage_say("%s: the folder has no *.jsonl file", path);
-	for (int i = 0; i < count; i++) {
-		good = good && review_file(review, arena_format(&review->arena, "%s/%s", path,
-								entries[i]->d_name));
-		free(entries[i]);
-	}
-	free(entries);
-	return good;
 }
 
 static int
@@ -172,7 +138,7 @@ review_events(const struct config_correlator *config, const char *path)
 				      .context = &review};
 	review.sentry = sentry_create(config, &review.counters, take_finding, &review);
 	review.line = arena_array(&review.arena, LINE_ROOM + 1, 1);
-	bool good = review_path(&review, path);
+	bool good = jsonl_each(path, review_file, &review);
 
 	if (good)
 		sentry_wait(review.sentry, NEVER);

@@ -1,4 +1,4 @@
-sources = files('check.c', 'correlate.c', 'delivery.c', 'explain.c', 'gateway.c', 'menu.c',
+sources = files('check.c', 'correlate.c', 'delivery.c', 'explain.c', 'gateway.c', 'jsonl.c', 'menu.c',
                 'output.c', 'reload.c', 'replay.c', 'run.c', 'usage.c', 'verify.c')
 sources += files('advice/archive.c', 'advice/diff.c', 'advice/setup.c', 'advice/suggest.c')
 sources += files('client/approvals.c', 'client/bundle.c', 'client/checks.c', 'client/connection.c',

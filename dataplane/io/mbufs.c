@@ -1,6 +1,7 @@
 #include "io/mbufs.h"
 
 #include <rte_errno.h>
+#include <rte_mbuf.h>
 #include <rte_memzone.h>
 
 #include "io/tsan.h"

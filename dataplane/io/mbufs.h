@@ -1,7 +1,7 @@
 /* The mbufs that ports and workers share: a pool on each port's node. For the control thread. */
 #pragma once
 
-#include <rte_mbuf.h>
+#include <rte_mbuf_core.h>
 
 #include "base/side.h"
 #include "io/device.h"

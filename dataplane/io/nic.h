@@ -3,23 +3,10 @@
 
 #include <rte_ethdev.h>
 
-#include "base/side.h"
-#include "io/device.h"
+#include "io/port.h"
 
 #define NIC_KEY_MAX 128
 #define NIC_TABLE_MAX 2048
-
-enum nic_rss {
-	NIC_RSS_NONE,
-	NIC_RSS_SPREAD, /* by flow, with the driver's own key */
-	NIC_RSS_STEERED, /* an IPv4 frame goes to the worker of its sandbox's address */
-};
-
-struct nic_wish {
-	enum side side;
-	uint32_t workers;
-	bool may_steer;
-};
 
 struct nic_plan {
 	uint16_t rx_queues;

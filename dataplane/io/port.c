@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "io/clock.h"
+#include "io/nic.h"
 
 #define SEND_PATIENCE (50 * MICROSECOND)
 #define DRAIN_BURSTS_MAX 256

@@ -4,11 +4,22 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "io/nic.h"
 #include "io/packet_socket.h"
 #include "reply/burst.h"
 
 #define PORT_DESCRIPTORS 2048
+
+enum nic_rss {
+	NIC_RSS_NONE,
+	NIC_RSS_SPREAD, /* by flow, with the driver's own key */
+	NIC_RSS_STEERED, /* an IPv4 frame goes to the worker of its sandbox's address */
+};
+
+struct nic_wish {
+	enum side side;
+	uint32_t workers;
+	bool may_steer;
+};
 
 struct port {
 	uint16_t id;

@@ -5,6 +5,7 @@
 
 #include "io/clock.h"
 #include "io/mbufs.h"
+#include "io/nic.h"
 #include "io/tsan.h"
 
 #define SPIN_TIME (20 * MICROSECOND)

@@ -1,7 +1,9 @@
 /* Frames on their way into or out of an engine, and the means that it has to move them. */
 #pragma once
 
-#include <rte_mbuf.h>
+/* Not rte_mbuf.h, whose vector intrinsics would triple the time that most files take to compile. */
+#include <rte_branch_prediction.h>
+#include <rte_mbuf_core.h>
 
 #include "base/side.h"
 #include "base/util.h"

@@ -1,7 +1,7 @@
 /* The lengths and checksums of IP packets and of their transport segments. Pure. */
 #pragma once
 
-#include <rte_mbuf.h>
+#include <rte_mbuf_core.h>
 
 #include "proto/packet.h"
 

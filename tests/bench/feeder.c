@@ -4,6 +4,7 @@
 #include <rte_memcpy.h>
 
 #include "io/clock.h"
+#include "io/nic.h"
 
 /* Well below what an inbox holds, since a script cannot lose a frame. */
 #define IN_FLIGHT_MAX 1024

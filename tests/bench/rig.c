@@ -3,6 +3,7 @@
 #include <err.h>
 #include <inttypes.h>
 #include <rte_cycles.h>
+#include <rte_mbuf.h>
 #include <rte_memcpy.h>
 
 #include "io/clock.h"

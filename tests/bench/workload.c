@@ -114,7 +114,7 @@ main(int argc, char **argv)
 		write_churn(&traffic);
 	else if (strcmp(argv[1], "flood") == 0)
 		write_flood(&traffic);
-	else if (strcmp(argv[1], "empty") == 0) /* but for one query, which Suricata needs to start */
+	else if (strcmp(argv[1], "empty") == 0) /* Suricata needs one packet to start */
 		traffic_add_dns(&traffic, SIDE_SANDBOX, 0, 0, UINT16_MAX);
 	else
 		errx(2, "there is no workload '%s'", argv[1]);

@@ -1,13 +1,12 @@
 #include "cli/advice/archive.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/moment.h"
+#include "cli/jsonl.h"
 #include "respond/advice/memory.h"
 
 #define ENTRIES_MAX 1000000
@@ -147,8 +146,10 @@ read_line(FILE *file, char *line)
 }
 
 static void
-walk_lines(struct walk *walk, FILE *file, const char *path)
+walk_lines(void *context, FILE *file, const char *path)
 {
+	struct walk *walk = context;
+
 	for (uint64_t number = 1; !walk->stopped && !feof(file) && !ferror(file); number++) {
 		size_t length = read_line(file, walk->line);
 		size_t start = strncmp(walk->line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
@@ -161,48 +162,6 @@ walk_lines(struct walk *walk, FILE *file, const char *path)
 			walk->first_unreadable =
 				arena_format(&walk->arena, "%s:%" PRIu64, path, number);
 	}
-}
-
-static bool
-walk_file(struct walk *walk, const char *path)
-{
-	FILE *file = fopen(path, "re");
-
-	if (file != NULL)
-		walk_lines(walk, file, path);
-	bool good = file != NULL && !ferror(file);
-
-	if (!good)
-		usage_say("%s: cannot read it: %s", path, strerror(errno));
-	if (file != NULL)
-		fclose(file);
-	return good;
-}
-
-static int
-holds_events(const struct dirent *entry)
-{
-	return fnmatch("*.jsonl", entry->d_name, FNM_PERIOD) == 0;
-}
-
-static bool
-walk_path(struct walk *walk, const char *path)
-{
-	struct dirent **entries;
-	int count = scandir(path, &entries, holds_events, versionsort);
-	bool good = count > 0;
-
-	if (count < 0)
-		return walk_file(walk, path);
-	if (count == 0)
-		usage_say("%s: the folder has no *.jsonl file", path);
-	for (int i = 0; i < count; i++) {
-		good = good && walk_file(walk, arena_format(&walk->arena, "%s/%s", path,
-							    entries[i]->d_name));
-		free(entries[i]);
-	}
-	free(entries);
-	return good;
 }
 
 /* False if nothing else was there. */
@@ -228,7 +187,8 @@ archive_walk(struct archive *archive, struct trail *trail)
 	struct walk walk = {archive, trail};
 
 	walk.line = arena_array(&walk.arena, LINE_SIZE_MAX + 1, 1);
-	bool good = archive->path ? walk_path(&walk, archive->path) : walk_gateway(&walk);
+	bool good =
+		archive->path ? jsonl_each(archive->path, walk_lines, &walk) : walk_gateway(&walk);
 
 	good = good && !walk.stopped && tell_of_unreadable(&walk);
 	arena_free(&walk.arena);

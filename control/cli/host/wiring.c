@@ -1,5 +1,7 @@
 #include "cli/host/wiring.h"
 
+#include <rte_memory.h>
+
 #include "cli/host/account.h"
 #include "cli/host/hush.h"
 #include "cli/host/interface.h"

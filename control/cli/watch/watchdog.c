@@ -1,6 +1,7 @@
 #include "cli/watch/watchdog.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 

@@ -7,7 +7,7 @@
 #define STATUS "iif(" LIVE " AND expires <= ?1, 'expired', status)"
 #define SELECT                                                                             \
 	"SELECT number, id, hash, " STATUS ", generation, duration, expires, record FROM " \
-					   "approvals "
+	"approvals "
 #define DAMAGED "a stored approval is damaged"
 
 void

@@ -92,6 +92,23 @@ last_kept(uint64_t generation)
 	return excerpt.last.seq;
 }
 
+/* Unlike last_kept(), it changes nothing, and so may look while the reserve writes. */
+static size_t
+lines_in(const char *name)
+{
+	int folder = open_folder();
+	FILE *file = fdopen(openat(folder, name, O_RDONLY | O_CLOEXEC), "r");
+	size_t lines = 0;
+
+	close(folder);
+	if (file == NULL)
+		return 0;
+	for (int byte; (byte = getc_unlocked(file)) != EOF;)
+		lines += byte == '\n';
+	fclose(file);
+	return lines;
+}
+
 static void
 count_in_order(void *context, struct span line)
 {
@@ -141,7 +158,7 @@ TEST(the_latest_events_are_kept_and_half_of_the_room_is_for_the_urgent)
 	AWAIT(cut_generation == 1 && reserve_size(reserve) > 0);
 	write_events(1, 10000);
 	reserve_keep(reserve, 2, true);
-	AWAIT(reserve_size(reserve) > MIB / 2);
+	AWAIT(reserve_size(reserve) > MIB / 2 && lines_in("2.jsonl") == 2000);
 	reserve_stop(reserve);
 	CU_ASSERT(last_kept(1) >= 10000 && last_kept(1) < 22000);
 	CU_ASSERT(last_kept(2) == 12000 && cut_generation == 1 && reserve_size(reserve) <= MIB);

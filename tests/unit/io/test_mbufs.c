@@ -1,3 +1,5 @@
+#include <rte_memory.h>
+
 #include "harness.h"
 #include "io/mbufs.h"
 

@@ -1,3 +1,5 @@
+#include <rte_mbuf_ptype.h>
+
 #include "reply/checksum.h"
 #include "reply/talk.h"
 

@@ -1,0 +1,53 @@
+#include "cli/jsonl.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/usage.h"
+#include "config/arena.h"
+
+static bool
+read_file(const char *path, jsonl_reader *read, void *context)
+{
+	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+
+	if (file != NULL)
+		read(context, file, path);
+	bool good = file != NULL && !ferror(file);
+
+	if (!good)
+		usage_say("%s: cannot read it: %m", path);
+	if (file != NULL)
+		fclose(file);
+	return good;
+}
+
+static int
+holds_events(const struct dirent *entry)
+{
+	return fnmatch("*.jsonl", entry->d_name, FNM_PERIOD) == 0;
+}
+
+bool
+jsonl_each(const char *path, jsonl_reader *read, void *context)
+{
+	struct dirent **entries;
+	int count = strcmp(path, "-") ? scandir(path, &entries, holds_events, versionsort) : -1;
+	struct arena names = {0};
+	bool good = count > 0;
+
+	if (count < 0)
+		return read_file(path, read, context);
+	if (count == 0)
+		usage_say("%s: the folder has no *.jsonl file", path);
+	for (int i = 0; i < count; i++) {
+		good = good && read_file(arena_format(&names, "%s/%s", path, entries[i]->d_name),
+					 read, context);
+		free(entries[i]);
+	}
+	free(entries);
+	arena_free(&names);
+	return good;
+}
