@@ -39,6 +39,8 @@ class Timed(Siege):
         assert asking.decide(api, self.approval) == 200
         self.first_events = until(lambda: self.evidence()[3:] and self.evidence(), "evidence")
         until(lambda: api.metrics()["incident_events_bytes"], "its copy")
+        # An export also writes out capture's last second, which a kill would lose.
+        self.assert_evidence_is_kept()
 
     def assert_it_goes_on(self):
         used = self.api.get("/v1/sandboxes/runs/report")["budgets"]["runtime"]["used"]
