@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .command import run
 from .paths import PATH, UNPACKED
 
 # libdpdk-dev depends on every poll-mode driver.
@@ -40,17 +41,9 @@ _POLICY = Path("/usr/sbin/policy-rc.d")
 _APT = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300"]
 
 
-def _run(*command: str | Path, feed: str = "", folder: str | None = None) -> None:
-    done = subprocess.run(
-        command, input=feed, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
-    if done.returncode:
-        raise SystemExit(f"{done.stdout}{' '.join(map(str, command))}: exit {done.returncode}")
-
-
 def _as_root(*command: str | Path, feed: str = "") -> None:
     sudo = ["sudo"] if os.geteuid() else []
-    _run(*sudo, "env", f"PATH={PATH}", "DEBIAN_FRONTEND=noninteractive", *command, feed=feed)
+    run(*sudo, "env", f"PATH={PATH}", "DEBIAN_FRONTEND=noninteractive", *command, feed=feed)
 
 
 def _enabled_units() -> set[Path]:
@@ -101,6 +94,6 @@ def unpack(package: str) -> None:
     with tempfile.TemporaryDirectory(dir=UNPACKED) as folder:
         if subprocess.run([*_APT, "download", package], cwd=folder, capture_output=True).returncode:
             _as_root(*_APT, "update")
-            _run(*_APT, "download", package, folder=folder)
-        _run("dpkg-deb", "--extract", *Path(folder).glob("*.deb"), "files", folder=folder)
+            run(*_APT, "download", package, folder=folder)
+        run("dpkg-deb", "--extract", *Path(folder).glob("*.deb"), "files", folder=folder)
         Path(folder, "files").rename(UNPACKED / package)

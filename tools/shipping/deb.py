@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from host import build
+from host.command import run
 from host.paths import ROOT
 
-from .root import FOLDER, SUITE, run
+from .root import FOLDER, SUITE
 
 
 def _facts(folder: Path, name: str) -> Any:

@@ -1,12 +1,12 @@
 """A clean Debian system in a folder, from the mirror that this host's apt uses. It takes root."""
 
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from host.command import run
 from host.paths import ROOT
 
 FOLDER = ROOT / "build-package"
@@ -16,21 +16,6 @@ _BASE = FOLDER / SUITE
 _ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin", "LC_ALL=C.UTF-8", "DEBIAN_FRONTEND=noninteractive"]
 # Whatever a command mounts or starts ends with it.
 _APART = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
-
-
-def run(*command: str | Path, folder: Path | None = None) -> str:
-    """What it wrote to both streams. If it fails, that is shown and the script ends."""
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        text=True,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    if done.returncode:
-        raise SystemExit(f"{done.stdout}{' '.join(map(str, command))}: exit {done.returncode}")
-    return done.stdout
 
 
 def _mirror() -> str:

@@ -5,10 +5,11 @@ import shutil
 from pathlib import Path
 
 from host import packages
+from host.command import run
 from host.paths import ROOT
 
 from . import service, use
-from .root import fresh, run
+from .root import fresh
 from .use import expect
 
 
