@@ -60,6 +60,12 @@ def test_the_notice_lists_every_linked_library(elf):
     assert [name for name in linked if not any(fnmatch(name, each) for each in listed)] == []
 
 
+def test_each_library_in_the_notice_has_one_row_of_three_columns():
+    rows = [re.split(r"  +", row) for row in re.findall(r"^  (lib.*)", NOTICE, re.MULTILINE)]
+    assert [row for row in rows if len(row) != 3] == []
+    assert len({row[0] for row in rows}) == len(rows)
+
+
 def test_the_notice_lists_every_package_in_the_console():
     packages = json.loads((ROOT / "mgmt-ui/package.json").read_text())["dependencies"]
     assert set(packages) == set(re.findall(r"^  (\S+) +Copyright", NOTICE, re.MULTILINE))
