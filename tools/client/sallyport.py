@@ -96,7 +96,7 @@ class Gateway:
         **more: object,
     ) -> "Sandbox":
         """`more` may be `vlan`, `mac` or `ttl`. An id that is in use is an error."""
-        definition = {
+        definition: Json = {
             "id": name,
             "addresses": addresses,
             "policy": policy,
