@@ -77,6 +77,26 @@ def test_the_example_wraps_an_evaluation(gateway, api, runner, box):
     assert plan.FILES in {each["name"] for each in report["destinations"]}
 
 
+def test_the_example_trusts_the_certificate_that_it_is_given(lab, gateway, api, runner):
+    world, token = lab.world, api.hire("runner", "other").token
+    assert gateway.stop() == 0
+    tls = {"certificate": str(world.certificate), "key": str(world.key)}
+    gateway.config["api"] = {"listen": "127.0.0.1:8470", "tls": tls}
+    gateway.start()
+    gateway.cover("/etc/hosts", f"127.0.0.1 {plan.FILES}\n")
+
+    def example(*options):
+        return gateway.attempt(
+            *(PYTHON, "-B", ROOT / "tools/client/example.py", "eval-7", "192.0.2.7", *options),
+            *("--setup", "setup", "true", "--task", "task", "true"),
+            env={"SALLYPORT_TOKEN": token, "SALLYPORT_API": f"https://{plan.FILES}:8470"},
+        )
+
+    assert "CERTIFICATE_VERIFY_FAILED" in example().stderr
+    assert example("--cacert", "missing.pem").stderr.startswith("example: ")
+    assert json.loads(example("--cacert", world.certificate).stdout)["policy"] == "task"
+
+
 def test_no_answer_is_an_error_and_never_a_yes(namespaces, gateway):
     code = "import sallyport; sallyport.Gateway('t').call('GET', '/v1/status')"
     done = gateway.attempt(PYTHON, "-Bc", code, env={"PYTHONPATH": str(ROOT / "tools/client")})

@@ -18,6 +18,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("id")
     parser.add_argument("address", help="the sandbox's")
+    parser.add_argument("--cacert", metavar="FILE", help="the certificates to trust for https")
     for phase in ("setup", "task"):
         about = "COMMAND starts that phase inside the sandbox, as `docker exec` does"
         parser.add_argument(
@@ -36,7 +37,8 @@ def main() -> bool:
     arguments = parse()
     (setup_policy, setup), (task_policy, task) = arguments.setup, arguments.task
     token = os.environ.get("SALLYPORT_TOKEN") or sys.exit("example: SALLYPORT_TOKEN is not set")
-    gateway = Gateway(token, os.environ.get("SALLYPORT_API", "http://127.0.0.1:8470"))
+    url = os.environ.get("SALLYPORT_API", "http://127.0.0.1:8470")
+    gateway = Gateway(token, url, arguments.cacert)
 
     # Should the runner die, the ttl still ends the sandbox's access.
     with gateway.sandbox(arguments.id, [arguments.address], setup_policy, ttl="4h") as sandbox:
@@ -52,5 +54,5 @@ def main() -> bool:
 if __name__ == "__main__":
     try:
         sys.exit(0 if main() else 1)
-    except SallyportError as error:
+    except (SallyportError, OSError) as error:
         sys.exit(f"example: {error}")
