@@ -6,10 +6,13 @@ It has the lab's network, a cgroup of its own, and no way to write the kernel's 
 import json
 import socket
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+from host.command import run
 from host.paths import PATH
 from netlab import plan
 from netlab.lab import Lab
@@ -18,7 +21,7 @@ from netlab.wait import until
 from story import cgroup
 
 from . import use
-from .root import Root, run
+from .root import Root
 from .use import expect
 
 _BOOT = """
@@ -60,6 +63,12 @@ _HOOKS = {
     "snapshot-folder": "--root=/srv/sandboxes --into=/var/lib/sallyport-hooks/snapshots",
     "quarantine-outputs": "--root=/srv/sandboxes --into=/srv/quarantine",
 }
+# Only its first run counts: the correlator may raise incidents too.
+_SLOW_HOOK = """
+    mkdir /srv/begun || exit 0
+    until [ -e /srv/may-end ]; do sleep 0.1; done
+    touch /srv/ended
+"""
 
 
 class _Issuer(BaseHTTPRequestHandler):
@@ -149,6 +158,36 @@ def _drive(system: _System, lab: Lab) -> None:
         expect(system.show(unit, "NRestarts") == "0", f"{unit} feeds its watchdog")
 
 
+def _crash(system: _System, lab: Lab) -> None:
+    """The store is held up, so only the old helper ever knows of the incident."""
+
+    def processes() -> set[str]:
+        group = system.show("sallyport", "ControlGroup")
+        return set(system.run("cat", f"/sys/fs/cgroup{group}/cgroup.procs").split())
+
+    lab.register("culprit", 11)["policy"] = "strict"
+    culprit, bystander = lab.plug_in("culprit", 11), lab.add_sandbox("bystander", 12)
+    hook = {"name": "slow", "command": ["sh", "-c", _SLOW_HOOK], "timeout": "2m"}
+    lab.gateway.config["hooks"] = [hook]
+    lab.gateway.config["policies"]["strict"] = {"contain": {"violations": 1}}
+    (system.root / _CONFIG).write_text(json.dumps(lab.gateway.config))
+    system.run("systemctl", "restart", "sallyport")
+    old = processes()
+    with closing(sqlite3.connect(system.root / "/var/lib/sallyport/state.db")) as state:
+        state.execute("BEGIN IMMEDIATE")
+        culprit.attempt("curl", "--max-time", "2", f"http://{plan.STRANGER}/")
+        until((system.root / "/srv/begun").exists, "the hook")
+        system.run("systemctl", "kill", "--kill-whom=main", "--signal=KILL", "sallyport")
+    until(lambda: system.show("sallyport", "NRestarts") == "1", "the restart")
+    until(lambda: system.show("sallyport", "SubState") == "running", "the new gateway")
+    expect(old & processes(), "a killed gateway restarts beside its old hook helper")
+    use.traffic(lab, bystander, use.DRIVERS[-1])
+    (system.root / "/srv/may-end").touch()
+    until((system.root / "/srv/ended").exists, "the hook's end")
+    until(lambda: not old & processes(), "the old helpers' end")
+    expect(system.show("sallyport", "NRestarts") == "1", "the hook finishes, and its helper ends")
+
+
 def _upgrade_and_purge(system: _System, package: str) -> None:
     def state() -> list[str]:
         return [(system.root / _CONFIG).read_text(), system.show("sallyport", "MainPID")]
@@ -175,6 +214,7 @@ def under_systemd(root: Root, package: str) -> None:
         system = _System(root, lab.gateway, own)
         try:
             _drive(system, lab)
+            _crash(system, lab)
             _upgrade_and_purge(system, package)
         except BaseException:
             print(system.log())
