@@ -126,6 +126,17 @@ report_no_iommu(struct exam *exam, const struct device *device, bool works_witho
 		  "  # and reboot, with VT-d or AMD-Vi on in the firmware");
 }
 
+/* The installed unit withholds what a port without an IOMMU needs. */
+static void
+report_unguarded(struct exam *exam, const struct device *device, bool is_uio)
+{
+	report_no_iommu(exam, device, true);
+	exam_mend(exam,
+		  "sudo systemctl edit sallyport  # or, to do without, add under [Service]: "
+		  "CapabilityBoundingSet=CAP_SYS_RAWIO%s",
+		  is_uio ? " and DeviceAllow=char-uio rw" : "");
+}
+
 static void
 check_iommu(struct exam *exam, const struct device *device)
 {
@@ -138,7 +149,7 @@ check_iommu(struct exam *exam, const struct device *device)
 		exam_report(exam, EXAM_UNCHECKED, "%s: that of a device which is missing",
 			    device->title);
 	else if (is_among(driver, unguarded) || strcmp(group, "vfio-noiommu") == 0)
-		report_no_iommu(exam, device, true);
+		report_unguarded(exam, device, is_among(driver, unguarded));
 	else if (!exists(exam, device->name, "iommu_group"))
 		report_no_iommu(exam, device, false);
 	else

@@ -201,6 +201,16 @@ def test_a_pci_port_needs_its_drivers_and_a_group_of_its_own(gateway, sysfs):
     assert visit.said("warning", "hugepages")
 
 
+@pytest.mark.parametrize("driver", ["vfio-pci", "uio_pci_generic", "igb_uio"])
+def test_without_an_iommu_it_names_what_the_unit_must_allow(gateway, sysfs, driver):
+    sysfs.plug(NIC, driver, [NIC])
+    if driver == "vfio-pci":
+        (sysfs.bus / "pci/devices" / NIC / "iommu_group/name").write_text("vfio-noiommu\n")
+    advice = Visit(gateway).said("warning", "IOMMU")
+    assert "CapabilityBoundingSet=CAP_SYS_RAWIO" in advice
+    assert ("DeviceAllow=char-uio rw" in advice) == ("uio" in driver)
+
+
 def test_without_an_iommu_it_asks_for_just_enough_hugepages(gateway, sysfs):
     sysfs.plug(NIC, "uio_pci_generic")
     sysfs.set_pages(100, 1)
