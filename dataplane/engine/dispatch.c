@@ -10,6 +10,7 @@
 #include "gate/relay.h"
 #include "gate/review.h"
 #include "gate/settle.h"
+#include "gate/shed.h"
 #include "gate/transport.h"
 #include "gate/work.h"
 #include "reply/checksum.h"
@@ -97,7 +98,7 @@ take_flowless(struct shard *shard, struct sandbox *sandbox, struct packet *packe
 	if (hits_wall(shard, sandbox, packet))
 		return;
 	if (!work_is_allowed(shard, sandbox)) {
-		admit_shed(shard, sandbox, packet);
+		shed_packet(shard, sandbox, packet);
 	} else if ((quoted = quoted_live_flow(shard, sandbox, packet))) {
 		capture_attribute(shard, sandbox, quoted);
 		relay_stray(shard, sandbox, packet);

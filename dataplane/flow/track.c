@@ -2,11 +2,10 @@
 
 #define UNSCALED_BITS 16
 #define SCALE_MAX 14 /* RFC 7323 section 2.3 */
-#define NOT_OFFERED 0
 #define BOTH_FINS 3
 
 struct offer {
-	uint8_t window_bits; /* or NOT_OFFERED */
+	uint8_t window_bits; /* 0 if no scaling is offered */
 	bool sack;
 	bool broken;
 };

@@ -111,18 +111,6 @@ admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct denial *
 	return true;
 }
 
-/* Here even the answer to a lookup is a refusal like any other, and so under their rate. */
-void
-admit_shed(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
-{
-	struct denial denial = {REASON_NO_ROOM, .packet = packet};
-
-	if (!is_for_port_53(packet) || !packet_is_udp(packet) || refuse_take_turn(shard, sandbox))
-		admit_refuse(shard, sandbox, &denial);
-	else
-		deny_record(shard, sandbox, &denial);
-}
-
 struct flow *
 admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *packet,
 	   const struct ruling *ruling)
@@ -166,8 +154,8 @@ unfit_reason(const struct packet *packet)
 	return packet_is_icmp_error(packet) ? REASON_NOISE : REASON_PROTOCOL_DENIED;
 }
 
-static struct ruling
-rule_on_outbound(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
+struct ruling
+admit_rule_on_outbound(struct shard *shard, struct sandbox *sandbox, const struct packet *packet)
 {
 	struct destination to = review_packet_destination(shard, sandbox, packet);
 	enum reason unfit =
@@ -223,7 +211,7 @@ struct flow *
 admit_packet(struct shard *shard, struct sandbox *sandbox, struct packet *packet)
 {
 	struct ruling ruling = packet->side == SIDE_SANDBOX
-				       ? rule_on_outbound(shard, sandbox, packet)
+				       ? admit_rule_on_outbound(shard, sandbox, packet)
 				       : rule_on_inbound(shard, sandbox, packet);
 	struct denial denial = deny_by_ruling(&ruling, packet, NULL);
 

@@ -12,6 +12,10 @@ struct flow *admit_packet(struct shard *shard, struct sandbox *sandbox, struct p
 struct flow *admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *packet,
 			const struct ruling *ruling);
 
+/* What the rules say of a sandbox's packet, were it given to admit_packet(). */
+struct ruling admit_rule_on_outbound(struct shard *shard, struct sandbox *sandbox,
+				     const struct packet *packet);
+
 /* Denies `denial->packet`. If that is enforced, this tells a sandbox that sent it, and returns
  * true. */
 bool admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct denial *denial);
@@ -19,8 +23,6 @@ bool admit_refuse(struct shard *shard, struct sandbox *sandbox, const struct den
 /* Counts a flow that is about to carry data towards `connections_per_host`. False if that cuts it.
  */
 bool admit_to_host(struct shard *shard, struct flow *flow);
-/* Denies a packet of a sandbox that has used up its quota of inspection. */
-void admit_shed(struct shard *shard, struct sandbox *sandbox, const struct packet *packet);
 
 /* These two count nothing. They give the limit that one more connection would meet, if any. */
 enum reason admit_weigh_connection(struct shard *shard, struct sandbox *sandbox);

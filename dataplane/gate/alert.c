@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "gate/report.h"
-#include "gate/work.h"
 
-#define SANDBOX_ALERTS_A_MINUTE 1000
 #define FIRST_FEW 8
 #define WORKER_RATE ((struct rate){2000, 20000})
 #define FIRST_PERIOD SECOND
@@ -152,7 +150,7 @@ count_minutes(const struct shard *shard, struct sandbox *sandbox)
 static bool
 may_write(struct shard *shard, struct sandbox *sandbox)
 {
-	return sandbox->alerts_written < SANDBOX_ALERTS_A_MINUTE &&
+	return !alert_is_rationed(sandbox) &&
 	       bucket_take(&shard->alerts, WORKER_RATE, shard->now, 1) &&
 	       report_has_room(shard, sandbox);
 }
@@ -165,10 +163,7 @@ alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *r
 	bool may_be_summed = !urgent && sandbox->alerts_distinct >= FIRST_FEW;
 
 	/* Its kind's count would only be added to the sum later. */
-	if (may_be_summed && sandbox->alerts_written >= SANDBOX_ALERTS_A_MINUTE) {
-		/* Denials that all differ miss the cache, and so are inspection like any other. */
-		if (record->reason != REASON_NO_ROOM)
-			work_charge(shard, sandbox, WORK_DENIAL);
+	if (may_be_summed && alert_is_rationed(sandbox)) {
 		add_to_sum(shard, sandbox, record, 1);
 		return false;
 	}

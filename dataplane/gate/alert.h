@@ -4,6 +4,14 @@
 #include "gate/shard.h"
 
 #define ALERT_FOLDS_MAX 131072 /* kinds of denial that one worker remembers, sums aside */
+#define ALERTS_A_MINUTE 1000 /* for one sandbox */
+
+/* Whether the sandbox's denials are only summed for the rest of this minute. */
+static inline bool
+alert_is_rationed(const struct sandbox *sandbox)
+{
+	return sandbox->alerts_written >= ALERTS_A_MINUTE;
+}
 
 /* One denial. An `urgent` one is never summed. True unless it is folded or summed. */
 bool alert_raise(struct shard *shard, struct sandbox *sandbox, const struct record *record,

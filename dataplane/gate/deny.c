@@ -6,6 +6,7 @@
 #include "gate/report.h"
 #include "gate/settle.h"
 #include "gate/tenancy.h"
+#include "gate/work.h"
 #include "sandbox/violation.h"
 
 static bool
@@ -108,6 +109,9 @@ deny_record(struct shard *shard, struct sandbox *sandbox, const struct denial *d
 	(enforced ? shard->gauges.denials : shard->gauges.would_be_denials)[denial->reason]++;
 	bool is_new = alert_raise(shard, sandbox, &record, texts, cause != CAUSE_NONE);
 
+	/* So many denials differ, and miss the cache: they are inspection like any other. */
+	if (is_its_own && denial->reason != REASON_NO_ROOM && alert_is_rationed(sandbox))
+		work_charge(shard, sandbox, WORK_DENIAL);
 	capture_note_denial(shard, sandbox, denial->packet, &record, is_new);
 	if (cause != CAUSE_NONE)
 		tenancy_contain(shard, sandbox, cause, denial->reason);

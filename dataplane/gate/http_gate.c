@@ -27,8 +27,7 @@ http_gate_forget_request(struct shard *shard, struct flow *flow)
 {
 	struct exchange *exchange = &flow->inspection->exchange;
 
-	share_free(&shard_sandbox(shard, flow)->shares[POOL_HELD], exchange->request,
-		   exchange->request_length);
+	share_free(inspection_memory(shard, flow), exchange->request, exchange->request_length);
 	exchange->request = NULL;
 }
 
@@ -40,8 +39,8 @@ remember_request(struct shard *shard, struct flow *flow, const struct http_reque
 	http_gate_forget_request(shard, flow);
 	exchange->method_length = request->method.length;
 	exchange->request_length = request->method.length + request->path.length;
-	exchange->request = share_allocate(&shard_sandbox(shard, flow)->shares[POOL_HELD],
-					   exchange->request_length);
+	exchange->request =
+		share_allocate(inspection_memory(shard, flow), exchange->request_length);
 	if (exchange->request)
 		bytes_put(
 			bytes_put(exchange->request, request->method.data, request->method.length),

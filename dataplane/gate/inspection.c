@@ -6,24 +6,19 @@
 #include "gate/quic_gate.h"
 #include "gate/work.h"
 
-static struct share *
-memory_of(const struct shard *shard, const struct flow *flow)
-{
-	return &shard_sandbox(shard, flow)->shares[POOL_HELD];
-}
-
 struct inspection *
 inspection_of(struct shard *shard, struct flow *flow)
 {
 	if (flow->inspection)
 		return flow->inspection;
-	struct inspection *inspection = share_allocate(memory_of(shard, flow), sizeof(*inspection));
+	struct inspection *inspection =
+		share_allocate(inspection_memory(shard, flow), sizeof(*inspection));
 
 	if (!inspection)
 		return NULL;
 	*inspection = (struct inspection){.hold = HOLD_IDLE, .probe_until = NEVER};
 	for (int side = 0; side < SIDE_COUNT; side++)
-		stream_init(&inspection->streams[side], memory_of(shard, flow),
+		stream_init(&inspection->streams[side], inspection_memory(shard, flow),
 			    flow->read_from[side]);
 	flow->inspection = inspection;
 	return inspection;
@@ -71,7 +66,7 @@ inspection_end(struct shard *shard, struct flow *flow)
 		return;
 	apps_end_probe(shard, flow);
 	clear_reading(shard, flow);
-	share_free(memory_of(shard, flow), flow->inspection, sizeof(*flow->inspection));
+	share_free(inspection_memory(shard, flow), flow->inspection, sizeof(*flow->inspection));
 	flow->inspection = NULL;
 }
 

@@ -53,6 +53,12 @@ struct step {
 	uint64_t cleared; /* may run past the bytes that it was shown */
 };
 
+static inline struct share *
+inspection_memory(const struct shard *shard, const struct flow *flow)
+{
+	return &shard_sandbox(shard, flow)->shares[POOL_HELD];
+}
+
 /* The flow's, made if need be. NULL if there is no room. */
 struct inspection *inspection_of(struct shard *shard, struct flow *flow);
 /* From here on the flow's bytes cross unread. Any that are held are let go. */

@@ -84,12 +84,11 @@ has_room(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
 }
 
 void
-lookup_judge(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
-	     const struct destination *server, struct lookup *lookup)
+lookup_rule(struct shard *shard, struct sandbox *sandbox, const struct destination *server,
+	    struct lookup *lookup)
 {
 	const struct dns_head *head = &lookup->query.head;
 	struct ruling *ruling = &lookup->ruling;
-	enum reason reason = REASON_NONE;
 
 	*ruling = rule_on_name(shard, sandbox, head);
 	if (!ruling->by_deny && !identity_is_resolver(shard, server->addr, server->port)) {
@@ -97,13 +96,25 @@ lookup_judge(struct shard *shard, struct sandbox *sandbox, const struct flow *fl
 		*ruling = judge_denial(sandbox->profile, server,
 				       ruling->allowed ? REASON_RESOLVER_DENIED : ruling->reason);
 	}
+	ruling->name = head->name;
+}
+
+void
+lookup_judge(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
+	     const struct destination *server, struct lookup *lookup)
+{
+	const struct dns_head *head = &lookup->query.head;
+	struct ruling *ruling = &lookup->ruling;
+	enum reason reason = REASON_NONE;
+
+	lookup_rule(shard, sandbox, server, lookup);
 	if ((ruling->forward || sandbox_monitors(sandbox)) && !has_room(shard, sandbox, flow, head))
 		reason = REASON_NO_ROOM;
 	else if (ruling->forward && ruling->wildcard_only)
 		reason = count_wildcard_name(shard, sandbox, head->name);
 	if (reason != REASON_NONE)
-		*ruling = (struct ruling){.reason = reason, .rule = ruling->rule};
-	ruling->name = head->name;
+		*ruling =
+			(struct ruling){.reason = reason, .rule = ruling->rule, .name = head->name};
 }
 
 bool

@@ -11,7 +11,10 @@ struct lookup {
 	bool is_misdirected; /* a resolver would have been asked, but this server is none */
 };
 
-/* Fills in the ruling on a query for `server`. `flow` is NULL if it would be the first of one. */
+/* Fills in the ruling on a query for `server`, by the rules alone. */
+void lookup_rule(struct shard *shard, struct sandbox *sandbox, const struct destination *server,
+		 struct lookup *lookup);
+/* The same, with limits and quotas. `flow` is NULL if the query would be the first of one. */
 void lookup_judge(struct shard *shard, struct sandbox *sandbox, const struct flow *flow,
 		  const struct destination *server, struct lookup *lookup);
 /* Whether `limits.lookups` has no room for a name that only a wildcard allows. */

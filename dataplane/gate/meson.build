@@ -2,8 +2,8 @@ sources = files('admit.c', 'alarm.c', 'alert.c', 'answer.c', 'apps.c', 'capture.
                 'deny.c', 'dns_gate.c', 'former.c', 'hold.c', 'housekeeping.c', 'http_gate.c',
                 'identity.c', 'inspection.c', 'lookup.c', 'meter.c', 'opening.c', 'query.c',
                 'quic_gate.c', 'quic_hello.c', 'reading.c', 'refuse.c', 'relay.c', 'report.c',
-                'review.c', 'settle.c', 'stream.c', 'tapping.c', 'tenancy.c', 'tls_gate.c',
-                'transport.c', 'tribunal.c')
+                'review.c', 'settle.c', 'shed.c', 'stream.c', 'tapping.c', 'tenancy.c',
+                'tls_gate.c', 'transport.c', 'tribunal.c')
 needs = [flow_dep, reply_dep, classify_dep]
 
 gate_dep = declare_dependency(

@@ -37,12 +37,6 @@ enum outcome {
 	OUTCOME_READ,
 };
 
-static struct share *
-memory_of(const struct shard *shard, const struct flow *flow)
-{
-	return &shard_sandbox(shard, flow)->shares[POOL_HELD];
-}
-
 static struct quic_state *
 state_of(struct shard *shard, struct flow *flow)
 {
@@ -50,7 +44,7 @@ state_of(struct shard *shard, struct flow *flow)
 
 	if (inspection && !inspection->quic) {
 		inspection->quic =
-			share_allocate(memory_of(shard, flow), sizeof(struct quic_state));
+			share_allocate(inspection_memory(shard, flow), sizeof(struct quic_state));
 		if (inspection->quic) {
 			*inspection->quic = (struct quic_state){0};
 			STAILQ_INIT(&inspection->quic->held);
@@ -74,7 +68,7 @@ begin_hello(struct shard *shard, struct flow *flow, struct span id)
 
 	if (quic_hello_is_pending(hello))
 		return NULL;
-	quic_hello_free(hello, memory_of(shard, flow));
+	quic_hello_free(hello, inspection_memory(shard, flow));
 	hello->id_length = bytes_put(hello->id, id.data, id.length) - hello->id;
 	state->hellos_begun++;
 	return hello;
@@ -156,7 +150,7 @@ read_initial(struct shard *shard, struct flow *flow, const struct quic_packet *p
 	for (struct cursor frames = cursor_over(bytes);
 	     (result = quic_next_crypto(&frames, &crypto)) == READ_MORE;) {
 		enum quic_addition addition =
-			quic_hello_add(hello, memory_of(shard, flow), &crypto);
+			quic_hello_add(hello, inspection_memory(shard, flow), &crypto);
 
 		if (addition != QUIC_ADDED)
 			return addition == QUIC_NO_ROOM ? OUTCOME_NO_ROOM : fail(shard, flow);
@@ -213,10 +207,10 @@ static bool
 hold(struct shard *shard, struct flow *flow, const struct packet *packet)
 {
 	struct quic_state *state = flow->inspection->quic;
-	struct datagram *datagram =
-		state->held_count < HELD_MAX
-			? share_allocate(memory_of(shard, flow), sizeof(*datagram) + packet->length)
-			: NULL;
+	struct datagram *datagram = state->held_count < HELD_MAX
+					    ? share_allocate(inspection_memory(shard, flow),
+							     sizeof(*datagram) + packet->length)
+					    : NULL;
 
 	if (!datagram)
 		return false;
@@ -240,7 +234,7 @@ empty(struct shard *shard, struct flow *flow, bool release)
 		if (release)
 			relay_held(shard, flow, &datagram->packet);
 		STAILQ_REMOVE_HEAD(&state->held, link);
-		share_free(memory_of(shard, flow), datagram,
+		share_free(inspection_memory(shard, flow), datagram,
 			   sizeof(*datagram) + datagram->packet.length);
 	}
 	state->held_count = state->held_bytes = 0;
@@ -329,8 +323,8 @@ quic_gate_forget(struct shard *shard, struct flow *flow)
 	quic_gate_forfeit(shard, flow);
 	empty(shard, flow, false);
 	for (size_t i = 0; i < HELLOS_MAX; i++)
-		quic_hello_free(&state->hellos[i], memory_of(shard, flow));
-	share_free(memory_of(shard, flow), state, sizeof(*state));
+		quic_hello_free(&state->hellos[i], inspection_memory(shard, flow));
+	share_free(inspection_memory(shard, flow), state, sizeof(*state));
 	flow->inspection->quic = NULL;
 }
 

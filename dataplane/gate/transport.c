@@ -11,6 +11,7 @@
 #include "gate/refuse.h"
 #include "gate/relay.h"
 #include "gate/settle.h"
+#include "gate/shed.h"
 #include "gate/work.h"
 #include "reply/edit.h"
 
@@ -111,7 +112,7 @@ take_datagram(struct shard *shard, struct flow *flow, struct packet *packet)
 		else if (work_is_allowed(shard, sandbox))
 			dns_gate_take_query(shard, sandbox, flow, packet);
 		else
-			admit_shed(shard, sandbox, packet);
+			shed_packet(shard, sandbox, packet);
 	} else if (flow->reading && outbound) {
 		quic_gate_take(shard, flow, packet);
 	} else if (flow->reading ||

@@ -117,25 +117,39 @@ pins_find(struct pins *pins, struct sandbox *sandbox, const struct host *alias,
 	return count;
 }
 
+bool
+pins_exceed(const struct pins *pins, const struct sandbox *sandbox, const struct host *alias,
+	    const struct addr *addr, size_t limit)
+{
+	if (sandbox->pin_counts[alias ? PIN_ALIAS : PIN_ADDRESS] <= limit)
+		return false;
+	struct map_node *node = map_first(&pins->map, hash_of(sandbox, alias, addr));
+
+	for (; node && limit; node = map_next(node))
+		limit--;
+	return node != NULL;
+}
+
 void
 pins_apply_deny(struct pins *pins, struct sandbox *sandbox, const struct rule_set *deny)
 {
-	struct pin *pin, *next;
+	struct pin *denied[PINS_MAX], *pin, *next;
+	size_t count = 0;
 
-	if (!deny || TAILQ_EMPTY(&sandbox->pins[PIN_ALIAS]))
-		return;
-	TAILQ_FOREACH(pin, &sandbox->pins[PIN_ALIAS], link)
-		pin->name->marked |= rule_set_find_name(deny, pin->alias->name) != NULL;
-	for (pin = TAILQ_FIRST(&sandbox->pins[PIN_ADDRESS]); pin; pin = next) {
+	TAILQ_FOREACH(pin, &sandbox->pins[PIN_ALIAS], link) {
+		if (rule_set_find_name(deny, pin->alias->name)) {
+			pin->name->marked = true;
+			denied[count++] = pin;
+		}
+	}
+	for (pin = TAILQ_FIRST(&sandbox->pins[PIN_ADDRESS]); pin && count; pin = next) {
 		next = TAILQ_NEXT(pin, link);
 		if (pin->name->marked)
 			remove_pin(pins, sandbox, pin);
 	}
-	for (pin = TAILQ_FIRST(&sandbox->pins[PIN_ALIAS]); pin; pin = next) {
-		next = TAILQ_NEXT(pin, link);
-		pin->name->marked = false;
-		if (rule_set_find_name(deny, pin->alias->name))
-			remove_pin(pins, sandbox, pin);
+	for (size_t i = 0; i < count; i++) {
+		denied[i]->name->marked = false;
+		remove_pin(pins, sandbox, denied[i]);
 	}
 }
 

@@ -34,6 +34,10 @@ bool pins_add(struct pins *pins, struct sandbox *sandbox, struct host *alias,
 size_t pins_find(struct pins *pins, struct sandbox *sandbox, const struct host *alias,
 		 const struct addr *addr, struct host *names[PINS_MAX]);
 
+/* Whether pins_find() would give more than `limit`, in time that grows only with `limit`. */
+bool pins_exceed(const struct pins *pins, const struct sandbox *sandbox, const struct host *alias,
+		 const struct addr *addr, size_t limit);
+
 /* Removes the pins of each name that was reached by way of an alias that `deny` now covers. */
 void pins_apply_deny(struct pins *pins, struct sandbox *sandbox, const struct rule_set *deny);
 /* Removes up to `count` pins. False if there were none. */

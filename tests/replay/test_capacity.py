@@ -148,13 +148,50 @@ def test_segments_beyond_a_gap_leave_room_for_the_one_that_fills_it(lab, sender)
     assert (connection.fate, lab.offences()) == ("intact", set())
 
 
-def test_judging_is_rationed_where_thousands_of_names_share_an_address(lab):
+def use_up_inspection(lab):
+    """Each packet is judged for every one of the names that share the server's address."""
     lab.policy["allow"].append("*.example.com")
     for number in range(2000):
         lab.box.resolve(f"n{number}.example.com")
+    lab.box.resolve(ALLOWED, lab.remote(1))
     lab.gap = 1
     channel = lab.box.channel(port=123)
     for _ in range(2000):
         channel.send(b"time?")
+
+
+def test_judging_is_rationed_where_thousands_of_names_share_an_address(lab):
+    use_up_inspection(lab)
     assert_only_the_box_suffers(lab)
     assert lab.alerts(sandbox="box")["no_room"] > 500
+
+
+ATTEMPTS = {
+    "address_denied": lambda lab: lab.box.dial(lab.stranger),
+    "port_denied": lambda lab: lab.box.dial(lab.remote(1), 22),
+    "lookup_denied": lambda lab: lab.box.ask(DENIED),
+}
+
+
+@pytest.mark.parametrize("reason", ATTEMPTS)
+def test_using_up_inspection_hides_no_violation(lab, reason):
+    lab.policy["contain"] = {"violations": 1}
+    use_up_inspection(lab)
+    lab.gap = 0
+    for _ in range(10):
+        lab.box.channel(port=123).send(b"time?")
+    shed = lab.box.dial(lab.remote(1))
+    ATTEMPTS[reason](lab)
+    assert (shed.fate != "intact", lab.offences()) == (True, {"no_room", reason})
+    assert lab.contained == ["box"]
+
+
+def test_the_world_cannot_use_up_a_sandboxs_inspection(lab):
+    for port in range(1, 1100):
+        lab.box.channel(lab.stranger, port, sport=port).reply(b"?")
+    use_up_inspection(lab)
+    stray = lab.box.channel(lab.stranger)
+    for _ in range(5000):
+        stray.reply(b"?")
+    lab.gap = 0
+    assert {each.fate for each in [lab.box.dial(lab.remote(1)) for _ in range(20)]} == {"intact"}
