@@ -9,7 +9,8 @@
 #define HEADERS_SIZE (ETHER_HDR_LEN + PACKET_IPV4_SIZE + PACKET_UDP_SIZE)
 #define HELLO_STEPS 4
 
-const char *const flood_names[] = {"syns", "allowed_syns", "lookups", "hellos", "initials"};
+const char *const flood_names[] = {"syns",           "allowed_syns", "lookups",
+				   "denied_lookups", "hellos",       "initials"};
 
 static uint32_t serial;
 
@@ -28,6 +29,18 @@ add_datagram(struct script *script, const struct ends *ends, struct span data)
 
 	script_add(script, SIDE_SANDBOX, forge_datagram(&room, &route, span_of_text("")));
 	script_fill_last(script, data);
+}
+
+static void
+add_denied_query(struct script *script, uint32_t number)
+{
+	struct ends ends = ends_of(TRAFFIC_RESOLVER, number);
+	char message[64] = {[2] = 1, [5] = 1};
+	char *end = message + 12 + sprintf(message + 12, "\10%08x\7example\3net", number);
+
+	ends.ports[SIDE_WORLD] = 53;
+	end = mempcpy(end, "\0\0\1\0\1", 5);
+	add_datagram(script, &ends, (struct span){(uint8_t *)message, end - message});
 }
 
 /* With the connection ID of RFC 9001 appendix A, and so under the keys that it prints. */
@@ -108,6 +121,8 @@ add_frame(struct traffic *traffic, enum flood_kind kind, uint32_t number)
 		add_segment(traffic->script, allowed, SIDE_SANDBOX, syn);
 	else if (kind == FLOOD_LOOKUPS)
 		traffic_add_dns(traffic, SIDE_SANDBOX, 0, 0, allowed.ports[SIDE_SANDBOX]);
+	else if (kind == FLOOD_DENIED_LOOKUPS)
+		add_denied_query(traffic->script, number);
 	else if (kind == FLOOD_HELLOS)
 		add_hello_step(traffic->script, number);
 	else

@@ -7,6 +7,7 @@ enum flood_kind {
 	FLOOD_SYNS, /* each to another address that no rule opens */
 	FLOOD_ALLOWED_SYNS,
 	FLOOD_LOOKUPS, /* of an allowed name, each from another port */
+	FLOOD_DENIED_LOOKUPS, /* each of another name */
 	FLOOD_HELLOS, /* handshakes, each with half a hello */
 	FLOOD_INITIALS, /* each with a whole hello, from another port */
 	FLOOD_KINDS,

@@ -15,11 +15,18 @@
 #define LAPS 3
 #define ROUNDS_A_SCRIPT 400
 
+static bool
+is_denied(enum flood_kind kind)
+{
+	return kind == FLOOD_SYNS || kind == FLOOD_DENIED_LOOKUPS;
+}
+
 /* A round is a burst each way of the neighbours' frames, and two of the flood. */
 static double
 play(struct stage *stage, enum flood_kind kind, bool is_cheap, uint64_t duration)
 {
-	uint64_t time = 0, frames = 0, before = stage->rig.sent_chatter;
+	const struct rig before = stage->rig;
+	uint64_t time = 0, frames = 0;
 
 	for (; time < duration; frames += UINT64_C(2) * BURST_SIZE * ROUNDS_A_SCRIPT) {
 		for (int round = 0; round < ROUNDS_A_SCRIPT; round++) {
@@ -31,8 +38,14 @@ play(struct stage *stage, enum flood_kind kind, bool is_cheap, uint64_t duration
 		time += rig_feed(&stage->rig, stage->traffic.script).nanoseconds;
 		script_clear(stage->traffic.script);
 	}
-	if (stage->rig.sent_chatter - before != frames)
+	if (stage->rig.sent_chatter - before.sent_chatter != frames)
 		errx(1, "the neighbours lost packets");
+	if ((is_cheap || is_denied(kind)) &&
+	    stage->rig.sent[SIDE_WORLD] - before.sent[SIDE_WORLD] != frames / 2)
+		errx(1, "packets that are denied crossed");
+	if (kind == FLOOD_HELLOS &&
+	    stage->rig.sent_longer[SIDE_WORLD] != before.sent_longer[SIDE_WORLD])
+		errx(1, "half a hello crossed");
 	return (double)frames * SECOND / (double)time;
 }
 
@@ -62,9 +75,12 @@ main(int argc, char **argv)
 	while (argc == 2 && kind < FLOOD_KINDS && strcmp(argv[1], flood_names[kind]) != 0)
 		kind++;
 	if (argc != 2 || kind == FLOOD_KINDS)
-		errx(2, "usage: neighbour syns|allowed_syns|lookups|hellos|initials");
+		errx(2,
+		     "usage: neighbour syns|allowed_syns|lookups|denied_lookups|hellos|initials");
 	stage_prepare(&stage, SANDBOXES, FLOWS);
-	struct config *config = stage_configure(&stage, (struct traffic_site){0});
+	/* Under `contain` all of a flood is judged, and a denied one would be over at once. */
+	struct config *config =
+		stage_configure(&stage, (struct traffic_site){.contains = !is_denied(kind)});
 
 	rig_start(&stage.rig, config, false);
 	stage_establish(&stage);

@@ -33,7 +33,7 @@ static void
 send_frames(void *context, enum side to, struct burst *burst)
 {
 	struct rig *rig = context;
-	uint64_t bytes = 0, chatter = 0;
+	uint64_t bytes = 0, chatter = 0, longer = 0;
 
 	for (uint32_t i = 0; i < burst->count; i++) {
 		const struct rte_mbuf *frame = burst->frames[i];
@@ -41,7 +41,9 @@ send_frames(void *context, enum side to, struct burst *burst)
 		rte_memcpy(rig->sink, rte_pktmbuf_mtod(frame, void *), frame->data_len);
 		bytes += frame->data_len;
 		chatter += frame->data_len == TRAFFIC_CHATTER_SIZE;
+		longer += frame->data_len > TRAFFIC_CHATTER_SIZE;
 	}
+	rig->sent_longer[to] += longer;
 	rig->sent_chatter += chatter;
 	rig->sent[to] += burst->count;
 	rig->sent_bytes += bytes;

@@ -22,6 +22,7 @@ struct rig {
 	uint64_t longest_tick; /* in CPU time, of those in rig_skip() */
 	uint64_t captured;
 	uint64_t sent_chatter;
+	uint64_t sent_longer[SIDE_COUNT]; /* than chatter */
 	struct eve *eve;
 	uint64_t sent[SIDE_COUNT];
 	uint64_t sent_bytes;

@@ -5,6 +5,7 @@
 #include <err.h>
 #include <inttypes.h>
 
+#include "sandbox/pin.h"
 #include "stage.h"
 
 #define SANDBOXES 10000
@@ -36,19 +37,25 @@ reload(struct traffic_site site)
 	lease_drop(&config->lease);
 }
 
-/* Checks that so many flows were reported meanwhile. */
 static void
-watch(const char *name, uint64_t duration, uint64_t reports)
+expect(const char *name, const char *what, uint64_t found, uint64_t expected)
+{
+	if (found != expected)
+		errx(1, "%s: %" PRIu64 " %s, and not %" PRIu64, name, found, what, expected);
+}
+
+/* Checks that so many flows were reported meanwhile, and so many reset. */
+static void
+watch(const char *name, uint64_t duration, uint64_t reports, uint64_t resets)
 {
 	struct rig *rig = &stage.rig;
-	uint64_t before = rig->events[RECORD_FLOW];
+	uint64_t reported = rig->events[RECORD_FLOW], sent = rig->sent[SIDE_SANDBOX];
 
 	command(COMMAND_SYNC);
 	rig->longest_tick = 0;
 	rig_skip(rig, duration);
-	if (rig->events[RECORD_FLOW] - before != reports)
-		errx(1, "%s: %" PRIu64 " flows were reported, and not %" PRIu64 "", name,
-		     rig->events[RECORD_FLOW] - before, reports);
+	expect(name, "flows were reported", rig->events[RECORD_FLOW] - reported, reports);
+	expect(name, "flows were reset", rig->sent[SIDE_SANDBOX] - sent, resets);
 	printf("%s %" PRIu64 "\n", name, rig->longest_tick);
 }
 
@@ -64,17 +71,23 @@ main(int argc, char **argv)
 
 	rig_start(&stage.rig, config, true);
 	stage_establish(&stage);
-	reload((struct traffic_site){.denied = "other.example.com"});
-	watch("policy_swap", 0, 0);
-	watch("sweep", 4 * HOUR, FLOWS);
+	traffic_gather_aliases(&stage.traffic, PINS_MAX);
+	rig_play(&stage.rig, stage.traffic.script);
+	rig_skip(&stage.rig, 15 * SECOND);
+	stage.rig.expects_alerts = true;
+	/* Every alias goes, and the flows to one name in 200. */
+	reload((struct traffic_site){.denied = "'*.cdn.example.com', svc000.example.com"});
+	watch("policy_swap", 0, 0, FLOWS / 200);
+	reload((struct traffic_site){0});
+	watch("sweep", 4 * HOUR, FLOWS, 0);
 	stage_establish(&stage);
 	command(COMMAND_LOCKDOWN);
-	watch("lockdown", 0, 0);
+	watch("lockdown", 0, 0, FLOWS);
 	command(COMMAND_LIFT_LOCKDOWN);
 	rig_skip(&stage.rig, MINUTE);
 	stage_establish(&stage);
 	reload((struct traffic_site){.is_empty = true});
-	watch("mass_removal", 0, FLOWS);
+	watch("mass_removal", 0, FLOWS, FLOWS);
 	rig_stop(&stage.rig);
 	lease_drop(&config->lease);
 	return 0;

@@ -11,6 +11,7 @@
 #define DATA_SIZE 10 /* fills a frame to TRAFFIC_CHATTER_SIZE */
 #define KEY_SIZE 32
 #define LARGE_HELLO_SIZE 1740 /* as with a post-quantum key share */
+#define CHAIN_LENGTH 15
 #define SEGMENT_MAX 1448
 
 #define PUT(at, ...) \
@@ -26,6 +27,8 @@ traffic_write_config(const struct traffic *traffic, const struct traffic_site *s
 	if (site->scope != NULL)
 		fprintf(file, "capture: {scope: %s}\n", site->scope);
 	fprintf(file, "policies:\n  bench:\n    limits: {total_upload: 100GB}\n");
+	if (site->contains)
+		fprintf(file, "    contain: {violations: 1000}\n");
 	fprintf(file, "    deny: [%s]\n    allow:\n", site->denied ?: "");
 	for (uint32_t host = 0; host < HOSTS; host++)
 		fprintf(file, "      - {host: " NAME_FORMAT ", protocols: [tls, quic]}\n", host);
@@ -60,33 +63,59 @@ host_of(uint32_t sandbox, uint32_t name)
 	return (sandbox + name % TRAFFIC_NAMES_EACH) % HOSTS;
 }
 
-static uint8_t *
+static void
 put_name(uint8_t *at, uint32_t host)
 {
-	return at + snprintf((char *)at, NAME_SIZE, NAME_FORMAT, host % HOSTS);
+	char name[NAME_SIZE];
+
+	bytes_put(at, name, snprintf(name, sizeof(name), NAME_FORMAT, host % HOSTS));
 }
 
-void
-traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name,
-		uint16_t port)
+/* An answer leads through so many CNAMEs, which no answer to another port has. */
+static void
+add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name, uint16_t port,
+	uint8_t aliases)
 {
 	const struct ends ends = {{htonl(TRAFFIC_FIRST_SANDBOX + sandbox), htonl(TRAFFIC_RESOLVER)},
 				  {port, 53}};
 	const struct route route = traffic_route(&ends, from);
 	bool is_answer = from == SIDE_WORLD;
 	struct forgery room;
-	uint8_t message[128];
+	uint8_t message[FORGE_DATA_MAX];
+	uint16_t owner = 0xc000 | 12; /* a pointer to the question's name */
 	uint8_t *at = PUT(message, 0, name, is_answer ? 0x81 : 1, is_answer ? 0x80 : 0, 0, 1, 0,
-			  is_answer, 0, 0, 0, 0);
+			  is_answer ? 1 + aliases : 0, 0, 0, 0, 0);
 
 	at += sprintf((char *)at, "\6svc%03u\7example\3com", host_of(sandbox, name));
 	at = PUT(at, 0, 0, 1, 0, 1);
+	for (uint8_t i = 0; is_answer && i < aliases; i++) {
+		at = PUT(bytes_put_u16(at, owner), 0, 5, 0, 1, 0, 0, 1, 0, 0, 13);
+		owner = 0xc000 | (at - message);
+		at += sprintf((char *)at, "\6%04x%02x\3cdn", port, i);
+		at = PUT(at, 0xc0, 19);
+	}
 	if (is_answer) {
-		at = PUT(at, 0xc0, 12, 0, 1, 0, 1, 0, 0, 1, 0, 0, 4);
+		at = PUT(bytes_put_u16(at, owner), 0, 1, 0, 1, 0, 0, 1, 0, 0, 4);
 		at = bytes_put_u32(at, TRAFFIC_FIRST_SERVER + host_of(sandbox, name));
 	}
 	script_add(traffic->script, from,
 		   forge_datagram(&room, &route, (struct span){message, at - message}));
+}
+
+void
+traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, uint32_t name,
+		uint16_t port)
+{
+	add_dns(traffic, from, sandbox, name, port, 0);
+}
+
+void
+traffic_gather_aliases(struct traffic *traffic, uint32_t count)
+{
+	for (uint32_t i = 0; i * CHAIN_LENGTH < count; i++) {
+		for (int from = 0; from < SIDE_COUNT; from++)
+			add_dns(traffic, from, 0, 0, 2 * FIRST_PORT + i, CHAIN_LENGTH);
+	}
 }
 
 void
@@ -156,18 +185,17 @@ begin_hello(uint8_t *at, uint8_t type, uint16_t size)
 	return bytes_put(PUT(at, KEY_SIZE), zeros, KEY_SIZE);
 }
 
-/* With the extensions that a library sends, and padded as libraries pad it. */
+/* With the extensions that a library sends. The name is last, where it is most work to find. */
 struct span
 traffic_client_hello(uint8_t *hello, uint16_t size, uint32_t host)
 {
 	const uint8_t length = NAME_SIZE - 1;
-	uint8_t *end = hello + size;
+	uint8_t *end = hello + size, *name = end - length - 9;
 	uint8_t *at = begin_hello(hello, 1, size);
 
 	at = PUT(at, 0, 18, 0x13, 1, 0x13, 2, 0x13, 3, 0xc0, 0x2b, 0xc0, 0x2f, 0xc0, 0x2c, 0xc0,
 		 0x30, 0xcc, 0xa9, 0xcc, 0xa8, 1, 0); /* ciphers, and no compression */
 	at = bytes_put_u16(at, end - at - 2);
-	at = put_name(PUT(at, 0, 0, 0, length + 5, 0, length + 3, 0, 0, length), host);
 	at = PUT(at, 0, 10, 0, 8, 0, 6, 0, 29, 0, 23, 0, 24); /* groups */
 	at = PUT(at, 0, 11, 0, 2, 1, 0); /* point formats */
 	at = PUT(at, 0, 13, 0, 8, 0, 6, 4, 3, 8, 4, 4, 1); /* signatures */
@@ -175,8 +203,9 @@ traffic_client_hello(uint8_t *hello, uint16_t size, uint32_t host)
 	at = PUT(at, 0, 43, 0, 5, 4, 3, 4, 3, 3); /* versions */
 	at = bytes_put(PUT(at, 0, 51, 0, 38, 0, 36, 0, 29, 0, KEY_SIZE), zeros, KEY_SIZE);
 	at = PUT(at, 0, 21); /* padding */
-	at = bytes_put_u16(at, end - at - 2);
-	memset(at, 0, end - at);
+	at = bytes_put_u16(at, name - at - 2);
+	memset(at, 0, name - at);
+	put_name(PUT(name, 0, 0, 0, length + 5, 0, length + 3, 0, 0, length), host);
 	return (struct span){hello, size};
 }
 
@@ -244,7 +273,8 @@ traffic_open(struct traffic *traffic, struct connection *connections, uint32_t c
 	for (uint32_t i = 0; i < count; i++)
 		add_hello(traffic, &connections[i]);
 	add_to_each(traffic, connections, count, SIDE_WORLD, TH_ACK | TH_PUSH, server_hello(hello));
-	add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
+	if (!traffic->is_lifelike)
+		add_to_each(traffic, connections, count, SIDE_SANDBOX, TH_ACK, none);
 }
 
 void

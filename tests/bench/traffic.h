@@ -19,7 +19,10 @@ struct traffic {
 	uint32_t sandboxes;
 	uint32_t connections; /* ever opened */
 	uint64_t random;
-	/* As in a capture: half the hellos take two segments, and a name serves ten connections. */
+	/*
+	 * As in a capture: half the hellos take two segments, a name serves ten connections, and
+	 * the client's first data acknowledges the server's hello.
+	 */
 	bool is_lifelike;
 };
 
@@ -27,7 +30,8 @@ struct traffic {
 struct traffic_site {
 	uint32_t flows;
 	const char *scope; /* NULL for the default */
-	const char *denied; /* a name, or NULL */
+	const char *denied; /* names, or NULL */
+	bool contains; /* at the thousandth violation */
 	bool is_network; /* in place of registered sandboxes */
 	bool is_empty;
 };
@@ -55,6 +59,8 @@ void traffic_add_dns(struct traffic *traffic, enum side from, uint32_t sandbox, 
 
 /* Each adds frames to the script. Every sandbox looks up its `name`th name. */
 void traffic_look_up(struct traffic *traffic, uint32_t name);
+/* The first sandbox's first name leads through so many others, all under cdn.example.com. */
+void traffic_gather_aliases(struct traffic *traffic, uint32_t count);
 /* The TCP handshake and both TLS hellos of up to BURST_SIZE new connections. */
 void traffic_open(struct traffic *traffic, struct connection *connections, uint32_t count);
 void traffic_close(struct traffic *traffic, struct connection *connections, uint32_t count);

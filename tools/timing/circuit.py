@@ -32,6 +32,8 @@ DRIVERS = {
     "af_packet": "qpairs=1,framesz=2048,blocksz=4096,framecnt=8192",
     "af_xdp": "queue_count=1",
 }
+# Each object is exactly one page, as in dataplane/io/mbufs.c.
+XDP_POOL = ["--mbuf-size=3904", "--mp-flags=1"]
 POLICY = {
     "allow": [
         {"cidr": plan.SERVER, "ports": [OPAQUE_PORT]},
@@ -58,6 +60,7 @@ class Circuit:
         self.box = parts.enter_context(closing(Sandbox("box", folder, 10, self.world.certificate)))
         self.gateway = parts.enter_context(closing(Gateway("gateway", folder, program)))
         self.vdevs = []
+        self.pool = XDP_POOL if driver == "af_xdp" else []
         for number, (machine, port) in enumerate(((self.box, "in0"), (self.world, "out0"))):
             cable(self.gateway, port, machine, "eth0")
             self.vdevs.append(f"net_{driver}{number},iface={port},{DRIVERS[driver]}")
@@ -73,6 +76,7 @@ class Circuit:
             *(f"--vdev={vdev}" for vdev in self.vdevs),
             *"-- --forward-mode=io --nb-cores=1 --burst=64 --rxd=2048 --txd=2048".split(),
             *"--mbcache=256 --total-num-mbufs=16384 --disable-link-check".split(),
+            *self.pool,
         )
         daemon.await_text("Press enter to exit")
         yield

@@ -10,6 +10,7 @@ FLOODS = {
     "syns": "denied SYNs",
     "allowed_syns": "allowed SYNs",
     "lookups": "lookups",
+    "denied_lookups": "denied lookups",
     "hellos": "partial hellos",
     "initials": "QUIC Initials",
 }
@@ -25,20 +26,21 @@ def measure_flood(program: Path, kind: str, rounds: int) -> Ratio:
     return Ratio(f"Neighbours beside {FLOODS[kind]}, against cheap denials", flooded / cheap, 0.8)
 
 
-def measure_stalls(program: Path, rounds: int) -> None:
+def measure_stalls(program: Path, rounds: int) -> Ratio:
     print(f"\nthe longest tick, in ms of CPU time (target: at most {STALL_TARGET_MS})")
+    longest = 0.0
     for kind in ("registered", "network"):
         samples: Samples = defaultdict(list)
         for _ in range(rounds):
             collect(samples, bench_program(program, "stalls"), kind)
         for name, times in samples.items():
-            print(
-                f"{kind:<12}{name:<16}median {median(times) / 1e6:.2f}, worst {max(times) / 1e6:.2f}"
-            )
+            middle, worst = median(times) / 1e6, max(times) / 1e6
+            print(f"{kind:<12}{name:<16}median {middle:.2f}, worst {worst:.2f}")
+            longest = max(longest, middle)
+    return Ratio("A millisecond, against the longest stall", STALL_TARGET_MS / longest, 1)
 
 
 def measure(program: Path, rounds: int) -> list[Ratio]:
     print(f"{'neighbours, Mpps':<20}{'flooded':>12}{'beside cheap denials':>22}")
     ratios = [measure_flood(program, kind, rounds) for kind in FLOODS]
-    measure_stalls(program, rounds)
-    return ratios
+    return [*ratios, measure_stalls(program, rounds)]

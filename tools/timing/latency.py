@@ -3,7 +3,7 @@
 One thread has the sockets of both ends and polls them, so no wake-up is timed. The hellos are
 real but made beforehand, so no cryptography is either. That thread shares its core with the
 gateway's control threads, as no real client would, so a sample in which it lost the core is
-left out.
+left out, and counted.
 """
 
 import resource
@@ -16,7 +16,7 @@ from itertools import product
 from pathlib import Path
 from ssl import PROTOCOL_TLS_SERVER, MemoryBIO, SSLContext, SSLWantReadError
 from ssl import create_default_context
-from statistics import median, quantiles
+from statistics import mean, median, quantiles
 
 from netlab import plan
 from netlab.wait import PATIENCE
@@ -28,10 +28,11 @@ TURNS = 5
 PACKETS, CONNECTIONS = 10_000, 1_000  # in each
 WARM_UP = 500  # enough packets to leave the flow's captured opening behind
 MESSAGE = bytes(64)
-PACKET, SET_UP = WORKS = ("established packet", "TLS set-up")
+WORKS = {"established packet": PACKETS, "TLS set-up": CONNECTIONS}
 
-# By driver, work and forwarder: each turn's median and 99th percentile, in microseconds.
-Latencies = dict[tuple[str, str, str], list[tuple[float, float]]]
+# By driver, work and forwarder: each turn's median and 99th percentile, in microseconds, and the
+# percentage of its samples that were left out.
+Latencies = dict[tuple[str, str, str], list[tuple[float, float, float]]]
 
 
 @contextmanager
@@ -77,11 +78,11 @@ def time_packets(path: Circuit) -> list[int]:
     times: list[int] = []
     with eager(path.world.listen(plan.SERVER, OPAQUE_PORT)) as listener:
         with eager(path.box.new_socket(socket.AF_INET)) as one, connect(one, listener) as other:
-            for _ in range(WARM_UP + PACKETS):
-                with sample(times):
+            for number in range(-WARM_UP, PACKETS):
+                with sample(times if number >= 0 else []):
                     carry(MESSAGE, one, other)
                 one, other = other, one
-    return times[WARM_UP:]
+    return times
 
 
 def first_flights(path: Circuit) -> tuple[bytes, bytes]:
@@ -122,7 +123,8 @@ def figures(program: Path, rounds: int) -> Latencies:
             for forwarder, path in turns(paths, TURNS):
                 for work, times in zip(WORKS, (time_packets(path), time_set_ups(path, *flights))):
                     cuts = quantiles(times, n=100)
-                    latencies[driver, work, forwarder].append((cuts[49] / 1e3, cuts[98] / 1e3))
+                    turn = cuts[49] / 1e3, cuts[98] / 1e3, 100 - 100 * len(times) / WORKS[work]
+                    latencies[driver, work, forwarder].append(turn)
             paths[SALLYPORT].check_forwarded("forwarded_frames_total", TURNS * PACKETS)
             paths[SALLYPORT].check_forwarded("flows_opened_total", TURNS * CONNECTIONS)
     return latencies
@@ -138,3 +140,6 @@ def measure(program: Path, rounds: int) -> None:
         theirs, ours = (median(r[at] for r in latencies[driver, work, f]) for f in FORWARDERS)
         row = f"{theirs:>10.1f}{ours:>10.1f}{ours - theirs:>8.1f}{ours / theirs:>7.2f}"
         print(f"{f'{driver}, {work}, {title}':<40}{row}")
+    for forwarder in FORWARDERS:
+        shares = [turn[2] for key, each in latencies.items() if forwarder in key for turn in each]
+        print(f"left out for {forwarder}: {mean(shares):.1f}%, and at most {max(shares):.1f}%")

@@ -12,6 +12,13 @@ from .figures import Ratio, Samples
 FEW, MANY = 100, 100_000
 
 
+def unused_prefix(number: int) -> str:
+    """Of several lengths. The first follows the servers, so that they lie among the rules."""
+    if number == 0:
+        return "203.0.113.248/29"
+    return f"{ip_address('198.19.0.0') + number // 2 * 4}/{30 + number % 3}"
+
+
 def unused_rule(number: int) -> object:
     """Every form in turn, as close to the names in use as can be."""
     forms: list[object] = [
@@ -19,7 +26,7 @@ def unused_rule(number: int) -> object:
         f"*.svc{number}.example.com",
         f"svc{number}-*.example.com",
         f"svc{number}.*.example.com",
-        {"cidr": f"{ip_address('198.19.0.0') + number // 5}/32", "ports": [443]},
+        {"cidr": unused_prefix(number // 5), "ports": [443]},
     ]
     return forms[number % len(forms)]
 
@@ -36,9 +43,8 @@ def measure(program: Path, rounds: int) -> list[Ratio]:
                 times[count][load.name].append(workloads.time_replay(program, config, load))
     net = {count: median(each["churn"]) - median(each["empty"]) for count, each in times.items()}
     for count, each in times.items():
-        print(
-            f"{count:>7,} rules: {net[count]:.3f} CPU seconds, and {median(each['empty']):.3f} to start"
-        )
+        start = median(each["empty"])
+        print(f"{count:>7,} rules: {net[count]:.3f} CPU seconds, and {start:.3f} to start")
     return [
         Ratio("Churn under 100,000 rules, against 100", net[FEW] / net[MANY], round(1 / 1.2, 2))
     ]
