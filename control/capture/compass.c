@@ -100,13 +100,15 @@ is_from_sandbox_by_kind(const struct compass *compass, const struct framing *fra
 	return cursor_u16(&cursor) == DHCP_CLIENT_PORT;
 }
 
-/* Spares most packets of a capture the search of the atlas. */
+/* Spares most packets the search of the atlas. Neighbouring addresses share cache lines. */
 static enum side
 side_of_v4(struct compass *compass, const uint8_t *bytes)
 {
-	uint64_t key = (uint64_t)bytes_u32(bytes) << SIDE_COUNT;
+	uint64_t address = bytes_u32(bytes), key = address << SIDE_COUNT;
+	uint64_t scatter = (address >> 8) * GOLDEN_RATIO >> (64 - COMPASS_SOURCE_BITS);
 	struct addr source = addr_from_v4(bytes);
-	uint64_t *known = &compass->sources[key * GOLDEN_RATIO >> (64 - COMPASS_SOURCE_BITS)];
+	uint64_t *known =
+		&compass->sources[(scatter + (uint8_t)address) % COUNT_OF(compass->sources)];
 
 	if ((*known ^ key) > SIDE_BITS)
 		*known = key |
