@@ -75,8 +75,10 @@ main(int argc, char **argv)
 	rig_play(&stage.rig, stage.traffic.script);
 	rig_skip(&stage.rig, 15 * SECOND);
 	stage.rig.expects_alerts = true;
-	/* Every alias goes, and the flows to one name in 200. */
-	reload((struct traffic_site){.denied = "'*.cdn.example.com', svc000.example.com"});
+	/* With them goes the pin of the first sandbox's first name, but that cuts no flow. */
+	reload((struct traffic_site){.denied = "'*.cdn.example.com'"});
+	watch("alias_denial", 0, 0, 0);
+	reload((struct traffic_site){.denied = "svc001.example.com"});
 	watch("policy_swap", 0, 0, FLOWS / 200);
 	reload((struct traffic_site){0});
 	watch("sweep", 4 * HOUR, FLOWS, 0);
