@@ -54,6 +54,12 @@ channel_destroy(struct channel *channel)
 	pages_release(channel, sizeof(*channel));
 }
 
+void
+channel_warm(struct channel *channel)
+{
+	pages_back(channel->records.bytes, channel->records.size);
+}
+
 bool
 channel_send_command(struct channel *channel, const struct command *command)
 {

@@ -27,6 +27,8 @@ struct channel_alarm {
  */
 struct channel *channel_create(size_t record_bytes, void (*drain)(void *context), void *context);
 void channel_destroy(struct channel *channel);
+/* Touches the pages of its record queue. */
+void channel_warm(struct channel *channel);
 
 /* For one control thread at a time. */
 bool channel_send_command(struct channel *channel, const struct command *command);

@@ -31,6 +31,12 @@ tap_destroy(struct tap *tap)
 	pages_release(tap, sizeof(*tap));
 }
 
+void
+tap_warm(struct tap *tap)
+{
+	pages_back(tap->ring.bytes, tap->ring.size);
+}
+
 const struct tap_entry *
 tap_peek(struct tap *tap)
 {

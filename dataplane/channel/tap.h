@@ -64,6 +64,8 @@ struct tap;
 /* `bytes` is a power of two, 1 MiB or more. NULL if memory ran out. */
 struct tap *tap_create(size_t bytes);
 void tap_destroy(struct tap *tap);
+/* Touches its pages. */
+void tap_warm(struct tap *tap);
 
 /* For the consumer: the oldest entry, or NULL. It stays in place until tap_consume(). */
 const struct tap_entry *tap_peek(struct tap *tap);

@@ -83,13 +83,28 @@ engine_create(const struct engine_options *options)
 }
 
 void
-engine_warm(struct engine *engine, bool flows_too)
+engine_warm(struct engine *engine, bool wholly)
 {
-	const struct table *table = &engine->shard.table;
+	const struct shard *shard = &engine->shard;
+	const struct table *table = &shard->table;
+	const struct directory *directory = &shard->directory;
+	const struct timers *timers[] = {&shard->flow_timers, &shard->sandbox_timers};
+	const struct map *maps[] = {&shard->hosts.map,        &shard->pins.map, &shard->tallies,
+				    &shard->imprints,         &shard->folds,    &directory->index,
+				    &directory->addresses.map};
 
 	pages_back(table->buckets, (table->mask + 1) * sizeof(*table->buckets));
-	if (flows_too)
-		pages_back(table->flows, table->size * sizeof(*table->flows));
+	if (!wholly)
+		return;
+	pages_back(table->flows, table->size * sizeof(*table->flows));
+	pages_back(directory->sandboxes, directory->size * sizeof(*directory->sandboxes));
+	for (size_t i = 0; i < COUNT_OF(timers); i++)
+		pages_back(timers[i]->heap, timers[i]->size * sizeof(*timers[i]->heap));
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		pages_back(maps[i]->chains, maps[i]->room * sizeof(*maps[i]->chains));
+	channel_warm(shard->channel);
+	if (shard->tap)
+		tap_warm(shard->tap);
 }
 
 void

@@ -40,8 +40,11 @@ struct engine *engine_create(const struct engine_options *options);
 /* Once COMMAND_STOP or COMMAND_FINISH is done, or before any command. */
 void engine_destroy(struct engine *engine);
 
-/* For its worker, at the start: touches the flow table, so that no packet waits for those pages. */
-void engine_warm(struct engine *engine, bool flows_too);
+/*
+ * For its worker, at the start: touches the flow table's buckets or, `wholly`, every table and
+ * queue. The first touch of a huge page can take milliseconds.
+ */
+void engine_warm(struct engine *engine, bool wholly);
 
 /* Takes every frame of the burst. All have left through the wire when it returns. */
 void engine_burst(struct engine *engine, struct burst *burst);
