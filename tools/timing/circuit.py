@@ -32,8 +32,8 @@ DRIVERS = {
     "af_packet": "qpairs=1,framesz=2048,blocksz=4096,framecnt=8192",
     "af_xdp": "queue_count=1",
 }
-# Each object is exactly one page, as in dataplane/io/mbufs.c.
-XDP_POOL = ["--mbuf-size=3904", "--mp-flags=1"]
+# af_xdp takes the objects of a pool to lie end to end.
+XDP_POOL = ["--mp-alloc=anon", "--no-iova-contig"]
 POLICY = {
     "allow": [
         {"cidr": plan.SERVER, "ports": [OPAQUE_PORT]},
