@@ -153,14 +153,14 @@ TEST(the_latest_events_are_kept_and_half_of_the_room_is_for_the_urgent)
 {
 	begin(MIB);
 	write_events(1, 10000);
-	write_events(2, 2000);
+	write_events(2, 1000); /* they fit, whether or not the first has taken all its half */
 	open_reserve(1, false);
 	AWAIT(cut_generation == 1 && reserve_size(reserve) > 0);
 	write_events(1, 10000);
 	reserve_keep(reserve, 2, true);
-	AWAIT(reserve_size(reserve) > MIB / 2 && lines_in("2.jsonl") == 2000);
+	AWAIT(reserve_size(reserve) > MIB / 2 && lines_in("2.jsonl") == 1000);
 	reserve_stop(reserve);
-	CU_ASSERT(last_kept(1) >= 10000 && last_kept(1) < 22000);
-	CU_ASSERT(last_kept(2) == 12000 && cut_generation == 1 && reserve_size(reserve) <= MIB);
+	CU_ASSERT(last_kept(1) >= 10000 && last_kept(1) < 21000);
+	CU_ASSERT(last_kept(2) == 11000 && cut_generation == 1 && reserve_size(reserve) <= MIB);
 	end();
 }
