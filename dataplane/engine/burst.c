@@ -92,13 +92,12 @@ forward(struct shard *shard, const struct lane_slot *slot, struct rte_mbuf *fram
 	uint64_t now)
 {
 	struct flow *flow = slot->guess;
-	uint16_t length = slot->length;
 
 	if (unlikely(!flow || !lane_matches(flow, slot, from) || !flow->lane ||
 		     !lane_admit(shard_sandbox(shard, flow), flow, slot, from, now)))
 		return false;
-	if (unlikely(slot->traits & TRAIT_TRAILER))
-		length = trim(frame);
+	uint16_t length = unlikely(slot->traits & TRAIT_TRAILER) ? trim(frame) : slot->length;
+
 	if (unlikely(flow->lane & LANE_CAPTURE))
 		capture_routine(shard, flow, from, (struct span){slot->frame, length});
 	flow_count(flow, from, length, now);

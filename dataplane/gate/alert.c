@@ -251,8 +251,12 @@ alert_flush(struct shard *shard, struct sandbox *sandbox, bool all)
 	flush_some(shard, sandbox, false, all);
 	flush_some(shard, sandbox, true, all);
 	memset(sandbox->fold_marks, 0, sizeof(sandbox->fold_marks));
-	TAILQ_FOREACH(fold, &sandbox->folds, link)
-		*marks_for(sandbox, fold->node.hash) |= mark_of(fold->node.hash);
+	TAILQ_FOREACH(fold, &sandbox->folds, link) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as above */
+		uint64_t key = fold->node.hash;
+
+		*marks_for(sandbox, key) |= mark_of(key);
+	}
 	return TAILQ_EMPTY(&sandbox->folds);
 }
 

@@ -260,10 +260,10 @@ keeper_rescue(struct incidents *incidents, uint64_t generation)
 
 	while (incident != NULL && !(incident->flags & INCIDENT_CONTAINMENT))
 		incident = LIST_NEXT(incident, sibling);
-	struct paper paper =
-		papers_copy(incident != NULL && !incident->is_stored ? incident : NULL);
+	bool is_unstored = incident != NULL && !incident->is_stored;
+	struct paper paper = papers_copy(is_unstored ? incident : NULL);
 
-	if (paper.is_new && incident->news & INCIDENT_NEWS_OPENED)
+	if (is_unstored && incident->news & INCIDENT_NEWS_OPENED)
 		paper.flags |= INCIDENT_UNTOLD;
 	pthread_mutex_unlock(&incidents->lock);
 	if (paper.is_new)
