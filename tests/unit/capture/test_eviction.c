@@ -126,13 +126,25 @@ TEST(incidents_keep_no_more_than_their_share_from_others)
 	stand_end();
 }
 
+static uint64_t
+latest_file_size(void)
+{
+	const struct shelf *shelf = vault_pause(stand_vault)->catalogue.shelves[0];
+	uint64_t size = shelf->reels[shelf->facts.reel_count - 1].size;
+
+	vault_resume(stand_vault);
+	return size;
+}
+
 TEST(a_large_latest_file_does_not_take_the_beginning_with_it)
 {
 	struct sender sender = {1, "a"};
 
 	stand_begin(ROOMY, WEEK);
 	stand_send(&sender, 2 * FLOOD);
-	stand_settle();
+	/* Where files end depends on when the writer flushes. */
+	while (latest_file_size() <= MIB)
+		stand_send(&sender, 100);
 	vault_set_bounds(stand_vault, (struct config_capture){CAPTURE_ALL, MIB, WEEK});
 	CU_ASSERT(stand_footprint() <= MIB);
 	CU_ASSERT(holds(export_of(&sender), 700));
