@@ -102,8 +102,7 @@ take_flowless(struct shard *shard, struct sandbox *sandbox, struct packet *packe
 	} else if ((quoted = quoted_live_flow(shard, sandbox, packet))) {
 		capture_attribute(shard, sandbox, quoted);
 		relay_stray(shard, sandbox, packet);
-	} else if (packet->side == SIDE_SANDBOX && !packet->defect && packet_is_udp(packet) &&
-		   packet->dst_port == DNS_PORT) {
+	} else if (dns_gate_claims(packet)) {
 		flow = dns_gate_take_query(shard, sandbox, NULL, packet);
 	} else {
 		flow = admit_packet(shard, sandbox, packet);

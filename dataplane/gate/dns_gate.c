@@ -23,8 +23,7 @@ dns_gate_refuse(struct shard *shard, const struct sandbox *sandbox, const struct
 {
 	struct dns_query query;
 
-	if (packet->defect || !packet_is_udp(packet) || packet->dst_port != DNS_PORT ||
-	    dns_read_query(packet_data(packet), &query) != READ_DONE)
+	if (!dns_gate_claims(packet) || dns_read_query(packet_data(packet), &query) != READ_DONE)
 		return false;
 	refuse_query(shard, sandbox, packet, &query,
 		     reason == REASON_NO_ROOM ? DNS_SERVFAIL : DNS_NXDOMAIN, reason);

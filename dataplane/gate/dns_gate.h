@@ -3,6 +3,14 @@
 
 #include "gate/inspection.h"
 
+/* Whether it is a sandbox's datagram for port 53. */
+static inline bool
+dns_gate_claims(const struct packet *packet)
+{
+	return packet->side == SIDE_SANDBOX && !packet->defect && packet_is_udp(packet) &&
+	       packet->dst_port == DNS_PORT;
+}
+
 /* A sandbox's datagram. `flow` is NULL if it has none; returns the one that it has now, if any. */
 struct flow *dns_gate_take_query(struct shard *shard, struct sandbox *sandbox, struct flow *flow,
 				 struct packet *packet);

@@ -1,19 +1,13 @@
 #include "gate/shed.h"
 
 #include "gate/admit.h"
+#include "gate/dns_gate.h"
 #include "gate/lookup.h"
 #include "gate/refuse.h"
 #include "gate/review.h"
 
 /* Judging a packet takes time for each name that its address or alias is pinned to. */
 #define NAMES_MAX 8
-
-static bool
-is_query(const struct packet *packet)
-{
-	return packet->side == SIDE_SANDBOX && !packet->defect && packet_is_udp(packet) &&
-	       packet->dst_port == DNS_PORT;
-}
 
 static struct ruling
 rule_on_query(struct shard *shard, struct sandbox *sandbox, const struct packet *packet,
@@ -41,8 +35,9 @@ denies_as_violation(struct shard *shard, struct sandbox *sandbox, const struct p
 	dst = addr_unwrap(&dst);
 	if (pins_exceed(&shard->pins, sandbox, NULL, &dst, NAMES_MAX))
 		return false;
-	struct ruling ruling = is_query(packet) ? rule_on_query(shard, sandbox, packet, &lookup)
-						: admit_rule_on_outbound(shard, sandbox, packet);
+	struct ruling ruling = dns_gate_claims(packet)
+				       ? rule_on_query(shard, sandbox, packet, &lookup)
+				       : admit_rule_on_outbound(shard, sandbox, packet);
 
 	if (ruling.reason == REASON_NONE || reason_severity(ruling.reason) != SEVERITY_CRITICAL)
 		return false;
@@ -62,7 +57,7 @@ shed_packet(struct shard *shard, struct sandbox *sandbox, const struct packet *p
 	    !sandbox_monitors(sandbox) && denies_as_violation(shard, sandbox, packet))
 		return;
 	/* Here even the answer to a lookup is a refusal like any other, and so under their rate. */
-	if (!is_query(packet) || refuse_take_turn(shard, sandbox))
+	if (!dns_gate_claims(packet) || refuse_take_turn(shard, sandbox))
 		admit_refuse(shard, sandbox, &denial);
 	else
 		deny_record(shard, sandbox, &denial);
