@@ -11,16 +11,17 @@ from pathlib import Path
 from .command import run
 from .paths import PATH, UNPACKED
 
-# libdpdk-dev depends on every poll-mode driver.
+# libdpdk-dev depends on every poll-mode driver. netbase names the services in capture filters, and
+# makes /etc/hosts.
 BUILD = """
     gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libndpi-dev libpcap-dev libyaml-dev
     nettle-dev libidn2-dev libpsl-dev libbpf-dev libjansson-dev libnl-route-3-dev
     libunistring-dev libsqlite3-dev zlib1g-dev libmicrohttpd-dev libgnutls28-dev libhiredis-dev
     libcurl4-gnutls-dev libpcre2-dev libarchive-dev libseccomp-dev libsystemd-dev
-    python3-yaml nodejs npm
+    netbase python3-yaml nodejs npm
 """.split()
 LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
-LINT = "git clang-format clang-tidy black flake8 mypy shellcheck".split()
+LINT = "git clang-format clang-tidy libclang-rt-dev black flake8 mypy shellcheck".split()
 TESTS = """
     libcunit1-dev python3-pytest python3-pytest-xdist python3-cryptography python3-jsonschema
 """.split()
