@@ -53,12 +53,33 @@ struct eviction {
 	struct map map;
 	uint64_t excess;
 	size_t count;
+	size_t capacity; /* of `usages` and `groups` */
 	struct usage *overflow;
-	struct usage *usages[EVICTION_GENERATIONS_MAX];
+	struct usage **usages;
 	/* For eviction_assign(). */
 	uint64_t heavy_size; /* 0 unless routine events go */
-	struct group groups[EVICTION_GENERATIONS_MAX]; /* each at the index of its first usage */
+	struct group *groups; /* each at the index of its first usage */
 };
+
+/* The arrays grow with use, as a round of compaction stays open while the journal has room. */
+static bool
+reserve_usage(struct eviction *eviction)
+{
+	size_t capacity = max_u64(2 * eviction->capacity, 1);
+
+	if (eviction->count < eviction->capacity)
+		return true;
+	if (capacity > EVICTION_GENERATIONS_MAX)
+		return false;
+	struct usage **usages = reallocarray(eviction->usages, capacity, sizeof(struct usage *));
+	struct group *groups = reallocarray(eviction->groups, capacity, sizeof(*groups));
+
+	eviction->usages = usages ?: eviction->usages;
+	eviction->groups = groups ?: eviction->groups;
+	if (usages && groups)
+		eviction->capacity = capacity;
+	return usages && groups;
+}
 
 struct eviction *
 eviction_create(void)
@@ -67,7 +88,9 @@ eviction_create(void)
 
 	if (!eviction)
 		return NULL;
-	eviction->overflow = eviction->usages[eviction->count++] = calloc(1, sizeof(struct usage));
+	if (reserve_usage(eviction))
+		eviction->overflow = eviction->usages[eviction->count++] =
+			calloc(1, sizeof(struct usage));
 	if (eviction->overflow && map_init(&eviction->map, EVICTION_GENERATIONS_MAX))
 		return eviction;
 	eviction_destroy(eviction);
@@ -81,6 +104,8 @@ eviction_destroy(struct eviction *eviction)
 		return;
 	while (eviction->count)
 		free(eviction->usages[--eviction->count]);
+	free(eviction->usages);
+	free(eviction->groups);
 	map_free(&eviction->map);
 	free(eviction);
 }
@@ -133,9 +158,7 @@ find_usage(struct eviction *eviction, const struct scanned_event *event, bool ma
 
 	if (node)
 		return CONTAINER_OF(node, struct usage, node);
-	struct usage *usage = may_add && eviction->count < EVICTION_GENERATIONS_MAX
-				      ? malloc(sizeof(*usage))
-				      : NULL;
+	struct usage *usage = may_add && reserve_usage(eviction) ? malloc(sizeof(*usage)) : NULL;
 
 	if (!usage)
 		return eviction->overflow;
