@@ -284,7 +284,47 @@ enum severity {
 	 * approval was refused. It counts towards `contain.tool_violations`, and not
 	 * `contain.violations`.
 	 */ \
-	X(TOOL_DENIED, "tool_denied", CRITICAL, "the policy does not allow this tool call")
+	X(TOOL_DENIED, "tool_denied", CRITICAL, "the policy does not allow this tool call") \
+	/*
+	 * An inspected request carries a key of the sandbox's own, in an authorization or key
+	 * header or in a key parameter, under a rule that has a `credential`. A sandbox should send
+	 * no key, or one that contains `sallyport-placeholder`.
+	 */ \
+	X(FOREIGN_CREDENTIAL, "foreign_credential", CRITICAL, "the request carries a key that is not the gateway's") \
+	/*
+	 * A model call or a write through a preset carries a key, but the rule has no `credential`.
+	 * Give the rule one, or let the sandbox's own keys through with `sandbox_keys: true`.
+	 */ \
+	X(CREDENTIAL_MISSING, "credential_missing", HIGH, "the request needs a key, and the rule has no credential") \
+	/*
+	 * A model call asks the provider to reach out or to run code, and the rule's `server_tools`
+	 * does not list that tool.
+	 */ \
+	X(SERVER_TOOL_DENIED, "server_tool_denied", HIGH, "the rule does not allow this provider-side tool") \
+	/* The model is not in the rule's `models`, or has no price while `spend` is set. */ \
+	X(MODEL_DENIED, "model_denied", HIGH, "the rule does not allow this model") \
+	/*
+	 * The server's certificate could not be verified for the name that the client asked for.
+	 * The server gets no request, and the client gets 502. Monitor mode denies it too. Add a
+	 * private authority's certificate to `inspection.trust`.
+	 */ \
+	X(UPSTREAM_UNTRUSTED, "upstream_untrusted", HIGH, "the server's certificate cannot be verified") \
+	/*
+	 * A client rejected the gateway's certificate for an inspected name. Have the sandbox trust
+	 * the certificate that `sallyport ca` prints, or set `inspect: false` on the rule.
+	 */ \
+	X(CA_UNTRUSTED, "ca_untrusted", MEDIUM, "the client does not trust the gateway's authority; install `sallyport ca` in the sandbox") \
+	/* A request's body is larger than `request_size`. */ \
+	X(LIMIT_REQUEST_SIZE, "limit_request_size", HIGH, "the request's body is too large") \
+	/*
+	 * The request would pass `request_rate`, which allows a burst of one second. It gets 429
+	 * with `Retry-After`.
+	 */ \
+	X(LIMIT_REQUEST_RATE, "limit_request_rate", HIGH, "requests are sent too fast") \
+	/* What is left of `tokens` does not cover the model call, which gets 402. */ \
+	X(LIMIT_TOKENS, "limit_tokens", HIGH, "the budget of tokens is spent") \
+	/* What is left of `spend` does not cover the model call, which gets 402. */ \
+	X(LIMIT_SPEND, "limit_spend", HIGH, "the budget of money is spent")
 /* clang-format on */
 
 enum reason {

@@ -27,6 +27,12 @@ struct destination {
 	enum addr_owner owner;
 };
 
+/* What a request has in the headers and parameters that carry keys. */
+enum request_keys {
+	REQUEST_HAS_PLACEHOLDER = 1 << 0,
+	REQUEST_HAS_OWN_KEY = 1 << 1,
+};
+
 /* What a client sends that names a host: a TLS or QUIC hello, or an HTTP request's head. */
 struct app_request {
 	enum protocol protocol; /* PROTOCOL_TLS, PROTOCOL_HTTP or PROTOCOL_QUIC */
@@ -34,6 +40,12 @@ struct app_request {
 	struct span method; /* both empty to ask whether any request could be allowed */
 	struct span path;
 	bool websocket; /* asks for the upgraded connection, and not for the request */
+	struct span override_method; /* what a header or parameter puts in the method's place */
+	bool has_body;
+	uint64_t size; /* of the body, if the head states it */
+	/* These two are for a request that the proxy has decrypted. */
+	uint8_t keys; /* enum request_keys */
+	const struct request_body *body; /* NULL until the proxy has read it */
 };
 
 struct policy_verdict {
@@ -50,6 +62,18 @@ struct policy_verdict {
 	bool opaque; /* a `tcp`, `udp` or `icmp` rule allows it */
 	bool named; /* a `tls`, `http` or `quic` rule may allow it, once the name is known */
 	bool has_app_rule; /* one of those rules has `apps` */
+
+	/*
+	 * For a connection, some name at that address and port is inspected, so it goes to the
+	 * proxy. For a hello or request, its own name is.
+	 */
+	bool inspected;
+
+	/* For an inspected request. */
+	enum body_format
+		body_format; /* unless BODY_UNREAD, it is allowed only until that is read */
+	bool removes_keys; /* the sandbox's own keys and cookies must not leave */
+	const struct credential *credential; /* to attach; NULL unless it is allowed */
 
 	/* For a lookup. */
 	bool forward; /* the type is allowed too; if not, the answer is an empty NOERROR */

@@ -7,6 +7,7 @@
 #include "base/app_label.h"
 #include "base/cursor.h"
 #include "policy/limits.h"
+#include "policy/request_body.h"
 
 enum protocol {
 	PROTOCOL_NONE = 0,
@@ -22,6 +23,16 @@ enum protocol {
 struct port_range {
 	uint16_t first;
 	uint16_t last;
+};
+
+/* All that the packet process knows of a credential. Only the proxy has its secret. */
+struct credential {
+	const char *name;
+	const char *const *hosts; /* patterns */
+	uint32_t host_count;
+	uint64_t tokens; /* budgets for all sandboxes that use it; each may be UNLIMITED */
+	uint64_t spend;
+	const char *per; /* the label whose values each have those budgets, or NULL */
 };
 
 /*
@@ -48,6 +59,19 @@ struct rule {
 	uint32_t path_count;
 	uint32_t app_count;
 	uint32_t dns_type_count;
+
+	/* These are for a rule that is inspected: the proxy decrypts what it admits. */
+	bool inspect;
+	bool sandbox_keys;
+	bool may_write; /* `access: write` */
+	const struct credential *credential; /* may be NULL */
+	const struct routes *routes; /* of its preset or `api`, or NULL; see policy/routes.h */
+	const char *const *repos; /* patterns, in lower case */
+	const char *const *models; /* patterns */
+	uint32_t repo_count;
+	uint32_t model_count;
+	uint32_t server_tools; /* a bit for each enum server_tool that it allows */
+	uint64_t max_output;
 
 	const struct limits *limits; /* NULL if it has none of its own */
 	/* With `limits`: rules with equal keys share one budget, across reloads too. */

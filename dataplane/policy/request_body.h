@@ -1,0 +1,79 @@
+/*
+ * What the proxy found in a request's body, for the rules to judge. The proxy parses bodies and
+ * knows no policy; a worker knows the policy and never sees a body. Any thread.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define MODEL_NAME_SIZE 256
+#define RESPONSE_ID_SIZE 128
+
+/* How a body is read before it is sent. The names are those that a preset's routes use. */
+/* clang-format off */
+#define BODY_FORMATS(X) \
+	X(BODY_UNREAD, "") \
+	X(BODY_GRAPHQL, "graphql") \
+	X(BODY_LFS_BATCH, "lfs_batch") \
+	X(BODY_ANTHROPIC_MESSAGES, "anthropic_messages") \
+	X(BODY_ANTHROPIC_COUNT, "anthropic_count") \
+	X(BODY_OPENAI_CHAT, "openai_chat") \
+	X(BODY_OPENAI_COMPLETIONS, "openai_completions") \
+	X(BODY_OPENAI_EMBEDDINGS, "openai_embeddings") \
+	X(BODY_OPENAI_RESPONSES, "openai_responses") \
+	X(BODY_OPENAI_COUNT, "openai_count") \
+	X(BODY_GEMINI_GENERATE, "gemini_generate") \
+	X(BODY_GEMINI_EMBED, "gemini_embed") \
+	X(BODY_GEMINI_COUNT, "gemini_count")
+
+/* What makes a provider reach out or run code. The names are those of `server_tools`. */
+#define SERVER_TOOLS(X) \
+	X(SERVER_TOOL_WEB_SEARCH, "web_search") \
+	X(SERVER_TOOL_WEB_FETCH, "web_fetch") \
+	X(SERVER_TOOL_MCP, "mcp") \
+	X(SERVER_TOOL_CODE_EXECUTION, "code_execution") \
+	X(SERVER_TOOL_MEDIA_URL, "media_url") \
+	X(SERVER_TOOL_STORED_PROMPT, "stored_prompt") \
+	X(SERVER_TOOL_FILES, "files") \
+	X(SERVER_TOOL_OTHER, "other")
+/* clang-format on */
+
+enum body_format {
+	BODY_FORMATS(ENUMERATOR) BODY_FORMAT_COUNT
+};
+
+enum server_tool {
+	SERVER_TOOLS(ENUMERATOR) SERVER_TOOL_COUNT
+};
+
+/* It has no pointers, since it passes between processes. Its texts end in NUL. */
+struct request_body {
+	bool writes; /* a GraphQL mutation, or an LFS upload */
+
+	/* The rest is for a model call. */
+	bool is_free; /* it only counts tokens */
+	bool is_uncountable; /* its cost has no bound that the gateway can know */
+	uint32_t server_tools; /* a bit for each enum server_tool */
+	uint32_t choices; /* how many outputs it asks for; 0 if it makes none, as for embeddings */
+	uint64_t max_output; /* tokens of each; 0 if it states no maximum */
+	uint64_t input_estimate; /* an upper one, in tokens, without the previous response */
+	char model[MODEL_NAME_SIZE];
+	char previous_response[RESPONSE_ID_SIZE]; /* or "" */
+};
+
+/* The tokens that a provider reported for one call. No token is in two members. */
+struct model_usage {
+	bool is_final; /* if not, the answer was cut short or had no usage, and the estimate stands
+			*/
+	uint64_t input;
+	uint64_t output;
+	uint64_t cache_read;
+	uint64_t cache_write;
+	char response[RESPONSE_ID_SIZE]; /* the id by which a later call can continue it, or "" */
+};
+
+static inline bool
+body_is_model_call(enum body_format format)
+{
+	return format >= BODY_ANTHROPIC_MESSAGES;
+}
