@@ -48,8 +48,8 @@ foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'flow', 'tx',
 endforeach
 subdir('control/api/openapi')
 subdir('mgmt-ui')
-foreach folder : ['util', 'config', 'store', 'events', 'capture', 'replay', 'host', 'hooks',
-                  'registry', 'incident', 'check', 'bundle', 'advice', 'api', 'daemon',
+foreach folder : ['util', 'config', 'store', 'events', 'capture', 'replay', 'host', 'proxy',
+                  'hooks', 'registry', 'incident', 'check', 'bundle', 'advice', 'api', 'daemon',
                   'correlator', 'cli']
   subdir('control' / folder)
 endforeach

@@ -24,7 +24,7 @@ BUILD = """
     nettle-dev libidn2-dev libpsl-dev libbpf-dev libjansson-dev libnl-route-3-dev
     libunistring-dev libsqlite3-dev zlib1g-dev libmicrohttpd-dev libgnutls28-dev libhiredis-dev
     libcurl4-gnutls-dev libpcre2-dev libarchive-dev libseccomp-dev libsystemd-dev
-    netbase python3-yaml nodejs npm
+    libnghttp2-dev libzstd-dev netbase python3-yaml nodejs npm
 """.split()
 LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
 LINT = "git clang-format clang-tidy libclang-rt-dev black flake8 mypy shellcheck".split()

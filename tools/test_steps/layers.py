@@ -20,7 +20,9 @@ CONTROL = """
     config config/lint
     store
     events events/format events/journal events/search
-    capture replay host hooks registry incident check bundle
+    capture replay host
+    proxy proxy/http proxy/body proxy/credential proxy/model proxy/spawn
+    hooks registry incident check bundle
     advice advice/suggest advice/diff
     api api/http api/routes
     daemon
