@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 
-struct proxy_settings;
 struct proxy_thread;
 
 struct proxy_thread_options {
@@ -15,19 +14,13 @@ struct proxy_thread_options {
 	int link_fd; /* the stream socket to that worker */
 	int listen_fd; /* a TCP socket that listens at proxy_listener(worker) */
 	int exit_fd; /* an eventfd, to which the thread adds 1 if its link ends */
-	struct proxy_settings *settings;
 };
 
 /*
- * The thread takes a reference to the settings, and makes both sockets non-blocking. The caller
- * still owns all three descriptors. NULL on failure.
+ * Settings must be in force (settings.h). The thread makes both sockets non-blocking, and the
+ * caller still owns all three descriptors. NULL on failure.
  */
 struct proxy_thread *proxy_thread_start(const struct proxy_thread_options *options,
 					struct error *error);
-/*
- * Later handshakes and requests use `settings`, to which the thread takes a reference. That holds
- * for every message that the worker sends after this call has returned.
- */
-void proxy_thread_reload(struct proxy_thread *thread, struct proxy_settings *settings);
 /* Resets the thread's connections, joins it and frees it. `thread` may be NULL. */
 void proxy_thread_stop(struct proxy_thread *thread);
