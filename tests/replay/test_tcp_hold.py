@@ -303,10 +303,22 @@ def test_keep_alive_carries_no_more_than_one_byte(lab, box):
     assert not lab.leaked()
 
 
-def test_segment_that_waited_for_a_gap_leaves_with_a_fresh_timestamp(lab):
-    def stamp(value):
-        return b"\1\1\x08\x0a" + value.to_bytes(4, "big") + bytes(4)
+def stamp(value, echo=0):
+    return b"\1\1\x08\x0a" + value.to_bytes(4, "big") + echo.to_bytes(4, "big")
 
+
+def test_acknowledgement_is_stamped_no_earlier_than_what_the_client_echoes(lab, box):
+    """The server's segment stamped 502 was still on its way when the request began."""
+    connection = box.request(http.request(ALLOWED))
+    connection.server.send(http.response())
+    first, second, _ = connection.client.prepare(http.request(ALLOWED, "/" + "x" * 2000), 1000)
+    box.emit(connection.client.packet(*first, options=stamp(100, echo=500)))
+    box.emit(connection.client.packet(*second, options=stamp(101, echo=502)))
+    lab.wait(0.05)
+    assert stamp(502, echo=101) in connection.client.inbox[-1].options
+
+
+def test_segment_that_waited_for_a_gap_leaves_with_a_fresh_timestamp(lab):
     lab.box.resolve()
     connection = lab.box.connect()
     first, second = connection.client.prepare(tls.hello(ALLOWED, size=2000))

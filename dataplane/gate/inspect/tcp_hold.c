@@ -42,6 +42,10 @@ window_end(const struct flow *flow)
 	return client_stream(flow)->acked + tcp_track_world_window(flow);
 }
 
+/*
+ * An end discards a segment that is stamped earlier than the timestamp that it echoes (RFC 7323
+ * section 5). The echo counts too, as that timestamp may have crossed before the hold began.
+ */
 static void
 update_timestamps(struct tcp_hold *hold, const struct packet *segment)
 {
@@ -49,11 +53,14 @@ update_timestamps(struct tcp_hold *hold, const struct packet *segment)
 
 	if (!field)
 		return;
-	if (!hold->has_timestamps)
-		hold->timestamps[side_opposite(segment->side)] =
-			bytes_u32(field + sizeof(uint32_t));
-	if (!hold->has_timestamps || seq_before(hold->timestamps[segment->side], bytes_u32(field)))
-		hold->timestamps[segment->side] = bytes_u32(field);
+	uint32_t *own = &hold->timestamps[segment->side];
+	uint32_t *other = &hold->timestamps[side_opposite(segment->side)];
+	uint32_t value = bytes_u32(field), echo = bytes_u32(field + sizeof(value));
+
+	if (!hold->has_timestamps || seq_before(*own, value))
+		*own = value;
+	if (!hold->has_timestamps || (echo && seq_before(*other, echo)))
+		*other = echo;
 	hold->has_timestamps = true;
 }
 
