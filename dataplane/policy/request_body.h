@@ -8,6 +8,9 @@
 
 #define MODEL_NAME_SIZE 256
 #define RESPONSE_ID_SIZE 128
+#define OTHER_MODELS_MAX 3
+#define OTHER_MODEL_NAME_SIZE 96
+#define BODY_PART_NAME_SIZE 40
 
 /* How a body is read before it is sent. The names are those that a preset's routes use. */
 /* clang-format off */
@@ -35,6 +38,8 @@
 	X(SERVER_TOOL_MEDIA_URL, "media_url") \
 	X(SERVER_TOOL_STORED_PROMPT, "stored_prompt") \
 	X(SERVER_TOOL_FILES, "files") \
+	X(SERVER_TOOL_CONVERSATION, "conversation") \
+	X(SERVER_TOOL_BACKGROUND, "background") \
 	X(SERVER_TOOL_OTHER, "other")
 /* clang-format on */
 
@@ -57,14 +62,22 @@ struct request_body {
 	uint32_t choices; /* how many outputs it asks for; 0 if it makes none, as for embeddings */
 	uint64_t max_output; /* tokens of each; 0 if it states no maximum */
 	uint64_t input_estimate; /* an upper one, in tokens, without the previous response */
-	char model[MODEL_NAME_SIZE];
+	char model[MODEL_NAME_SIZE]; /* "" if it names none */
+	/* Those that may answer too, such as fallbacks. Unused ones are "", and come last. */
+	char other_models[OTHER_MODELS_MAX][OTHER_MODEL_NAME_SIZE];
 	char previous_response[RESPONSE_ID_SIZE]; /* or "" */
+	/* For refusals, in printable ASCII: the first field or type that has each effect, or "". */
+	char other_tool[BODY_PART_NAME_SIZE]; /* sets SERVER_TOOL_OTHER */
+	char uncountable_part[BODY_PART_NAME_SIZE]; /* sets `is_uncountable` */
 };
 
 /* The tokens that a provider reported for one call. No token is in two members. */
 struct model_usage {
-	bool is_final; /* if not, the answer was cut short or had no usage, and the estimate stands
-			*/
+	/*
+	 * If not, the answer was cut short or had no usage. The estimate then stands, except where
+	 * the tokens that were reported so far exceed it.
+	 */
+	bool is_final;
 	uint64_t input;
 	uint64_t output;
 	uint64_t cache_read;

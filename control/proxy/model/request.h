@@ -1,0 +1,51 @@
+/*
+ * Reads a call to a model API for the rules to judge, and rewrites it for a budget. Pure.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "policy/request_body.h"
+#include "proxy/buffer.h"
+#include "proxy/http/head.h"
+
+#define MODEL_EDITS_MAX 8
+
+/* Replaces `removed` bytes at `offset` in the body with `before`, perhaps a number, and `after`. */
+struct model_edit {
+	uint32_t offset;
+	uint32_t removed;
+	const char *before;
+	bool has_max_output;
+	const char *after;
+};
+
+/* It owns no memory, and points to neither the head nor the body. */
+struct model_request {
+	struct request_body body;
+	/*
+	 * False for a WebSocket message that starts no response. No end of a call follows it, so it
+	 * needs no usage_reader.
+	 */
+	bool is_call;
+
+	uint32_t edit_count;
+	struct model_edit edits[MODEL_EDITS_MAX]; /* that a budget needs, by rising offset */
+};
+
+/*
+ * `format` is a model call's, and `body` is whole and has no content coding. Returns false if the
+ * request is `malformed`, with the cause in `error`, which is printable ASCII.
+ */
+bool model_request_read(struct model_request *request, enum body_format format,
+			const struct http_head *head, struct span body, struct error *error);
+/* Likewise for a whole message from the client of the WebSocket that `head` opened. */
+bool model_request_read_message(struct model_request *request, enum body_format format,
+				const struct http_head *head, struct span message,
+				struct error *error);
+
+/*
+ * Appends to `out` the body that was read, changed so that it states a maximum of output and asks a
+ * stream for its usage. Returns false, and appends nothing, if the body needs no change.
+ */
+bool model_request_rewrite(const struct model_request *request, struct span body,
+			   uint64_t max_output, struct buffer *out);
