@@ -122,7 +122,9 @@ struct proxy_head {
 struct proxy_done {
 	uint16_t status; /* that the client got, or 0 */
 	uint8_t refusal; /* enum reason: why the proxy refused it after a verdict, if it did */
+	bool was_refused; /* not if `is_monitored` let it go on despite `refusal` */
 	bool was_sent; /* the server may have got the request */
+	bool is_complete; /* the response ended in order, and was not cancelled or cut short */
 	uint64_t request_size; /* of the bodies */
 	uint64_t response_size;
 	struct model_usage usage;

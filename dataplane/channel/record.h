@@ -34,6 +34,12 @@ enum record_text {
 	TEXT_METHOD,
 	TEXT_VERSION, /* of HTTP */
 	TEXT_USER_AGENT,
+	/* The rest are for inspected requests. */
+	TEXT_EXPLANATION, /* why it was denied, as a sentence */
+	TEXT_CREDENTIAL, /* the name of the one that was attached */
+	TEXT_MODEL,
+	TEXT_HEADERS, /* "name: value" lines */
+	TEXT_BODY,
 	TEXT_COUNT,
 };
 
@@ -83,6 +89,33 @@ struct record_flow {
 	bool answered;
 	bool alerted;
 	bool websocket;
+};
+
+/* The tokens of a model call, and their price. */
+struct model_cost {
+	uint64_t input; /* with those of the cache */
+	uint64_t output;
+	uint64_t spend; /* 0 if the model has no price */
+};
+
+/* An inspected request that has ended. */
+struct record_request {
+	uint64_t start;
+	uint64_t request_size; /* of the bodies */
+	uint64_t response_size;
+	uint16_t status; /* that the client got, or 0 */
+	bool is_complete;
+	bool has_own_key;
+	bool websocket;
+	bool is_message;
+
+	/* The rest is for a model call that was sent. */
+	bool has_cost;
+	bool has_price;
+	bool is_estimate;
+	struct model_cost cost;
+	uint64_t cache_read;
+	uint64_t cache_write;
 };
 
 /* clang-format off */
@@ -155,9 +188,11 @@ struct record {
 	struct sandbox_ident ident;
 	struct endpoints endpoints;
 	bool has_label;
+	bool inspected; /* the proxy decrypts the connection or, in `replay`, would */
 	struct app_label label;
 	union {
 		struct record_flow flow;
+		struct record_request request; /* RECORD_HTTP, if it is `inspected` */
 		struct record_sandbox sandbox;
 		struct {
 			uint64_t count;

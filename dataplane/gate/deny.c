@@ -54,6 +54,7 @@ make_alert(const struct shard *shard, const struct sandbox *sandbox, const struc
 			     : log_event_for_sandbox(shard, sandbox, RECORD_ALERT);
 
 	record.reason = denial->reason;
+	record.inspected |= denial->inspected;
 	record.alert.count = 1;
 	/* An alert about a limit keeps the rule that allows the flow. */
 	if (denial->rule || reason_severity(denial->reason) != SEVERITY_HIGH)

@@ -18,6 +18,7 @@ struct denial {
 	bool always; /* enforce it in monitor mode too, whatever the reason */
 	const struct endpoints *endpoints; /* for a check, which has no packet */
 	bool by_deny; /* `rule` is a `deny` entry */
+	bool inspected; /* it is about what the proxy has decrypted, or would */
 };
 
 bool deny_is_enforced(const struct sandbox *sandbox, const struct denial *denial);

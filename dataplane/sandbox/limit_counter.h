@@ -14,6 +14,7 @@ struct rule_budget {
 	/* `limits` and `rule` are those of the last flow that was evaluated under this budget. */
 	const struct limits *limits;
 	const struct rule *rule;
+	struct token_bucket requests;
 	struct rule_budget_state migration;
 	const struct counter *inherited_from; /* used only within rule_budget_migrate() */
 };

@@ -141,6 +141,7 @@ struct sandbox {
 	struct budget_detail lookups_detail;
 	struct budget_overrun *overrun; /* NULL unless a budget contained the sandbox */
 	struct token_bucket connections;
+	struct token_bucket requests;
 	struct token_bucket rejects;
 	struct token_bucket unanswered; /* small packets to peers that have not answered */
 	struct token_bucket
@@ -165,6 +166,9 @@ struct sandbox {
 	struct mac_use source_mac; /* the source of its latest frame that had no flow */
 	struct violations violations;
 	TAILQ_HEAD(, old_def) old_defs; /* the latest first */
+	/* Inspected requests that wait for others on their connections to end, oldest first. */
+	TAILQ_HEAD(, proxy_request) waiting_requests;
+	STAILQ_HEAD(, kept_event) kept_events; /* see log_event_publish_or_keep() */
 
 	TAILQ_HEAD(, alert_group) alert_groups;
 	uint32_t alert_group_count;
