@@ -17,6 +17,7 @@ read_global(struct reader *reader, const struct node *root, struct global_config
 	global->routers = reader_addresses(reader, node_get(root, "routers"), GLOBAL_ROUTERS_MAX,
 					   &global->router_count);
 	global->dhcp = reader_bool(reader, node_get(root, "dhcp"), false);
+	global->prices = config_read_prices(reader, node_get(root, "prices"), &global->price_count);
 
 	const struct node *node = node_get(root, "search_domains");
 	struct node_list items = reader_list(reader, node, GLOBAL_SEARCH_DOMAINS_MAX);
@@ -44,7 +45,8 @@ config_read(struct reader *reader, const struct node *root, bool warn)
 		.optional = WORDS("name", "state_dir", "user", "ports", "workers", "cores", "eal",
 				  "capacity", "journal", "api", "redis", "resolvers", "routers",
 				  "search_domains", "dhcp", "policies", "sandboxes", "networks",
-				  "capture", "hooks", "correlator"),
+				  "capture", "hooks", "correlator", "inspection", "credentials",
+				  "prices"),
 	};
 	struct config *config = arena_require(calloc(1, sizeof(*config)));
 
@@ -61,6 +63,9 @@ config_read(struct reader *reader, const struct node *root, bool warn)
 	config->global.capture = config->capture.scope;
 	config->hooks = config_read_hooks(reader, node_get(root, "hooks"));
 	config->correlator = config_read_correlator(reader, node_get(root, "correlator"));
+	config->inspection = config_read_inspection(reader, root);
+	config->global.credentials = config->inspection.credentials;
+	config->global.credential_count = config->inspection.credential_count;
 	config->policies = policies_read(reader, node_get(root, "policies"));
 	config_read_sandboxes(reader, root, config);
 	if (warn && reader->errors.count == 0)

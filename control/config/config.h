@@ -6,6 +6,7 @@
 #include "config/capture.h"
 #include "config/correlator.h"
 #include "config/hooks.h"
+#include "config/inspection.h"
 #include "config/policies.h"
 #include "config/reader.h"
 #include "policy/policy.h"
@@ -55,6 +56,7 @@ struct config {
 	struct redis_options redis;
 	struct config_capture capture;
 	struct config_hooks hooks;
+	struct config_inspection inspection;
 	struct config_correlator correlator;
 	struct global_config global;
 	const struct sandbox_def *sandboxes;

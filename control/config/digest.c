@@ -2,6 +2,8 @@
 
 #include <nettle/sha2.h>
 
+#include "policy/routes.h"
+
 static void
 add_number(struct sha256_ctx *hash, uint64_t number)
 {
@@ -47,7 +49,8 @@ digest_rules(const struct rule *rules, uint32_t count)
 
 	sha256_init(&hash);
 	for (const struct rule *rule = rules; rule < rules + count; rule++) {
-		const uint8_t small[] = {rule->depth, rule->protocols, rule->private};
+		const uint8_t small[] = {rule->depth,   rule->protocols,    rule->private,
+					 rule->inspect, rule->sandbox_keys, rule->may_write};
 
 		add_text(&hash, rule->text); /* which spells out the host or cidr */
 		sha256_update(&hash, sizeof(small), small);
@@ -57,6 +60,12 @@ digest_rules(const struct rule *rules, uint32_t count)
 		add_texts(&hash, rule->paths, rule->path_count);
 		add_array(&hash, rule->apps, rule->app_count, sizeof(*rule->apps));
 		add_array(&hash, rule->dns_types, rule->dns_type_count, sizeof(*rule->dns_types));
+		add_text(&hash, rule->credential);
+		add_text(&hash, rule->routes ? rule->routes->name : NULL);
+		add_texts(&hash, rule->repos, rule->repo_count);
+		add_texts(&hash, rule->models, rule->model_count);
+		add_number(&hash, rule->server_tools);
+		add_number(&hash, rule->max_output);
 		add_array(&hash, rule->limits, rule->limits != NULL, sizeof(*rule->limits));
 	}
 	return finish(&hash);
@@ -95,7 +104,8 @@ digest_policy(const struct policy *policy, const struct tools *tools, const uint
 	      size_t list_count)
 {
 	const uint64_t optional[] = {policy->tool_violations, policy->capture, tools->count};
-	const uint64_t numbers[] = {policy->monitor, policy->reveal, policy->violations};
+	const uint64_t numbers[] = {policy->monitor, policy->reveal, policy->violations,
+				    policy->inspect, policy->records};
 	struct sha256_ctx hash;
 
 	sha256_init(&hash);

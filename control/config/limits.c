@@ -3,6 +3,7 @@
 #include "config/units.h"
 
 #define COUNT_MAX 1000000000
+#define TOKENS_MAX UINT64_C(1000000000000000)
 /* A rate times SECOND fits in 64 bits. */
 #define SIZE_RATE_MAX (10 * GB)
 
@@ -12,7 +13,15 @@ static const struct units_range ranges[] = {
 	[LIMIT_UNIT_COUNT] = {UNITS_COUNT, 0, COUNT_MAX},
 	[LIMIT_UNIT_COUNT_RATE] = {UNITS_COUNT, 1, COUNT_MAX},
 	[LIMIT_UNIT_DURATION] = {UNITS_DURATION, MILLISECOND, UNITS_DURATION_MAX},
+	[LIMIT_UNIT_TOKENS] = {UNITS_COUNT, 0, TOKENS_MAX},
+	[LIMIT_UNIT_MONEY] = {UNITS_MONEY, 0, UNITS_MONEY_MAX},
 };
+
+uint64_t
+config_read_limit(struct reader *reader, const struct node *node, enum limit_unit unit)
+{
+	return units_read(reader, node, ranges[unit], UNLIMITED);
+}
 
 struct limits
 config_read_policy_limits(struct reader *reader, const struct node *node)
@@ -24,8 +33,8 @@ config_read_policy_limits(struct reader *reader, const struct node *node)
 		keys[i] = limit_table[i].key;
 	reader_map(reader, node, &(struct map_keys){.optional = keys});
 	for (const struct limit *limit = limit_table; limit < limit_table + LIMIT_COUNT; limit++)
-		*(uint64_t *)((char *)&limits + limit->offset) = units_read(
-			reader, node_get(node, limit->key), ranges[limit->unit], UNLIMITED);
+		*(uint64_t *)((char *)&limits + limit->offset) =
+			config_read_limit(reader, node_get(node, limit->key), limit->unit);
 	return limits;
 }
 

@@ -17,6 +17,7 @@ sources = files(
   'file_path.c',
   'hook_target_overlap.c',
   'hooks.c',
+  'inspection.c',
   'json.c',
   'limits.c',
   'node.c',

@@ -8,13 +8,30 @@
 /* A "did you mean" compares with every policy, so this bounds how many errors get one. */
 #define COMPARISONS_MAX 200000
 
+static uint8_t
+read_record(struct reader *reader, const struct node *node)
+{
+	/* In the order of their bits in enum request_part. */
+	const char *const *names = WORDS("queries", "headers", "bodies");
+	struct node_list items = reader_list(reader, node, RULE_VALUES_MAX);
+	uint8_t parts = 0;
+
+	for (uint32_t i = 0; i < items.count; i++) {
+		int bit = reader_choice(reader, items.at[i], "part of a request", names, -1);
+
+		parts |= bit < 0 ? 0 : 1 << bit;
+	}
+	return parts;
+}
+
 void
 policies_read_one(struct reader *reader, const struct node *node, const char *name,
 		  struct config_policy *parsed)
 {
 	const struct map_keys keys = {
-		.optional = WORDS("mode", "reveal", "allow", "deny", "ignore", "inbound", "limits",
-				  "contain", "capture", "private_data", "tools"),
+		.optional =
+			WORDS("mode", "reveal", "allow", "deny", "ignore", "inbound", "limits",
+			      "contain", "capture", "private_data", "tools", "inspect", "record"),
 	};
 	const struct node *contain = node_get(node, "contain");
 	struct policy *policy = &parsed->policy;
@@ -22,6 +39,7 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 
 	reader_validate_name(reader, node, name, READER_NAME_MAX);
 	reader_map(reader, node, &keys);
+	reader->policy_inspects = reader_bool(reader, node_get(node, "inspect"), false);
 	for (enum list_kind kind = 0; kind < LIST_KIND_COUNT; kind++) {
 		parsed->lists[kind] = rule_list_read(reader, node, kind);
 		digests[kind] = parsed->lists[kind].digest;
@@ -31,6 +49,8 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 		.monitor = reader_choice(reader, node_get(node, "mode"), "mode",
 					 WORDS("enforce", "monitor"), 0),
 		.reveal = reader_bool(reader, node_get(node, "reveal"), true),
+		.inspect = reader->policy_inspects,
+		.records = read_record(reader, node_get(node, "record")),
 		.capture = config_read_policy_capture(reader, node_get(node, "capture")),
 		.limits = config_read_policy_limits(reader, node_get(node, "limits")),
 		.allow = parsed->lists[LIST_ALLOW].set,

@@ -24,6 +24,7 @@ struct reader {
 	struct diagnostics warnings;
 	struct strmap *presets; /* those read so far */
 	uint32_t rule_count;
+	bool policy_inspects; /* the rules being read are under a policy with `inspect: true` */
 };
 
 /* The keys of a mapping. Each list ends in NULL, or is NULL. */

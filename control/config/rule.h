@@ -29,6 +29,8 @@ bool rule_is_preset(const struct node *node, enum list_kind kind);
 void rule_read(struct reader *reader, const struct node *node, enum list_kind kind,
 	       struct rule *rule);
 
+/* One value, which is UNLIMITED if `node` is NULL. */
+uint64_t config_read_limit(struct reader *reader, const struct node *node, enum limit_unit unit);
 struct limits config_read_policy_limits(struct reader *reader, const struct node *node);
 /* NULL if it sets none. */
 const struct limits *config_read_rule_limits(struct reader *reader, const struct node *node);

@@ -38,6 +38,9 @@ static const struct unit_table {
 						  {"h", HOUR},
 						  {"d", DAY},
 						  {"", SECOND}}},
+	[UNITS_MONEY] = {"an amount; write a number such as 2.50, with no currency or separator "
+			 "and up to 9 decimal places",
+			 (const struct unit[]){{"", MONEY_UNIT}}},
 };
 
 /* Saturates, so that a huge number is out of range and not unreadable. */
@@ -73,6 +76,15 @@ factor_of(const struct unit *unit, const char *name)
 	return unit->factor;
 }
 
+/* JSON's and YAML's writers give a small number an exponent, as in 5e-05. */
+static uint64_t
+negative_exponent(const char *text)
+{
+	if (strncasecmp(text, "e-", 2) != 0 || !consists_of(text + 2, DIGITS))
+		return 0;
+	return min_u64(digits_value(text + 2, strlen(text + 2)), FRACTION_DIGITS_MAX);
+}
+
 static bool
 parse(const char *text, enum units_kind kind, uint64_t *value)
 {
@@ -81,7 +93,8 @@ parse(const char *text, enum units_kind kind, uint64_t *value)
 	const char *fraction = text + length + has_point;
 	size_t places = strspn(fraction, DIGITS);
 	const char *unit = fraction + places + strspn(fraction + places, " ");
-	unsigned __int128 factor = factor_of(unit_tables[kind].units, unit);
+	uint64_t exponent = kind == UNITS_MONEY ? negative_exponent(unit) : 0;
+	unsigned __int128 factor = factor_of(unit_tables[kind].units, exponent ? "" : unit);
 	uint64_t whole;
 	uint64_t scale = 1;
 
@@ -91,8 +104,14 @@ parse(const char *text, enum units_kind kind, uint64_t *value)
 	/* "1.000" is a thousand bytes to some, and one to others. */
 	if (kind == UNITS_SIZE && factor == 1 && has_point)
 		return false;
+	for (; exponent > 0; exponent--)
+		factor /= 10;
 	for (size_t i = 0; i < places; i++)
 		scale *= 10;
+	/* Money is never rounded. */
+	if (kind == UNITS_MONEY &&
+	    (factor == 0 || digits_value(fraction, places) * factor % scale != 0))
+		return false;
 	unsigned __int128 total = whole * factor + digits_value(fraction, places) * factor / scale;
 
 	*value = total > UINT64_MAX ? UINT64_MAX : (uint64_t)total;
@@ -102,7 +121,7 @@ parse(const char *text, enum units_kind kind, uint64_t *value)
 static const char *
 describe(struct arena *arena, enum units_kind kind, uint64_t value)
 {
-	struct unit best = {"", 1};
+	struct unit best = {"", kind == UNITS_MONEY ? MONEY_UNIT : 1};
 
 	for (const struct unit *unit = unit_tables[kind].units; unit->name[0] != '\0'; unit++)
 		if (value != 0 && value % unit->factor == 0)

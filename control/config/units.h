@@ -1,17 +1,22 @@
-/* Parses counts, sizes and durations, such as "5MB" and "2h". One thread for each reader. */
+/*
+ * Parses counts, sizes, durations and money, such as "5MB" and "2h". One thread for each reader.
+ */
 #pragma once
 
 #include "config/reader.h"
+#include "policy/price.h"
 
 #define GB UINT64_C(1000000000)
 #define DAY (24 * HOUR)
 #define UNITS_SIZE_MAX (1000000 * GB)
 #define UNITS_DURATION_MAX (3650 * DAY)
+#define UNITS_MONEY_MAX (1000000000 * MONEY_UNIT)
 
 enum units_kind {
 	UNITS_COUNT,
 	UNITS_SIZE, /* in bytes */
 	UNITS_DURATION, /* in nanoseconds */
+	UNITS_MONEY, /* in billionths */
 };
 
 struct units_range {

@@ -13,6 +13,7 @@ struct dry_run_request {
 	enum protocol protocol; /* PROTOCOL_NONE for whichever may be allowed over TCP */
 	struct span method; /* both empty if no request is proposed */
 	struct span path;
+	const struct request_body *body; /* what an inspected request's body would hold, or NULL */
 };
 
 /* The steps. A check supplies the gate's own functions, which use the sandbox's pins and limits. */

@@ -33,13 +33,16 @@ enum request_keys {
 	REQUEST_HAS_OWN_KEY = 1 << 1,
 };
 
-/* What a client sends that names a host: a TLS or QUIC hello, or an HTTP request's head. */
+/*
+ * What a client sends that names a host: a TLS or QUIC hello, or an HTTP request's head. A request
+ * that the proxy has decrypted has PROTOCOL_TLS and a method.
+ */
 struct app_request {
 	enum protocol protocol; /* PROTOCOL_TLS, PROTOCOL_HTTP or PROTOCOL_QUIC */
 	const char *name; /* "" if it has none */
 	struct span method; /* both empty to ask whether any request could be allowed */
-	struct span path;
-	bool websocket; /* asks for the upgraded connection, and not for the request */
+	struct span path; /* as it was sent, with its query */
+	bool websocket; /* the upgraded connection must be allowed too */
 	struct span override_method; /* what a header or parameter puts in the method's place */
 	bool has_body;
 	uint64_t size; /* of the body, if the head states it */
@@ -48,12 +51,20 @@ struct app_request {
 	const struct request_body *body; /* NULL until the proxy has read it */
 };
 
+/* For each limit on requests, the narrowest matching rule that sets it, or NULL. */
+struct limiting_rules {
+	const struct rule *request_size; /* these two apply in place of the policy's */
+	const struct rule *request_rate;
+	const struct rule *tokens; /* these two apply beside the policy's and the credential's */
+	const struct rule *spend;
+};
+
 struct policy_verdict {
 	bool allowed;
 	enum reason reason; /* if it is not allowed */
 	/* The allowing rule; for a denial the `deny` or `ignore` entry, or the closest rule. */
 	const struct rule *rule;
-	const struct rule *charged; /* the first allowing rule that has limits, if any */
+	const struct rule *charged; /* the matching rule whose limits on flows apply, if any */
 	const char *name; /* the pinned name that the verdict depends on, if any */
 	bool needs_label; /* allowed only until nDPI's label says otherwise */
 	bool by_deny; /* `rule` is a `deny` entry */
@@ -65,13 +76,21 @@ struct policy_verdict {
 
 	/*
 	 * For a connection, some name at that address and port is inspected, so it goes to the
-	 * proxy. For a hello or request, its own name is.
+	 * proxy, even if it is `opaque` too. For a hello or request, its own name is, and the
+	 * verdict then holds on an opaque connection too.
 	 */
 	bool inspected;
 
-	/* For an inspected request. */
-	enum body_format
-		body_format; /* unless BODY_UNREAD, it is allowed only until that is read */
+	/* For a request. */
+	struct limiting_rules limited_by;
+	const char *detail; /* a denial's sentence for the client, or NULL; it is never freed */
+
+	/* For an inspected request. Unless BODY_UNREAD, it is allowed only until that is read. */
+	enum body_format body_format;
+	/* `tokens`, `spend` or a budget of the credential counts this call; see `rule->max_output`.
+	 */
+	bool is_budgeted;
+	const struct price *price; /* of the dearest model that the body names, or NULL */
 	bool removes_keys; /* the sandbox's own keys and cookies must not leave */
 	const struct credential *credential; /* to attach; NULL unless it is allowed */
 

@@ -8,42 +8,52 @@ struct labels {
 	size_t length;
 };
 
-static struct labels
+static struct span
 pop_last_label(struct labels *labels)
 {
 	const char *dot = memrchr(labels->text, '.', labels->length);
 	const char *start = dot ? dot + 1 : labels->text;
-	struct labels last = {start, labels->text + labels->length - start};
+	struct span last = {(const uint8_t *)start, labels->text + labels->length - start};
 
 	labels->length = dot ? (size_t)(dot - labels->text) : 0;
 	return last;
 }
 
 /* Backtracks only to the latest '*', which is enough and keeps the work quadratic at worst. */
-static bool
-label_matches(struct labels pattern, struct labels label)
+bool
+wildcard_matches(struct span pattern, struct span text)
 {
-	size_t in_pattern = 0, in_label = 0, after_star = 0, star_end = 0;
+	size_t in_pattern = 0, in_text = 0, after_star = 0, star_end = 0;
 
-	while (in_label < label.length) {
+	while (in_text < text.length) {
 		bool more = in_pattern < pattern.length;
 
-		if (more && pattern.text[in_pattern] == '*') {
+		if (more && pattern.data[in_pattern] == '*') {
 			after_star = ++in_pattern;
-			star_end = in_label;
-		} else if (more && pattern.text[in_pattern] == label.text[in_label]) {
+			star_end = in_text;
+		} else if (more && pattern.data[in_pattern] == text.data[in_text]) {
 			in_pattern++;
-			in_label++;
+			in_text++;
 		} else if (after_star) {
 			in_pattern = after_star;
-			in_label = ++star_end;
+			in_text = ++star_end;
 		} else {
 			return false;
 		}
 	}
-	while (in_pattern < pattern.length && pattern.text[in_pattern] == '*')
+	while (in_pattern < pattern.length && pattern.data[in_pattern] == '*')
 		in_pattern++;
 	return in_pattern == pattern.length;
+}
+
+size_t
+wildcard_specificity(const char *pattern)
+{
+	size_t length = strlen(pattern), literals = 0;
+
+	for (size_t i = 0; i < length; i++)
+		literals += pattern[i] != '*';
+	return 2 * literals + (literals == length);
 }
 
 /* Removes from the end of `name` the labels that match those of `pattern`, one for one. */
@@ -57,7 +67,7 @@ strip_matching_suffix(const char *pattern, struct labels *name)
 	    pattern[rest.length - 1] != name->text[name->length - 1])
 		return false;
 	while (rest.length)
-		if (!name->length || !label_matches(pop_last_label(&rest), pop_last_label(name)))
+		if (!name->length || !wildcard_matches(pop_last_label(&rest), pop_last_label(name)))
 			return false;
 	return true;
 }

@@ -4,7 +4,12 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/cursor.h"
+
+/* Whether the text matches a pattern in which each '*' stands for any text, dots included. */
+bool wildcard_matches(struct span pattern, struct span text);
+/* Of two patterns that match one text, the more specific has the higher value. */
+size_t wildcard_specificity(const char *pattern);
 
 /* `depth` is the most labels that a first "*" stands for, or 0 for any number. */
 bool host_pattern_matches(const char *pattern, unsigned int depth, const char *name);

@@ -13,13 +13,18 @@
 
 #define UNLIMITED UINT64_MAX
 
-/* How a limit is written. Sizes are stored in bytes, and durations in nanoseconds. */
+/*
+ * How a limit is written. Sizes are stored in bytes, durations in nanoseconds, and money as
+ * policy/price.h says.
+ */
 enum limit_unit {
 	LIMIT_UNIT_SIZE,
 	LIMIT_UNIT_SIZE_RATE, /* per second */
 	LIMIT_UNIT_COUNT,
 	LIMIT_UNIT_COUNT_RATE, /* per second */
 	LIMIT_UNIT_DURATION,
+	LIMIT_UNIT_TOKENS,
+	LIMIT_UNIT_MONEY,
 };
 
 enum limit_scope {
@@ -52,7 +57,15 @@ enum limit_action {
 	X(upload_rate, LIMIT_UPLOAD_RATE, SIZE_RATE, POLICY, DENY, \
 	  "Bytes uploaded a second, from 1 byte to 10GB. Excess packets are dropped.") \
 	X(runtime, LIMIT_RUNTIME, DURATION, POLICY, CONTAIN, \
-	  "How long the sandbox may run. At the limit, the sandbox is contained.")
+	  "How long the sandbox may run. At the limit, the sandbox is contained.") \
+	X(request_size, LIMIT_REQUEST_SIZE, SIZE, RULE, DENY, \
+	  "Bytes in the body of one inspected or plain HTTP request. A larger one is refused.") \
+	X(request_rate, LIMIT_REQUEST_RATE, COUNT_RATE, RULE, DENY, \
+	  "Inspected and plain HTTP requests a second. Further ones get 429.") \
+	X(tokens, LIMIT_TOKENS, TOKENS, RULE, DENY, \
+	  "Tokens that model calls may use, in and out. A call that could pass it gets 402.") \
+	X(spend, LIMIT_SPEND, MONEY, RULE, DENY, \
+	  "Money that model calls may cost, by `prices`. A call that could pass it gets 402.")
 /* clang-format on */
 
 /* Each is UNLIMITED unless it is set. */
@@ -83,6 +96,14 @@ static inline bool
 reason_is_limit(enum reason reason)
 {
 	return limit_of_reason(reason) != NULL;
+}
+
+/* Whether any is set that counts connections or their bytes, and not requests. */
+static inline bool
+limits_bound_flows(const struct limits *limits)
+{
+	return limits->flow_upload != UNLIMITED || limits->total_upload != UNLIMITED ||
+	       limits->total_download != UNLIMITED || limits->connections_per_host != UNLIMITED;
 }
 
 /* The budget for the bytes that `side` sends. */

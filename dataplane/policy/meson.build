@@ -1,4 +1,5 @@
 sources = files(
+  'credential.c',
   'dry_run.c',
   'eval_conn.c',
   'eval_dns.c',
@@ -8,6 +9,8 @@ sources = files(
   'limits.c',
   'match_search.c',
   'noise.c',
+  'price.c',
+  'routes.c',
   'rule_allows.c',
   'rule_set.c',
 )

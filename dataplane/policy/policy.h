@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/ref.h"
+#include "policy/price.h"
 #include "policy/rule_set.h"
 
 #define GLOBAL_RESOLVERS_MAX 16
@@ -23,10 +24,19 @@ enum capture_scope {
 	CAPTURE_ALL,
 };
 
+/* The parts of a request that its event holds only if the policy's `record` lists them. */
+enum request_part {
+	REQUEST_QUERY = 1 << 0,
+	REQUEST_HEADERS = 1 << 1,
+	REQUEST_BODY = 1 << 2,
+};
+
 struct policy {
 	const char *name;
 	bool monitor;
 	bool reveal;
+	bool inspect; /* its rules and its sandboxes' have this already, but approved ones do not */
+	uint8_t records; /* of enum request_part */
 	uint32_t violations; /* `contain.violations`; 0 if denials never contain */
 	uint32_t denied_lookups; /* the same for denied lookups; 0 if they count as `violations` */
 	uint32_t tool_violations; /* the same for denied tool calls */
@@ -46,10 +56,14 @@ struct global_config {
 	const struct addr *routers;
 	const char *const *search_domains;
 	const struct sandbox_def *networks; /* no two overlap */
+	const struct credential *credentials; /* in the order of their names */
+	const struct price *prices; /* the most specific first */
 	uint32_t resolver_count;
 	uint32_t router_count;
 	uint32_t search_domain_count;
 	uint32_t network_count;
+	uint32_t credential_count;
+	uint32_t price_count;
 	bool dhcp;
 	enum capture_scope capture;
 };

@@ -6,6 +6,7 @@
 #include "base/addr.h"
 #include "base/app_label.h"
 #include "base/cursor.h"
+#include "policy/credential.h"
 #include "policy/limits.h"
 #include "policy/request_body.h"
 
@@ -25,16 +26,6 @@ struct port_range {
 	uint16_t last;
 };
 
-/* All that the packet process knows of a credential. Only the proxy has its secret. */
-struct credential {
-	const char *name;
-	const char *const *hosts; /* patterns */
-	uint32_t host_count;
-	uint64_t tokens; /* budgets for all sandboxes that use it; each may be UNLIMITED */
-	uint64_t spend;
-	const char *per; /* the label whose values each have those budgets, or NULL */
-};
-
 /*
  * An empty list of ports, methods, paths or apps allows any. `deny` and `ignore` use only `host` or
  * `cidr`.
@@ -44,7 +35,7 @@ struct rule {
 	const char *host; /* a pattern (policy/host_pattern.h), or NULL for a `cidr` rule */
 	struct prefix cidr; /* a NAT64 range is stored as the IPv4 range inside it */
 	uint8_t depth; /* most labels that a leading "*." stands for; 0 for any number */
-	uint8_t protocols; /* of enum protocol; PROTOCOL_HTTP alone under `methods` or `paths` */
+	uint8_t protocols; /* of enum protocol */
 	bool private;
 
 	const struct port_range *ports;
@@ -62,9 +53,11 @@ struct rule {
 
 	/* These are for a rule that is inspected: the proxy decrypts what it admits. */
 	bool inspect;
-	bool sandbox_keys;
-	bool may_write; /* `access: write` */
-	const struct credential *credential; /* may be NULL */
+	bool sandbox_keys; /* the sandbox's own keys may leave; never with a `credential` */
+	bool may_write; /* `access: write`, which is a host rule's default */
+	/* A name in `global_config`, which a reload replaces while the API's policies stay; or
+	 * NULL. */
+	const char *credential;
 	const struct routes *routes; /* of its preset or `api`, or NULL; see policy/routes.h */
 	const char *const *repos; /* patterns, in lower case */
 	const char *const *models; /* patterns */
@@ -76,11 +69,18 @@ struct rule {
 	const struct limits *limits; /* NULL if it has none of its own */
 	/* With `limits`: rules with equal keys share one budget, across reloads too. */
 	const char *budget_key;
+	const char *budget_name; /* what reports call that budget */
 };
 
 bool rule_allows_port(const struct rule *rule, uint16_t port);
+/* HEAD goes with GET. */
 bool rule_allows_method(const struct rule *rule, struct span method);
 /* A listed path covers itself and what lies below it: /a covers /a/b, and not /ab. */
 bool rule_allows_path(const struct rule *rule, struct span path);
+/* The length of the longest listed path that covers it, or 0. */
+size_t rule_path_length(const struct rule *rule, struct span path);
+/* Whether some server could read the path as one that a listed path covers. */
+bool rule_may_cover_path(const struct rule *rule, struct span path);
+bool rule_allows_model(const struct rule *rule, const char *model);
 bool rule_allows_app(const struct rule *rule, const struct app_label *label);
 bool rule_lists_dns_type(const struct rule *rule, uint16_t type);

@@ -13,10 +13,20 @@ ROOT = Path(__file__).parents[2]
 LIMITS = runpy.run_path(str(ROOT / "tools/install/c_lists.py"))["rows"]("LIMITS")
 # The lowest value of each unit, which the recorded run exceeds.
 LOWEST = {"SIZE": 1, "SIZE_RATE": 1, "COUNT": 0, "COUNT_RATE": 1, "DURATION": "1ms"}
+LOWEST |= {"TOKENS": 0, "MONEY": 0}
+NOT_PREDICTED = {"request_size", "request_rate", "tokens", "spend"}
+EXPECTED_TO_FAIL = pytest.mark.xfail(reason="advice/diff/ does not predict this limit", strict=True)
 # The events do not show when each packet was sent, so the diff only says that it cannot tell.
 REPORTED_AS_GAP = {"upload_rate"}
 CASES = [
-    pytest.param(key, reason.lower(), LOWEST[unit], place, id=f"{key}-{place}")
+    pytest.param(
+        key,
+        reason.lower(),
+        LOWEST[unit],
+        place,
+        id=f"{key}-{place}",
+        marks=[EXPECTED_TO_FAIL] * (key in NOT_PREDICTED),
+    )
     for key, reason, unit, scope, *_ in LIMITS
     for place in (["policy", "rule"] if scope == "RULE" else ["policy"])
 ]

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import c_lists
-from schema_types import DEFINITIONS, DURATION, FLAG, SIZE, TEXT, Schema, Type, Unset
+from schema_types import DEFINITIONS, DURATION, FLAG, MONEY, SIZE, TEXT, Schema, Type, Unset
 from schema_types import by_name, choice, component, count, described, either, key, mapping
 from schema_types import one_of, ref, several
 
@@ -28,6 +28,8 @@ LIMIT_TYPES = {
     "COUNT": Type(count(0, BILLION).file, component("Count")),
     "COUNT_RATE": Type(count(1, BILLION).file, component("Count")),
     "DURATION": DURATION,
+    "TOKENS": count(0, 10**15),
+    "MONEY": MONEY,
 }
 LIMIT_ROWS = c_lists.rows("LIMITS")
 LIMIT_KEYS = {
@@ -98,7 +100,8 @@ RULE_KEYS = {
     ),
     "limits": key(
         ref("limits", component("RuleLimits")),
-        "Limits that count the rule's traffic in place of the policy's limits of the same name."
+        "Limits that count the rule's traffic in place of the policy's limits of the same name;"
+        " `tokens` and `spend` apply beside the policy's."
         f" A rule may set {', '.join(RULE_LIMIT_KEYS)}.",
         Unset("the policy's"),
     ).in_file(propertyNames={"enum": list(RULE_LIMIT_KEYS)}),
@@ -216,6 +219,18 @@ POLICY = mapping(
         " PUT then warn if they can both read untrusted content and send data out, and of each"
         " entry of `allow` and `inbound` that has no `why`.",
         False,
+    ),
+    inspect=key(
+        FLAG,
+        "Inspects every rule that admits TLS and does not say `inspect: false`, its sandboxes' own"
+        " and approved rules included. Their ports and protocols stay as they are.",
+        False,
+    ),
+    record=key(
+        several(choice("queries", "headers", "bodies")),
+        "What the events of inspected requests hold too: `queries`, `headers` and the start of"
+        " `bodies`. Credentials and keys are never recorded.",
+        [],
     ),
 )
 
@@ -400,6 +415,40 @@ CORRELATOR = mapping(
     detectors=key(DETECTORS, "The thresholds of each detector.", {}),
 )
 
+# Inspection
+
+AUTHORITY = mapping(
+    certificate=key(TEXT, "A PEM file with the authority's certificate."),
+    key=key(TEXT, "A PEM file with its private key."),
+)
+INSPECTION = mapping(
+    trust=key(TEXT, "A PEM file of roots for servers' certificates, beside the system's.", NONE),
+    ca=key(
+        AUTHORITY,
+        "The authority that signs the certificates which sandboxes see.",
+        Unset("one that the first start makes"),
+    ),
+)
+CREDENTIAL_LIMITS = mapping(
+    tokens=LIMIT_KEYS["tokens"],
+    spend=LIMIT_KEYS["spend"],
+    per=key(TEXT, "A label, each of whose values has these budgets.", Unset("one for all")),
+)
+CREDENTIAL = mapping(
+    file=key(TEXT, "Holds the secret. It is read at the start and on each reload."),
+    hosts=key(several(TEXT, 1), "Up to 64 names or patterns: the only hosts that it is sent to."),
+    header=key(TEXT, "The header that carries it. A credential has one of header and basic.", NONE),
+    prefix=key(TEXT, 'Text before the secret in that header, such as "Bearer ".', NONE),
+    basic=key(TEXT, "A user name. The secret is its password in Basic authentication.", NONE),
+    limits=key(CREDENTIAL_LIMITS, "Budgets that all sandboxes which use it share.", {}),
+).in_file(**one_of("header file hosts prefix limits", "basic file hosts limits"))
+PRICE = mapping(
+    input=key(MONEY, "The price of a million tokens of input."),
+    output=key(MONEY, "The price of a million tokens of output."),
+    cache_read=key(MONEY, "The same for input that is read from a cache.", Unset("as input")),
+    cache_write=key(MONEY, "The same for input that is written to a cache.", Unset("as input")),
+)
+
 # The gateway
 
 PORT = mapping(
@@ -515,6 +564,19 @@ CONFIGURATION = mapping(
         several(HOOK), "Up to 16 commands and URLs that get each containment's incident.", []
     ),
     correlator=key(CORRELATOR, "Settings for `sallyport correlate` alone.", {}),
+    inspection=key(INSPECTION, "The certificates for inspected rules.", {}),
+    credentials=key(
+        by_name(CREDENTIAL),
+        "Up to 256 secrets that the gateway attaches to requests, by name. The API can name them in"
+        " a rule, but never read or set them.",
+        {},
+    ),
+    prices=key(
+        by_name(PRICE),
+        "Up to 4,096 prices, by a model's name or a pattern in which `*` is any text. The pattern"
+        " with the most other characters applies. None are shipped.",
+        {},
+    ),
     policies=key(by_name(POLICY), "Up to 100,000 policies, by name.", {}),
     sandboxes=key(several(SANDBOX), "Up to `capacity.sandboxes` sandboxes.", []),
     networks=key(

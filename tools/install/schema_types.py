@@ -108,6 +108,8 @@ TEXT = Type({"type": ["string", "number", "boolean"]}, {"type": "string"})
 FLAG = ref("flag", {"type": "boolean"})
 SIZE = ref("size", component("Size"))
 DURATION = ref("duration", component("Duration"))
+DECIMAL = {"type": ["number", "string"], "minimum": 0}
+MONEY = ref("money", DECIMAL)
 DEFINITIONS = {
     "flag": {
         "description": "`true` or `false`; also `yes`, `no`, `on` and `off`.",
@@ -124,5 +126,11 @@ DEFINITIONS = {
         "description": "Seconds, or one number with `ms`, `s`, `m`, `h` or `d`, such as `90m`. From"
         " `1ms` to `3650d`. `1M` is refused, as it may mean months.",
         **amount("ms s m h d"),
+    },
+    "money": {
+        "description": "A number such as `2.50`, in the one currency that `prices` uses, with no"
+        " sign or separator. Up to 1,000,000,000, with up to 9 decimal places.",
+        "pattern": r"^[0-9]+(\.[0-9]+)?([eE]-[0-9]+)?$",
+        **DECIMAL,
     },
 }

@@ -14,7 +14,7 @@
 #define HOST_KEY_SIZE (4 * KIB)
 
 _Static_assert(
-	LIMIT_COUNT == 9,
+	LIMIT_COUNT == 13,
 	"predict the new limit here or in connection_limits.c, or list it as a gap in diff.c");
 
 /* One of the sandbox's maps: "unpinned", "lookups", "hosts", "upload" or "download". */

@@ -97,6 +97,8 @@ add_top_level(const struct config *config)
 	USES("capture.max_age", config->capture.max_age);
 	USES_TEXT("api.listen", config->api.listen);
 	USES("hooks", config->hooks.count);
+	USES("credentials", config->global.credential_count);
+	USES("prices", config->global.price_count);
 	USES("policies", config->policies.count);
 	USES("sandboxes", config->sandbox_count);
 	USES("networks", config->global.network_count);
@@ -132,6 +134,8 @@ add_nested(const struct config *config)
 	USES("hooks.headers", hook->headers != NULL && hook->headers[0] != NULL);
 	USES_TEXT("policies.mode", empty->policy.monitor ? "monitor" : "enforce");
 	USES("policies.reveal", empty->policy.reveal);
+	USES("policies.inspect", empty->policy.inspect);
+	USES("policies.record", empty->policy.records);
 	USES("policies.private_data", empty->private_data);
 	USES("policies.allow", empty->lists[LIST_ALLOW].count);
 	USES("policies.deny", empty->lists[LIST_DENY].count);
