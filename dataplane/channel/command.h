@@ -10,6 +10,15 @@
 #include "channel/check.h"
 #include "channel/query.h"
 
+/*
+ * What joins a worker to its thread of the proxy; see channel/proxy_message.h. The TUN device is
+ * non-blocking, and has a struct virtio_net_hdr before each packet.
+ */
+struct proxy_fds {
+	int tun;
+	int socket;
+};
+
 enum command_type {
 	/* Replaces the global settings, and moves networks' sandboxes to their new definitions. */
 	COMMAND_SET_GLOBAL,
@@ -34,6 +43,13 @@ enum command_type {
 	/* Urgent. Cuts off every sandbox, new ones too, and marks none as contained. */
 	COMMAND_LOCKDOWN,
 	COMMAND_LIFT_LOCKDOWN,
+	/*
+	 * Resets the connections of the last proxy, and diverts new ones through `proxy`, which is
+	 * NULL while there is none. The sender closes the descriptors once the next such command is
+	 * done, as closing a TUN device would stall a worker. A worker that finds the proxy at
+	 * fault shuts its socket down.
+	 */
+	COMMAND_SET_PROXY,
 	COMMAND_QUERY,
 	/* The results of a QUERY_UNSAVED are on disk, so the leases in them may be spent. */
 	COMMAND_SAVED,
@@ -65,6 +81,7 @@ struct command {
 		const struct approved_rules *approved;
 		struct worker_check *check;
 		struct channel_query *queries; /* indexed by worker */
+		const struct proxy_fds *proxy; /* the same */
 	};
 	const struct sandbox_state *state;
 	enum sandbox_cause cause; /* for COMMAND_CONTAIN; CAUSE_NONE means the operator */

@@ -4,14 +4,18 @@
  * other: a bad size or type ends the link, and an unknown connection or request is ignored.
  *
  *   worker                                   proxy
- *   OPEN     a SYN is diverted          →    connects to the server, then accepts the client
- *   START    the hello is allowed       →    ends TLS on both legs, or passes the bytes through
+ *   OPEN     the hello is allowed       →    connects to the server, then accepts the client
  *                                       ←    HEAD   for each request
  *   VERDICT                             →    refuses it, sends it, or reads its body and goes on
  *                                       ←    BODY   what the body holds
  *   VERDICT                             →    refuses it or sends it
  *                                       ←    DONE   once for every HEAD, however it ended
- *   CLOSE    the gate has cut both legs →    frees the connection, and sends nothing more of it
+ *                                       ←    CLOSE  resets both legs, even before they connect
+ *   CLOSE    both legs have ended       →    sends the DONEs that it owes, and frees the connection
+ *
+ * A connection is diverted once it is open and its hello names an inspected host, so the proxy
+ * decrypts all that it is given. The worker itself answers the proxy's SYN, and then sends the
+ * client's SYN and hello. It still takes messages for 2 s after its CLOSE.
  *
  * A message of a model API's WebSocket is a request of its own, from HEAD to DONE.
  *
@@ -65,7 +69,6 @@ proxy_far_end(uint32_t worker, uint32_t connection, enum proxy_leg leg)
 
 enum proxy_message_type {
 	PROXY_OPEN = 1,
-	PROXY_START,
 	PROXY_VERDICT,
 	PROXY_CLOSE,
 
@@ -76,7 +79,7 @@ enum proxy_message_type {
 };
 
 enum proxy_text {
-	PROXY_TEXT_NAME, /* START: the hello's; HEAD: the request's host, without the port */
+	PROXY_TEXT_NAME, /* OPEN: the hello's; HEAD: the request's host, without the port */
 	PROXY_TEXT_METHOD,
 	PROXY_TEXT_OVERRIDE_METHOD,
 	PROXY_TEXT_TARGET, /* the path and query, without the parameters that carry keys */
@@ -140,7 +143,6 @@ struct proxy_message {
 			uint64_t generation; /* of the sandbox, whose quotas it counts against */
 			uint16_t port; /* the server's */
 		} open;
-		bool decrypts; /* START */
 		struct proxy_verdict verdict;
 		struct proxy_head head;
 		struct request_body body;

@@ -307,6 +307,8 @@ engine_commands_run(struct shard *shard, const struct command *command)
 	case COMMAND_LIFT_LOCKDOWN:
 		set_lockdown(shard, command->type == COMMAND_LOCKDOWN);
 		break;
+	case COMMAND_SET_PROXY:
+		break;
 	case COMMAND_QUERY:
 		return engine_queries_answer(shard, &command->queries[shard->worker]);
 	case COMMAND_SAVED:

@@ -5,6 +5,9 @@
 #include "sandbox/limit_counter.h"
 #include "sandbox/name_table.h"
 
+#define FLOW_ID_BITS 51 /* a JavaScript number holds such an ID exactly */
+#define FLOW_MSS_MAX 8191
+
 enum flow_state {
 	FLOW_OPENING, /* a SYN has been forwarded */
 	FLOW_ANSWERED,
@@ -38,7 +41,14 @@ struct flow {
 	/* Small packets that cost only their payload; see gate/header_allowance.h. */
 	uint16_t allowance;
 	uint8_t fast_path; /* enum flow_fast_path */
-	uint8_t state; /* enum flow_state */
+	uint8_t state : 3; /* enum flow_state */
+	bool has_window_scale : 1; /* both ends have offered it */
+	/* Its address has an inspected name, so a hello is held in any mode and under any rule. */
+	bool awaits_hello : 1;
+	bool inspected : 1; /* the proxy decrypts it or, in `replay`, would */
+	/* See gate/proxy/connection.h. */
+	bool is_server_leg : 1;
+	bool is_client_leg : 1;
 
 	/* The second cache line, which only IPv6 and a rule's own budgets need. */
 	uint8_t addresses[SIDE_COUNT][sizeof(struct in6_addr)]; /* as on the wire */
@@ -46,7 +56,8 @@ struct flow {
 	uint64_t upload_granted;
 	TAILQ_ENTRY(flow) link;
 
-	uint64_t id;
+	uint64_t id : FLOW_ID_BITS;
+	uint64_t mss : 13; /* the lesser of the two ends', up to FLOW_MSS_MAX */
 	uint64_t start;
 	uint64_t packets[SIDE_COUNT];
 	uint64_t bytes[SIDE_COUNT];

@@ -37,6 +37,8 @@ sources = files(
   'log/capture.c',
   'log/capture_enqueue.c',
   'log/event.c',
+  'proxy/connection.c',
+  'proxy/socket.c',
   'sandbox/background_work.c',
   'sandbox/check.c',
   'sandbox/contain.c',

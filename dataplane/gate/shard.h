@@ -72,11 +72,13 @@ struct shard {
 	uint32_t worker;
 	uint32_t workers;
 	bool verifies_checksums;
+	bool forwards_inspected; /* as in struct engine_options */
 	bool durable; /* sandboxes' state is stored */
 	struct channel *channel;
 	struct capture_ring *capture_ring; /* may be NULL */
 	struct shared_state *shared;
 	struct classifier *classifier;
+	struct proxy_link *proxy; /* see gate/proxy/connection.h */
 
 	struct quota_pool pools[POOL_COUNT];
 	struct quota_pool deferred; /* the part of the held bytes that deferred frames may use */

@@ -12,7 +12,7 @@ from posixpath import dirname, splitext
 
 DATAPLANE = """
     base proto policy channel sandbox flow tx classify
-    gate gate/log gate/inspect gate/sandbox
+    gate gate/log gate/inspect gate/proxy gate/sandbox
     engine io
 """
 CONTROL = """
@@ -38,12 +38,12 @@ RANKS = {folder.partition("/")[2]: rank for rank, folder in enumerate(ORDER)}
 
 # From the bottom. "log/" stands for each module of that subfolder which no layer names.
 GATE_LAYERS = [
-    "shard cpu_quota address_match",
+    "shard cpu_quota address_match proxy/socket proxy/connection",
     "log/",
     "deferred_for_lease reject flow_close deny sandbox/work_queue sandbox/old_defs sandbox/contain"
     " inspect/reassembly inspect/quic_crypto inspect/state inspect/tcp_inject",
     "meter header_allowance conn_limits forward flow_policy tcp_resync",
-    "inspect/",
+    "inspect/ proxy/",
     "flow_lifecycle sandbox/",
     "identity link_local admit dns_udp flow_input",
 ]

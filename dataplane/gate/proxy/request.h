@@ -6,15 +6,7 @@
  */
 #pragma once
 
-#include "channel/proxy_message.h"
-#include "gate/shard.h"
-
-struct proxy_connection;
-
-/* A member of struct proxy_connection, and private to this module. It starts as zeros. */
-struct proxy_requests {
-	LIST_HEAD(, proxy_request) open;
-};
+#include "gate/proxy/connection.h"
 
 /*
  * Takes a HEAD, BODY, DONE or ALERT of a connection that is decrypted, even one that has been
