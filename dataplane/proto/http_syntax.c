@@ -42,6 +42,12 @@ http_syntax_is(struct span text, const char *word)
 }
 
 bool
+http_syntax_starts_with(struct span text, const char *word)
+{
+	return http_syntax_is(span_first(text, min_u64(text.length, strlen(word))), word);
+}
+
+bool
 http_syntax_is_version(struct span text)
 {
 	return text.length == HTTP_VERSION_SIZE && memcmp(text.data, "HTTP/", 5) == 0 &&

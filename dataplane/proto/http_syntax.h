@@ -25,6 +25,8 @@ int http_syntax_hex(uint8_t byte);
 bool http_syntax_all(struct span text, bool (*is_valid)(uint8_t byte));
 /* Compares `text` with `word`, ignoring case. `word` must be in lower case. */
 bool http_syntax_is(struct span text, const char *word);
+/* Likewise, for the start of `text`. */
+bool http_syntax_starts_with(struct span text, const char *word);
 bool http_syntax_is_version(struct span text);
 /* Parses a number of digits alone, whose value must be below `bound`. */
 bool http_syntax_decimal(struct span text, uint64_t bound, uint64_t *value);
