@@ -5,6 +5,8 @@ source:
   - https://code.claude.com/docs/it/network-config
   - https://github.com/anthropics/claude-code/blob/5cfc0a1905/.devcontainer/init-firewall.sh
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
+  - https://github.com/anthropics/anthropic-sdk-python/blob/009b035305/api.md
+  - https://github.com/router-for-me/CLIProxyAPI/issues/510
 # api.anthropic.com takes prompts and files under anyone's API key,
 # and the key's owner can read what the service keeps.
 uploads: true
@@ -34,3 +36,27 @@ ignore:
   - storage.googleapis.com
   - github.com
   - raw.githubusercontent.com
+# Also the routes of `api: anthropic`, where they may be below any path.
+api:
+  - never:
+      - ANY /v1/files|skills|agents|sessions|environments|deployments|memory_stores|vaults/**
+      - ANY /v1/messages/batches/**
+    why: The rule admits inference, and nothing that stores or shares.
+  - read: POST /v1/messages
+    body: anthropic_messages
+  - read: POST /v1/messages/count_tokens
+    body: anthropic_count
+  - read: GET /v1/models/**
+  - unsupported: POST /v1/complete
+  # Claude Code warms its connection, and sends telemetry.
+  - noise:
+      - HEAD /
+      - GET /api/hello
+      - POST /api/event_logging/**
+routes:
+  api.anthropic.com:
+    - api: anthropic
+    # Claude Code's metrics, feature flags, settings and connectors
+    - noise:
+        - ANY /api|mcp-registry/**
+        - GET /v1/mcp_servers

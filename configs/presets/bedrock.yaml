@@ -3,6 +3,7 @@ source:
   - https://github.com/anthropics/anthropic-sdk-python/blob/009b035305/src/anthropic/lib/bedrock/_client.py
   - https://github.com/anthropics/anthropic-sdk-python/blob/009b035305/src/anthropic/lib/bedrock/_mantle.py
   - https://github.com/boto/botocore/blob/0e6e2404b8/botocore/data/endpoints.json
+  - https://github.com/boto/botocore/blob/0e6e2404b8/botocore/data/bedrock-runtime/2023-09-30/service-2.json
 # These hosts take prompts under anyone's AWS account, whose owner can log them.
 uploads: true
 # The regions are named one by one, because bedrock-runtime.*.amazonaws.com would also match
@@ -47,3 +48,16 @@ ignore:
   - sts.amazonaws.com
   - "sts.*.amazonaws.com"
   - "bedrock-mantle.*.api.aws"
+# The gateway cannot sign requests, so a `credential` is a Bedrock API key, which is sent as a bearer
+# token. A sandbox that signs its own needs `sandbox_keys: true`.
+routes:
+  bedrock-runtime.*.amazonaws.com:
+    # A body has the form of its model's maker. An ARN could be a stored prompt or a stranger's.
+    - read: POST /model/anthropic.*|*.anthropic.*/invoke|invoke-with-response-stream
+      body: anthropic_messages
+    - {api: openai, below: /openai/v1}
+    - noise: POST /model/**/count-tokens # its body wraps a call in base64
+    - unsupported: POST /model|guardrail|guardrail-checks/**
+      why: >-
+        The gateway reads only InvokeModel with the ID of one of Anthropic's models, and the calls
+        below /openai/v1. It cannot read Converse.

@@ -4,6 +4,7 @@ source:
   - https://github.com/mamba-org/mamba/blob/03564bf487/libmamba/include/mamba/core/context.hpp
   - https://github.com/conda-incubator/ensureconda/pull/25
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
+  - https://github.com/conda/conda/blob/0f64223fb8/conda/common/url.py
 # Both hosts serve files; publishing goes through api.anaconda.org. Download counts are public, so a
 # patient sender can signal a few bits.
 uploads: false
@@ -17,3 +18,8 @@ ignore:
   - anaconda.org
   - api.anaconda.org
   - repo.continuum.io # the defaults' former name
+routes:
+  conda.anaconda.org repo.anaconda.com:
+    - read: GET /t/** # a channel's URL with an account's token in it
+      keys: hidden
+    - read: GET /**

@@ -4,6 +4,8 @@ source:
   - https://github.com/docker/docs/pull/25124
   - https://github.com/containers/shortnames/blob/4a3f8d605e/shortnames.conf
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
+  - https://github.com/opencontainers/distribution-spec/blob/967efdc079/spec.md#endpoints
+  - https://github.com/containerd/containerd/blob/301026e58c/core/remotes/docker/auth/fetch.go
 # `docker push` writes to the host that `docker pull` reads from.
 uploads: true
 rules:
@@ -28,3 +30,26 @@ ignore:
   - quay.io
   - registry.fedoraproject.org
   - registry.access.redhat.com
+# A credential is `basic`, for auth.docker.io alone. The sandbox then holds the short-lived token
+# that this host gives for one repository.
+routes:
+  auth.docker.io:
+    # A refresh token would be a credential inside the sandbox.
+    - never: GET /token?offline_token=*
+      why: The preset never signs in. Give its rule a credential instead.
+    - write: GET /token?scope=*:push|*:push,*|*,push*|*:delete|*,delete*
+    - read: POST /token # a client that has signed in sends its password here
+      keys: hidden
+    - read: GET /**
+  registry-1.docker.io index.docker.io registry.hub.docker.com:
+    # Even an anonymous pull has a token.
+    - read:
+        - GET /v2
+        - GET /v2/**/manifests|blobs|tags|referrers/*
+      keys: issued
+    - read: GET /**
+    - write: POST|PUT|PATCH|DELETE /v2/**/manifests|blobs/**
+      keys: issued
+  production.*.docker.com *.r2.cloudflarestorage.com:
+    - read: GET /**
+      keys: issued

@@ -6,3 +6,7 @@ source:
 uploads: true
 rules:
   - https://api.fireworks.ai
+# A model's name can be of any account, so list those that the task needs in `models`.
+routes:
+  api.fireworks.ai:
+    - {api: openai, below: /inference/v1}

@@ -5,6 +5,7 @@ source:
   - https://github.com/google-gemini/gemini-cli/blob/5411f113ca/packages/core/src/code_assist/server.ts
   - https://github.com/google-gemini/gemini-cli/blob/5411f113ca/packages/cli/src/ui/utils/updateCheck.ts
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
+  - https://github.com/googleapis/python-genai/blob/66807187f2/google/genai/models.py
 # generativelanguage.googleapis.com takes prompts and files under anyone's API key,
 # and the key's owner can read what the service keeps.
 uploads: true
@@ -23,3 +24,22 @@ ignore:
   - github.com
   - api.github.com
   - raw.githubusercontent.com
+routes:
+  generativelanguage.googleapis.com:
+    - read: POST /v1*/models/*:generateContent|*:streamGenerateContent
+      body: gemini_generate
+    - read: POST /v1*/models/*:countTokens
+      body: gemini_count
+    - read: POST /v1*/models/*:embedContent|*:batchEmbedContents
+      body: gemini_embed
+    - read:
+        - GET /v1*/models
+        - GET /v1*/models/*
+    - {api: openai, below: /v1*/openai}
+    - unsupported:
+        - POST /v1*/models/*:predict|*:predictLongRunning
+        - POST /v1*/tunedModels/*:generateContent|*:streamGenerateContent
+        - POST /v1*/interactions
+        - ANY /ws/** # the Live API
+    - never: ANY /**
+      why: The rule admits inference, and nothing that stores or shares.

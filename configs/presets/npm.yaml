@@ -11,6 +11,7 @@ source:
   - https://github.com/scarf-sh/scarf-js/blob/923e164158/report.js
   - https://github.com/prisma/orm/discussions/29547
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
+  - https://github.com/yarnpkg/yarn/blob/c2dda503f3/src/cli/commands/audit.js
 # `npm publish` writes to the host that `npm install` reads from, under either name.
 uploads: true
 rules:
@@ -37,3 +38,22 @@ ignore:
   - googlechromelabs.github.io # Puppeteer
   - storage.googleapis.com # Puppeteer; it takes anyone's uploads
   - telemetry.vercel.com
+routes:
+  registry.npmjs.org registry.yarnpkg.com:
+    - never:
+        - ANY /-/npm/v1/tokens|hooks|oidc/**
+        - ANY /-/v1/login|done/**
+        - PUT|DELETE /-/user/**
+      why: The preset never signs in, and never handles an account's tokens or hooks.
+    - read:
+        - GET /**
+        # An install audits what it has installed. Older clients use the other two.
+        - POST /-/npm/v1/security/advisories/bulk
+        - POST /-/npm/v1/security/audits
+        - POST /-/npm/v1/security/audits/quick
+    - write:
+        - PUT|DELETE /-/package/**/dist-tags/*
+        - POST /-/stage/package/**
+    - never: ANY /-/**
+      why: The preset never changes accounts, teams or access.
+    - write: PUT|DELETE /** # publish, deprecate and unpublish

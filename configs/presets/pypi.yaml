@@ -7,16 +7,27 @@ source:
   - https://github.com/astral-sh/uv/blob/26a9dd4b21/crates/uv-python/src/downloads.rs
   - https://github.com/astral-sh/uv/blob/26a9dd4b21/crates/uv-audit/src/service/osv.rs
   - https://github.com/github/gh-aw/blob/06f3eac535/pkg/workflow/data/ecosystem_domains.json
-# Packages are published through upload.pypi.org, which is left out. But pypi.org is also the web
-# site, where anyone with an account can write text that others read, such as a profile.
+  - https://github.com/pypi/warehouse/blob/6b62157124/warehouse/routes.py
+# Packages are published through upload.pypi.org. But pypi.org is also the web site, where anyone
+# with an account can write text that others read, such as a profile.
 uploads: true
 rules:
   - https://pypi.org
   - https://files.pythonhosted.org
   - https://pypi.python.org # the index's former name, which redirects
   - https://releases.astral.sh # uv fetches a Python that is missing
+write_rules:
+  - https://upload.pypi.org
 # PyPy and Poetry's Pythons are fetched only on request, and the latter need the github preset.
 ignore:
   - api.osv.dev # uv's audit
   - bootstrap.pypa.io # get-pip.py
   - downloads.python.org # PyPy
+routes:
+  pypi.org pypi.python.org upload.pypi.org:
+    # A link from an email confirms an address or accepts a role with a GET.
+    - never: ANY /account|manage|_/**
+      why: The preset never signs in, and never changes an account.
+    - noise: POST /pypi|RPC2 # pip search, which PyPI has turned off
+    - read: GET /**
+    - write: POST /legacy

@@ -7,3 +7,6 @@ uploads: true
 rules:
   - https://api.together.xyz
   - https://api.together.ai # its other name
+routes:
+  api.together.xyz api.together.ai:
+    - {api: openai, below: /v1}

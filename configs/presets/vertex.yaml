@@ -4,6 +4,7 @@ source:
   - https://github.com/googleapis/python-aiplatform/blob/91cc8ce4f0/google/cloud/aiplatform/constants/base.py
   - https://github.com/googleapis/google-auth-library-python/blob/2ea24b0343/google/oauth2/service_account.py
   - https://github.com/googleapis/google-auth-library-python/blob/019899140b/google/auth/external_account.py
+  - https://github.com/googleapis/python-genai/blob/66807187f2/google/genai/models.py
 # These hosts take prompts under anyone's project, whose owner can log them.
 uploads: true
 # The regions are named one by one, because the lookups of a wildcard carry data.
@@ -61,3 +62,33 @@ ignore:
   - iamcredentials.googleapis.com
   - cloudresourcemanager.googleapis.com
   - play.googleapis.com # Gemini CLI's telemetry
+# A stranger can let the gateway's account into a project that logs its prompts, so a rule with a
+# `credential` must list its `projects`. The secret is an API key, or an access token that you renew
+# before it expires.
+routes:
+  oauth2.googleapis.com:
+    - read: POST /token # the body has a service account's signature, or a refresh token
+      keys: hidden
+  "*aiplatform.googleapis.com aiplatform.*.rep.googleapis.com":
+    # An API key belongs to one project, so its paths may name none.
+    - below: &publishers [/v1*/publishers, "/v1*/projects/{project}/locations/*/publishers"]
+      read: POST /google/models/*:generateContent|*:streamGenerateContent
+      body: gemini_generate
+    - below: *publishers
+      read: POST /google/models/*:countTokens
+      body: gemini_count
+    - below: *publishers
+      read: POST /google/models/*:embedContent
+      body: gemini_embed
+    - below: *publishers
+      read: POST /anthropic/models/count-tokens:rawPredict
+      body: anthropic_count
+    - below: *publishers
+      read: POST /anthropic/models/*:rawPredict|*:streamRawPredict
+      body: anthropic_messages
+    - below: *publishers
+      read: GET /*/models/**
+    - {api: openai, below: "/v1*/projects/{project}/locations/*/endpoints/openapi"}
+    - below: *publishers
+      unsupported: POST /*/models/*
+    - unsupported: ANY /ws/** # the Live API

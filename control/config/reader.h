@@ -22,7 +22,6 @@ struct reader {
 	struct arena scratch; /* for nodes, and all else that ends with the reading */
 	struct diagnostics errors;
 	struct diagnostics warnings;
-	struct strmap *presets; /* those read so far */
 	uint32_t rule_count;
 	bool policy_inspects; /* the rules being read are under a policy with `inspect: true` */
 };

@@ -50,6 +50,8 @@ compile(struct arena *arena, const struct entry *entry, uint32_t count, uint32_t
 
 		for (uint32_t i = 0; i < (preset ? preset->rule_count : 1); i++, at++) {
 			rules[at] = preset ? preset->rules[i] : entry->rule;
+			if (preset != NULL)
+				rules[at].routes = NULL;
 			if (entry->rule.limits != NULL) {
 				rules[at].limits = entry->rule.limits;
 				rules[at].budget_key = entry->rule.budget_key;

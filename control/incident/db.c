@@ -105,8 +105,6 @@ expand_presets(json_t *definition)
 {
 	json_t *allowed = json_object();
 	json_t *ignored = json_object();
-	arena_auto_t scratch = {0};
-	struct reader reader = {.arena = &scratch};
 
 	for (enum list_kind kind = 0; kind < LIST_KIND_COUNT; kind++) {
 		const json_t *list = json_object_get(definition, rule_list_key(kind));
@@ -114,8 +112,7 @@ expand_presets(json_t *definition)
 		for (size_t i = 0; i < json_array_size(list); i++) {
 			const char *name = json_string_value(
 				json_object_get(json_array_get(list, i), "preset"));
-			const struct node node = {.kind = NODE_TEXT, .text = name};
-			const struct preset *preset = name ? preset_read(&reader, &node) : NULL;
+			const struct preset *preset = name ? preset_find(name) : NULL;
 
 			if (preset == NULL || json_object_get(allowed, preset->name) != NULL)
 				continue;
@@ -127,7 +124,6 @@ expand_presets(json_t *definition)
 	}
 	json_object_set_new(definition, "presets", allowed);
 	json_object_set_new(definition, "preset_ignore", ignored);
-	reader_free(&reader);
 }
 
 static json_t *

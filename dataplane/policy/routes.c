@@ -142,7 +142,7 @@ segments_matched(const struct route_segment *pattern, const struct path *path, u
 
 /* Backtracks only to the latest `**`, which is enough and keeps the work quadratic at worst. */
 static bool
-path_matches(const struct route *route, const struct path *path, const struct rule *rule)
+path_matches(const struct preset_route *route, const struct path *path, const struct rule *rule)
 {
 	uint32_t in_route = 0, in_path = 0, after_any = 0, any_end = 0;
 
@@ -172,7 +172,7 @@ path_matches(const struct route *route, const struct path *path, const struct ru
 
 /* Any one of a repeated parameter is enough, since servers differ in which they take. */
 static bool
-query_matches(const struct route *route, struct span query)
+query_matches(const struct preset_route *route, struct span query)
 {
 	while (route->parameter != NULL && query.length > 0) {
 		char text[PARAMETER_SIZE];
@@ -196,7 +196,7 @@ is_get_or_head(struct span method)
 }
 
 static bool
-method_matches(const struct route *route, struct span method)
+method_matches(const struct preset_route *route, struct span method)
 {
 	for (const char *const *each = route->methods; each != NULL && *each != NULL; each++)
 		if (span_equal(method, span_of_text(*each)))
@@ -211,7 +211,7 @@ refusal(enum reason reason, const char *detail)
 }
 
 static struct route_verdict
-route_verdict(const struct route_eval *eval, const struct route *route, struct span method)
+route_verdict(const struct route_eval *eval, const struct preset_route *route, struct span method)
 {
 	const struct app_request *request = eval->request;
 	const struct rule *rule = eval->rule;
@@ -225,7 +225,10 @@ route_verdict(const struct route_eval *eval, const struct route *route, struct s
 	if (route->effect == ROUTE_NEVER)
 		return refusal(REASON_PATH_DENIED, route->why);
 	if (route->effect == ROUTE_UNSUPPORTED)
-		return refusal(REASON_PROTOCOL_DENIED, route->why);
+		return refusal(REASON_PROTOCOL_DENIED,
+			       route->why
+				       ?: "The gateway cannot read this kind of call, so it "
+					  "cannot apply the rule to it.");
 	/* Noise with a body format is read first, because an attempt to write is not noise. */
 	if (route->effect == ROUTE_NOISE && body_writes)
 		return refusal(write_reason, route->why);
@@ -244,7 +247,8 @@ route_verdict(const struct route_eval *eval, const struct route *route, struct s
 	return (struct route_verdict){
 		.allowed = true,
 		.writes = writes,
-		.passes_keys = route->keys == ROUTE_KEYS_ISSUED && !writes,
+		/* Without a credential, a token that can write came from the sandbox's own key. */
+		.passes_keys = route->keys == ROUTE_KEYS_ISSUED && (!writes || rule->credential),
 	};
 }
 
@@ -253,12 +257,16 @@ eval_method(const struct route_eval *eval, struct span method)
 {
 	const struct routes *routes = eval->rule->routes;
 	const struct rule *with_repos = eval->rule->repo_count > 0 ? eval->rule : NULL;
+	bool knows_method = is_get_or_head(method);
 	bool is_outside_repos = false;
 
-	for (const struct route *route = routes->all; route < routes->all + routes->count;
+	for (const struct preset_route *route = routes->all; route < routes->all + routes->count;
 	     route++) {
-		if (!method_matches(route, method) ||
-		    (route->websocket && !eval->request->websocket) ||
+		if (!method_matches(route, method))
+			continue;
+		knows_method |= route->effect == ROUTE_READ ||
+				(route->effect == ROUTE_WRITE && eval->rule->may_write);
+		if ((route->websocket && !eval->request->websocket) ||
 		    !path_matches(route, &eval->path, NULL) || !query_matches(route, eval->query))
 			continue;
 		if (with_repos != NULL &&
@@ -274,7 +282,7 @@ eval_method(const struct route_eval *eval, struct span method)
 	if (is_outside_repos)
 		return refusal(REASON_PATH_DENIED,
 			       "The rule does not list this repository or project.");
-	return refusal(is_get_or_head(method) ? REASON_PATH_DENIED : REASON_METHOD_DENIED,
+	return refusal(knows_method ? REASON_PATH_DENIED : REASON_METHOD_DENIED,
 		       "The rule allows no such request at this host.");
 }
 
@@ -321,4 +329,13 @@ routes_eval(const struct rule *rule, const struct app_request *request)
 	struct route_verdict strict = eval_reading(&eval, path, READING_STRICT);
 
 	return stricter(strict, eval_reading(&eval, path, READING_LOOSE));
+}
+
+bool
+routes_call_models(const struct routes *routes)
+{
+	for (uint32_t i = 0; i < routes->count; i++)
+		if (body_is_model_call(routes->all[i].body_format))
+			return true;
+	return false;
 }

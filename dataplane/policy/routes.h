@@ -40,7 +40,7 @@ struct route_segment {
 	const char *const *patterns; /* of a text, for fnmatch(), and then NULL */
 };
 
-struct route {
+struct preset_route {
 	enum route_effect effect;
 	const char *const *methods; /* ends in NULL; NULL for any request */
 	bool websocket; /* it is for upgrades alone, which no other route allows */
@@ -57,7 +57,7 @@ struct route {
 /* The first route that matches a request decides. */
 struct routes {
 	const char *name; /* of the preset or API; with the rule's host, it identifies them */
-	const struct route *all;
+	const struct preset_route *all;
 	uint32_t count;
 };
 
@@ -79,3 +79,5 @@ struct route_verdict {
  * a method.
  */
 struct route_verdict routes_eval(const struct rule *rule, const struct app_request *request);
+/* Whether any of them is a model call. */
+bool routes_call_models(const struct routes *routes);

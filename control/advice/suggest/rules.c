@@ -83,12 +83,6 @@ use_protocols(const json_t *use)
 	return port == HTTPS_PORT ? PROTOCOL_TLS : port == HTTP_PORT ? PROTOCOL_HTTP : transport;
 }
 
-static const struct preset *
-background_preset(struct suggestion *sug)
-{
-	return preset_read(&sug->presets, &(struct node){.kind = NODE_TEXT, .text = "background"});
-}
-
 /* Whether the preset has the name under `ignore`. */
 static bool
 preset_ignores(const struct preset *preset, const char *name)
@@ -196,7 +190,7 @@ try_preset(struct suggestion *sug, const struct preset *preset)
 static void
 add_presets(struct suggestion *sug)
 {
-	const struct preset *background = background_preset(sug);
+	const struct preset *background = preset_find("background");
 	const struct preset **used = arena_array(sug->arena, preset_file_count, sizeof(void *));
 	struct run_usage *usage = &sug->usage;
 	size_t count = 0;
@@ -205,7 +199,7 @@ add_presets(struct suggestion *sug)
 	void *next;
 
 	for (size_t i = 0; i < preset_file_count; i++) {
-		const struct preset *preset = preset_get(&sug->presets, &preset_files[i]);
+		const struct preset *preset = preset_get(i);
 
 		if (preset == background || try_preset(sug, preset))
 			used[count++] = preset;
@@ -576,7 +570,7 @@ add_ignore_entry(struct suggestion *sug, size_t index, json_t *rule, uint64_t co
 void
 suggest_rules_ignore(struct suggestion *sug)
 {
-	const struct preset *background = background_preset(sug);
+	const struct preset *background = preset_find("background");
 	json_auto_t *unreached = json_object(), *domains = json_object();
 	json_t *lookups;
 	const char *name;

@@ -108,7 +108,6 @@ suggest_init(struct suggestion *sug, struct draft *draft)
 		.replay = {&usage->maps, draft->global, run_usage_add, usage},
 		.draft = draft,
 		.arena = arena,
-		.presets = {arena},
 		.allow = json_adopt(arena, json_array()),
 		.ignore = json_adopt(arena, json_array()),
 		.dropped = json_adopt(arena, json_array()),
@@ -159,6 +158,5 @@ suggest_finish(struct suggestion *sug, struct reader *reader, bool is_partial)
 void
 suggest_free(struct suggestion *sug)
 {
-	reader_free(&sug->presets);
 	event_actions_free(&sug->replay);
 }

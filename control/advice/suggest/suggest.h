@@ -15,7 +15,6 @@ struct suggestion {
 	struct draft *draft;
 	struct run_usage usage;
 	struct arena *arena; /* the draft's, which owns all the JSON here */
-	struct reader presets;
 	json_t *saved; /* the saved policy's definition, or NULL if that is not known */
 	/*
 	 * These three hold objects of a `rule`, as a policy has it, and perhaps a `note`. An entry

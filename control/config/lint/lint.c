@@ -232,12 +232,12 @@ lint_init(struct reader *reader, const struct global_config *global)
 	linter.exposures = strmap_create(&reader->scratch);
 	linter.preset_hosts = strmap_create(&reader->scratch);
 	for (size_t i = 0; i < preset_file_count; i++)
-		capacity += preset_get(reader, &preset_files[i])->rule_count;
+		capacity += preset_get(i)->rule_count;
 	linter.upload_hosts = arena_array(&reader->scratch, capacity, sizeof(*linter.upload_hosts));
 	/* The presets without uploads come first, as a host keeps its first preset. */
 	for (int uploads = 0; uploads <= 1; uploads++) {
 		for (size_t i = 0; i < preset_file_count; i++) {
-			const struct preset *preset = preset_get(reader, &preset_files[i]);
+			const struct preset *preset = preset_get(i);
 
 			for (uint32_t j = 0; preset->uploads == uploads && j < preset->rule_count;
 			     j++) {
