@@ -11,6 +11,8 @@ static const char *const own_keys[] = {EVENT_OWN_KEYS(QUOTED)};
 static const char *const flow_keys[] = {EVENT_FLOW_KEYS(QUOTED)};
 static const char *const dns_keys[] = {EVENT_DNS_KEYS(QUOTED)};
 static const char *const http_keys[] = {EVENT_HTTP_KEYS(QUOTED)};
+static const char *const request_keys[] = {EVENT_REQUEST_KEYS(QUOTED)};
+static const char *const model_keys[] = {EVENT_MODEL_KEYS(QUOTED)};
 
 /* Compares a value with one of the gateway's own keywords, which have no escapes. */
 static inline bool
@@ -78,6 +80,8 @@ event_parse(struct parsed_event *event, struct span line)
 	json_scan_members(json->top.flow, flow_keys, &json->flow, COUNT_OF(flow_keys));
 	json_scan_members(json->top.dns, dns_keys, &json->dns, COUNT_OF(dns_keys));
 	json_scan_members(json->top.http, http_keys, &json->http, COUNT_OF(http_keys));
+	json_scan_members(json->own.request, request_keys, &json->request, COUNT_OF(request_keys));
+	json_scan_members(json->own.model, model_keys, &json->model, COUNT_OF(model_keys));
 
 	json_scan_copy(json->top.host, event->gateway);
 	json_scan_copy(json->own.sandbox, event->sandbox);
@@ -107,6 +111,15 @@ event_parse(struct parsed_event *event, struct span line)
 	event->is_udp = is_word(json->top.proto, "UDP");
 	event->is_nxdomain = is_word(json->dns.rcode, "NXDOMAIN");
 	event->is_write = is_write_method(json->http.http_method);
+	event->is_inspected = span_equal(json->own.inspected, span_of_text("true"));
+	event->request = (struct parsed_request){
+		.start = min_u64(json_scan_time(json->request.start) ?: NEVER, event->time),
+		.request_size = parse_counter(json->request.size),
+		.response_size = parse_counter(json->http.length),
+		.input_tokens = parse_counter(json->model.input_tokens),
+		.output_tokens = parse_counter(json->model.output_tokens),
+		.status = (uint16_t)json_scan_number(json->http.status),
+	};
 	event->flow = (struct parsed_flow){
 		.start = min_u64(json_scan_time(json->flow.start) ?: NEVER, event->time),
 		.packets = {parse_counter(json->flow.pkts_toserver),

@@ -18,12 +18,15 @@
 #define EVENT_OWN_KEYS(X) \
 	X(epoch) X(seq) X(sandbox) X(generation) X(policy) X(rule) X(own_rule) X(inbound) X(name) \
 	X(action) X(incomplete) X(token) X(cause) X(verdict) X(reason) X(severity) X(count) X(summed) \
-	X(flow) X(labels)
+	X(inspected) X(detail) X(credential) X(request) X(model) X(flow) X(labels)
 #define EVENT_FLOW_KEYS(X) \
 	X(pkts_toserver) X(pkts_toclient) X(bytes_toserver) X(bytes_toclient) X(start) X(end) \
 	X(state) X(reason)
 #define EVENT_DNS_KEYS(X) X(type) X(rrtype) X(rcode) X(answers)
-#define EVENT_HTTP_KEYS(X) X(url) X(http_method)
+#define EVENT_HTTP_KEYS(X) X(url) X(http_method) X(status) X(length)
+#define EVENT_REQUEST_KEYS(X) \
+	X(start) X(size) X(sent) X(complete) X(own_key) X(websocket) X(message)
+#define EVENT_MODEL_KEYS(X) X(name) X(input_tokens) X(output_tokens) X(estimated) X(spend)
 
 /* Those members as values of events/json_scan.h, which point into the line. */
 #define EVENT_VALUE(key) struct span key;
@@ -33,6 +36,8 @@ struct event_values {
 	struct { EVENT_FLOW_KEYS(EVENT_VALUE) } flow;
 	struct { EVENT_DNS_KEYS(EVENT_VALUE) } dns;
 	struct { EVENT_HTTP_KEYS(EVENT_VALUE) } http;
+	struct { EVENT_REQUEST_KEYS(EVENT_VALUE) } request; /* these two are in `sallyport` */
+	struct { EVENT_MODEL_KEYS(EVENT_VALUE) } model;
 };
 /* clang-format on */
 
@@ -59,6 +64,16 @@ struct parsed_flow {
 	bool had_request; /* a hello or HTTP request, which has an event of its own */
 };
 
+/* What only the event of an inspected request has. Sizes are those of the bodies. */
+struct parsed_request {
+	uint64_t start;
+	uint64_t request_size;
+	uint64_t response_size;
+	uint64_t input_tokens;
+	uint64_t output_tokens;
+	uint16_t status;
+};
+
 /* A missing number is 0, and missing text is empty. Text is UTF-8, with '?' for NUL. */
 struct parsed_event {
 	enum parsed_kind kind;
@@ -74,7 +89,10 @@ struct parsed_event {
 	bool is_udp;
 	bool is_nxdomain;
 	bool is_write; /* a request whose method sends something */
+	/* An inspected request has an event even if it is denied, unlike a plain one. */
+	bool is_inspected;
 	struct parsed_flow flow;
+	struct parsed_request request;
 	struct event_values json;
 	char gateway[JSON_SCAN_TEXT_SIZE];
 	char sandbox[JSON_SCAN_TEXT_SIZE];

@@ -27,6 +27,7 @@ enum sandbox_pool {
 	POOL_HELD, /* bytes */
 	POOL_COUNTERS, /* counters and hello_hashes entries */
 	POOL_PROBES,
+	POOL_REQUESTS, /* inspected ones, until their events are queued */
 	POOL_COUNT,
 };
 
@@ -44,6 +45,9 @@ struct worker_stats {
 	uint64_t containments;
 	uint64_t deferred; /* packets that waited for their budget's next lease to be stored */
 	uint64_t deferred_dropped; /* packets that had to wait, but found no room */
+	uint64_t requests[VERDICT_ALLOW + 1]; /* inspected ones that have ended, by verdict */
+	uint64_t model_calls; /* that were sent, and have ended */
+	struct model_cost model_cost;
 
 	uint64_t pool_used[POOL_COUNT];
 	uint64_t pool_size[POOL_COUNT];

@@ -104,6 +104,7 @@ struct record_request {
 	uint64_t request_size; /* of the bodies */
 	uint64_t response_size;
 	uint16_t status; /* that the client got, or 0 */
+	bool was_sent;
 	bool is_complete;
 	bool has_own_key;
 	bool websocket;

@@ -9,6 +9,7 @@
 #include "gate/log/alert.h"
 
 #define FLOWS_PER_SANDBOX 262144
+#define REQUESTS_PER_SANDBOX 4096
 #define HELD_BYTES_PER_SANDBOX (16 * MIB)
 /* Registered sandboxes, those of networks, and as many again that are being removed. */
 #define SANDBOX_TABLE_FACTOR 3
@@ -25,6 +26,7 @@ size_pools(struct shard *shard, const struct capacity *capacity)
 		[POOL_COUNTERS] = {max_u64(capacity->pins, COUNTERS_MAX), COUNTERS_MAX},
 		[POOL_PROBES] = {(uint64_t)APPS_PROBES_PER_WORKER * shard->workers,
 				 APPS_PROBES_PER_SANDBOX},
+		[POOL_REQUESTS] = {capacity->flows, REQUESTS_PER_SANDBOX},
 	};
 
 	for (int pool = 0; pool < POOL_COUNT; pool++) {

@@ -5,6 +5,7 @@
 
 /* Amounts of money are whole billionths of the currency, so that sums are exact. */
 #define MONEY_UNIT UINT64_C(1000000000)
+#define MONEY_DECIMALS 9
 #define PRICE_TOKENS 1000000
 
 /* The amounts that PRICE_TOKENS tokens of each kind cost. */

@@ -66,6 +66,7 @@ components:
             verdict: {$ref: "#/components/schemas/Verdict", description: "`would_deny` is a denial that monitor mode let through."}
             reason: {$ref: "#/components/schemas/Reason", description: Why it was denied.}
             severity: {$ref: "#/components/schemas/Severity", description: The reason's severity.}
+            inspected: {<<: *flag, description: "True if the proxy decrypts the connection, or in `replay` would."}
     FlowCounters:
       <<: *closed
       required: [pkts_toserver, pkts_toclient, bytes_toserver, bytes_toclient, start, end, age, state, alerted]
@@ -164,7 +165,11 @@ components:
           x-enumDescriptions:
             dns: A query or an answer was forwarded.
             tls: A ClientHello was forwarded. `sallyport.alpn` is the first protocol that it offers.
-            http: A request was forwarded. Each request on a connection has its own event.
+            http: >-
+              A plain HTTP request was forwarded, or an inspected request has ended. Each request on a connection has its own event.
+              An inspected one has `sallyport.inspected` and `sallyport.request`, and its event is written however it ended: also if it
+              was denied, cancelled or cut off. Its query, headers and body are left out unless the policy's `record` asks for
+              them, and keys always are. Each message on a model API's WebSocket is a request too.
             quic: A QUIC ClientHello was forwarded. `sallyport.alpn` is the first protocol that it offers.
             flow: >-
               A flow ended. An open flow that carried traffic is also reported every 60 seconds. Counters are totals since `start`,
@@ -205,6 +210,19 @@ components:
             http_user_agent: {<<: *text, description: "The User-Agent, cut to 1,024 bytes after escaping."}
             http_method: {<<: *text, description: "The method, cut to 64 bytes after escaping."}
             protocol: {<<: *text, description: "The version, such as `HTTP/1.1`."}
+            status: {<<: *number, description: "The status that an inspected request's client got, if it got one."}
+            length: {<<: *number, description: The bytes of an inspected response's body.}
+            request_headers:
+              type: array
+              description: An inspected request's first 4,096 bytes of headers, if the policy records them.
+              items:
+                <<: *closed
+                properties:
+                  name: {<<: *text, description: "The header's name, in lower case."}
+                  value: {<<: *text, description: "The header's value, cut to 2,048 bytes after escaping."}
+            http_request_body_printable:
+              <<: *text
+              description: "The start of an inspected request's body, if the policy records it: up to 4,096 bytes, and 8,192 after escaping."
         alert:
           <<: *closed
           required: [action, gid, signature_id, rev, signature, category, severity]
@@ -258,6 +276,31 @@ components:
             count: {<<: *number, description: "In an `alert`, how many denials it stands for."}
             summed: {<<: *flag, description: "In an `alert`, true if those denials have only their sandbox and reason in common."}
             alpn: {<<: *text, description: "In a `tls` or `quic` event, the first protocol that the client offers, cut to 64 bytes after escaping."}
+            detail: {<<: *text, description: "Why an inspected request or connection was denied, as a sentence."}
+            credential: {<<: *text, description: The name of the credential that the gateway attached to the request.}
+            request:
+              <<: *closed
+              description: In the `http` event of an inspected request.
+              required: [start, size, sent, complete]
+              properties:
+                start: {$ref: "#/components/schemas/EventTime", description: When its head was judged. The event's `timestamp` is its end.}
+                size: {<<: *number, description: The bytes of its body.}
+                sent: {<<: *flag, description: Whether the server may have got it.}
+                complete: {<<: *flag, description: "Whether the response ended in order, and was not cancelled or cut short."}
+                own_key: {<<: *flag, description: "True if it carried a key of the sandbox's own, whether that was forwarded or not."}
+                websocket: {<<: *flag, description: True if it asked for a WebSocket.}
+                message: {<<: *flag, description: True if it is one message on a model API's WebSocket.}
+            model:
+              <<: *closed
+              description: In the `http` event of a model call. A call that was not sent, or that only counts tokens, has only `name`.
+              properties:
+                name: {<<: *text, description: The model that the call names.}
+                input_tokens: {<<: *number, description: "The tokens of input, with those that were read from the cache or written to it."}
+                output_tokens: {<<: *number, description: "The tokens of output, with those of reasoning."}
+                cache_read_tokens: {<<: *number, description: The part of the input that was read from the provider's cache.}
+                cache_write_tokens: {<<: *number, description: The part of the input that was written to the provider's cache.}
+                estimated: {<<: *flag, description: "True if the provider reported no final usage, so that the gateway's upper estimate stands."}
+                spend: {<<: *amount, description: "What the call cost, in the currency of `prices`. Left out if the model has no price."}
             flow: {<<: *closed, description: In a `flow` event., required: [uploaded], properties: *own_flow_fields}
             action: {<<: *text, description: "What happened, in a `sandbox`, `audit`, `tool_call`, `approval` or `incident` event."}
             cause:

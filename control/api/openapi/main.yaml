@@ -849,13 +849,14 @@ components:
         policies: *number
         pools:
           <<: *closed
-          required: [flows, pins, held_bytes, tallies, probes]
+          required: [flows, pins, held_bytes, tallies, probes, requests]
           properties:
             flows: &pool {$ref: "#/components/schemas/Pool"}
             pins: *pool
             held_bytes: *pool
             tallies: *pool
             probes: *pool
+            requests: *pool
         ports:
           <<: *closed
           required: [sandbox, world]

@@ -48,7 +48,9 @@ static const struct metric_field traffic_fields[] = {
 static const struct metric_field pool_fields[] = {
 	{"pool_used", offsetof(struct worker_stats, pool_used),
 	 "What is in use of a worker's pool. `tallies` are the names and rules that limits count, "
-	 "and `probes` the flows that nDPI has yet to label."},
+	 "`probes` the flows that nDPI has yet to label, and `requests` the inspected requests "
+	 "that "
+	 "are open."},
 	{"pool_size", offsetof(struct worker_stats, pool_size), "The size of a worker's pool."},
 };
 
@@ -142,6 +144,28 @@ write_denials(struct prometheus_writer *metrics, const uint64_t counts[REASON_CO
 }
 
 static void
+write_requests(struct prometheus_writer *metrics, const struct worker_stats *total)
+{
+	uint64_t spend = total->model_cost.spend;
+
+	prometheus_begin(metrics, "inspected_requests_total",
+			 "Inspected requests that have ended, by verdict.");
+	for (enum verdict verdict = 0; verdict <= VERDICT_ALLOW; verdict++)
+		prometheus_sample(metrics, total->requests[verdict], "verdict=\"%s\"",
+				  verdict_name(verdict));
+	prometheus_single(metrics, "model_calls_total", total->model_calls,
+			  "Model calls that were sent, and have ended.");
+	prometheus_begin(metrics, "model_tokens_total",
+			 "Tokens of those calls, as reported or else as estimated.");
+	prometheus_sample(metrics, total->model_cost.input, "kind=\"%s\"", "input");
+	prometheus_sample(metrics, total->model_cost.output, "kind=\"%s\"", "output");
+	prometheus_begin(metrics, "model_spend_total",
+			 "What those calls cost, in the currency of `prices`.");
+	fprintf(metrics->file, "sallyport_%s %" PRIu64 ".%0*" PRIu64 "\n", metrics->family,
+		spend / MONEY_UNIT, MONEY_DECIMALS, spend % MONEY_UNIT);
+}
+
+static void
 write_gauges(struct prometheus_writer *metrics)
 {
 	struct worker_stats total = status_total(metrics->stats, metrics->services->workers);
@@ -156,6 +180,7 @@ write_gauges(struct prometheus_writer *metrics)
 				  sandbox_status_names[status]);
 	prometheus_single(metrics, "sandboxes_contained", total.contained,
 			  "Sandboxes that are contained.");
+	write_requests(metrics, &total);
 	for (size_t i = 0; i < COUNT_OF(traffic_fields); i++)
 		write_by_worker(metrics, &traffic_fields[i], "port", side_names);
 	for (size_t i = 0; i < COUNT_OF(pool_fields); i++)

@@ -5,7 +5,7 @@
 
 const char *const status_pool_names[POOL_COUNT + 1] = {
 	[POOL_FLOWS] = "flows",      [POOL_PINS] = "pins",     [POOL_HELD] = "held_bytes",
-	[POOL_COUNTERS] = "tallies", [POOL_PROBES] = "probes",
+	[POOL_COUNTERS] = "tallies", [POOL_PROBES] = "probes", [POOL_REQUESTS] = "requests",
 };
 
 struct worker_stats
@@ -24,7 +24,13 @@ status_total(const struct worker_stats *stats, uint32_t workers)
 		}
 		for (size_t status = 0; status < COUNT_OF(total.sandboxes); status++)
 			total.sandboxes[status] += at->sandboxes[status];
+		for (size_t verdict = 0; verdict < COUNT_OF(total.requests); verdict++)
+			total.requests[verdict] += at->requests[verdict];
 		total.contained += at->contained;
+		total.model_calls += at->model_calls;
+		total.model_cost.input += at->model_cost.input;
+		total.model_cost.output += at->model_cost.output;
+		total.model_cost.spend += at->model_cost.spend;
 	}
 	return total;
 }

@@ -296,7 +296,8 @@ write_reason(struct json_writer *out, enum reason reason)
 }
 
 static void
-write_sallyport(struct eve *eve, const struct record *record, bool is_numbered)
+write_sallyport(struct eve *eve, const struct record *record, int64_t clock_offset,
+		bool is_numbered)
 {
 	const struct sandbox_def *def = record->ident.def;
 	struct json_writer *out = &eve->out;
@@ -327,6 +328,8 @@ write_sallyport(struct eve *eve, const struct record *record, bool is_numbered)
 		json_writer_flag(out, "summed", true);
 	if (record->type == RECORD_TLS || record->type == RECORD_QUIC)
 		eve_app_write_alpn(out, record);
+	if (record->inspected)
+		eve_app_write_inspected(out, record, clock_offset);
 	/* The fields that Suricata's `flow` object lacks. */
 	if (record->type == RECORD_FLOW && is_numbered) {
 		json_writer_open(out, "flow", "{");
@@ -377,7 +380,7 @@ format(struct eve *eve, const struct record *record, int64_t clock_offset, bool 
 
 	if (record->has_label)
 		eve_app_write_ndpi(out, record);
-	write_sallyport(eve, record, is_numbered);
+	write_sallyport(eve, record, clock_offset, is_numbered);
 	return json_writer_end(out);
 }
 

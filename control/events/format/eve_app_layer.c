@@ -3,11 +3,13 @@
 #include "base/hostname.h"
 #include "classify/ndpi_names.h"
 #include "proto/dns.h"
+#include "proto/http_syntax.h"
 
 #define SSL_3 0x0300
 /* These limits count bytes after escaping. */
 #define USER_AGENT_MAX KIB
 #define WORD_MAX 64
+#define BODY_MAX (8 * KIB)
 
 static const char *const protocol_names[] = {
 	[PROTOCOL_TLS] = "tls",
@@ -105,6 +107,41 @@ eve_app_write_quic(struct json_writer *out, const struct record *record)
 	json_writer_close(out, "}");
 }
 
+static void
+write_request_headers(struct json_writer *out, struct span lines)
+{
+	json_writer_open(out, "request_headers", "[");
+	while (lines.length && json_writer_has_room(out)) {
+		struct span name, value;
+
+		http_syntax_split(&lines, '\n', &value);
+		value.length -= value.length && value.data[value.length - 1] == '\r';
+		if (!http_syntax_split(&value, ':', &name))
+			continue;
+		json_writer_put(out, "{");
+		json_writer_bytes(out, "name", name);
+		json_writer_bytes(out, "value", http_syntax_trim(value));
+		json_writer_close(out, "}");
+	}
+	json_writer_close(out, "]");
+}
+
+/* What Suricata's `http` has for an inspected request, beyond a plain one's fields. */
+static void
+write_exchange(struct json_writer *out, const struct record *record)
+{
+	if (record->request.status)
+		json_writer_number(out, "status", record->request.status);
+	json_writer_number(out, "length", record->request.response_size);
+	if (record->lengths[TEXT_HEADERS])
+		write_request_headers(out, record_text(record, TEXT_HEADERS));
+	json_writer_bytes_within(out, "http_request_body_printable", record_text(record, TEXT_BODY),
+				 BODY_MAX);
+	out->is_truncated |= record->lengths[TEXT_HEADERS] == RECORD_TEXT_MAX ||
+			     (record->lengths[TEXT_BODY] &&
+			      record->lengths[TEXT_BODY] < record->request.request_size);
+}
+
 void
 eve_app_write_http(struct json_writer *out, const struct record *record)
 {
@@ -115,7 +152,59 @@ eve_app_write_http(struct json_writer *out, const struct record *record)
 				 USER_AGENT_MAX);
 	json_writer_bytes_within(out, "http_method", record_text(record, TEXT_METHOD), WORD_MAX);
 	json_writer_bytes_within(out, "protocol", record_text(record, TEXT_VERSION), WORD_MAX);
+	if (record->type == RECORD_HTTP && record->inspected)
+		write_exchange(out, record);
 	json_writer_close(out, "}");
+}
+
+static void
+write_model(struct json_writer *out, const struct record *record)
+{
+	const struct record_request *request = &record->request;
+
+	json_writer_open(out, "model", "{");
+	json_writer_bytes(out, "name", record_text(record, TEXT_MODEL));
+	if (request->has_cost) {
+		json_writer_number(out, "input_tokens", request->cost.input);
+		json_writer_number(out, "output_tokens", request->cost.output);
+		json_writer_number(out, "cache_read_tokens", request->cache_read);
+		json_writer_number(out, "cache_write_tokens", request->cache_write);
+		json_writer_flag(out, "estimated", request->is_estimate);
+	}
+	if (request->has_cost && request->has_price) {
+		json_writer_key(out, "spend");
+		json_writer_put_number(out, request->cost.spend / MONEY_UNIT);
+		json_writer_put(out, ".");
+		json_writer_put_digits(out, request->cost.spend % MONEY_UNIT, MONEY_DECIMALS);
+		json_writer_put(out, ",");
+	}
+	json_writer_close(out, "}");
+}
+
+void
+eve_app_write_inspected(struct json_writer *out, const struct record *record, int64_t clock_offset)
+{
+	const struct record_request *request = &record->request;
+
+	json_writer_flag(out, "inspected", true);
+	json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
+	json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
+	if (record->type != RECORD_HTTP)
+		return;
+	json_writer_open(out, "request", "{");
+	json_writer_time(out, "start", request->start + clock_offset);
+	json_writer_number(out, "size", request->request_size);
+	json_writer_flag(out, "sent", request->was_sent);
+	json_writer_flag(out, "complete", request->is_complete);
+	if (request->has_own_key)
+		json_writer_flag(out, "own_key", true);
+	if (request->websocket)
+		json_writer_flag(out, "websocket", true);
+	if (request->is_message)
+		json_writer_flag(out, "message", true);
+	json_writer_close(out, "}");
+	if (request->has_cost || record->lengths[TEXT_MODEL])
+		write_model(out, record);
 }
 
 void
@@ -145,6 +234,9 @@ protocol_of_name(const struct record *record)
 		return PROTOCOL_NONE;
 	if (ends->is_proposed)
 		return ends->scheme;
+	/* The name is the request's, which here differs from the hello's. */
+	if (record->inspected && record->reason == REASON_NAME_MISMATCH)
+		return PROTOCOL_HTTP;
 	if (record->protocol == PROTOCOL_NONE &&
 	    (record->reason == REASON_LOOKUP_DENIED || ends->dst_port == DNS_PORT))
 		return PROTOCOL_DNS;

@@ -2,8 +2,14 @@
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
+#include <stdlib.h>
 
 #include "proto/arp_nd.h"
+
+struct kept_event {
+	STAILQ_ENTRY(kept_event) link;
+	struct record record;
+};
 
 struct record
 log_event_for_sandbox(const struct shard *shard, const struct sandbox *sandbox,
@@ -52,6 +58,7 @@ log_event_for_flow(const struct shard *shard, const struct flow *flow, enum reco
 	record.rule = flow->rule;
 	record.protocol = flow->protocol;
 	record.has_label = flow->labelled;
+	record.inspected = flow->inspected;
 	record.label = flow->label;
 	texts[TEXT_NAME] = span_of_text(interned_name_text(flow->name ? flow->name : flow->pinned));
 	texts[TEXT_NDPI_HOST] = span_of_text(interned_name_text(flow->label_host));
@@ -98,6 +105,43 @@ log_event_publish(struct shard *shard, struct sandbox *sandbox, const struct rec
 
 	ring_usage_add(&sandbox->records, channel_records(shard->channel), size);
 	return size > 0;
+}
+
+bool
+log_event_publish_or_keep(struct shard *shard, struct sandbox *sandbox, const struct record *record,
+			  const struct span texts[TEXT_COUNT])
+{
+	if (STAILQ_EMPTY(&sandbox->kept_events) && log_event_has_room(shard, sandbox) &&
+	    log_event_publish(shard, sandbox, record, texts))
+		return true;
+	struct kept_event *kept = malloc(offsetof(struct kept_event, record) + record_size(texts));
+
+	/* Without memory, only the part of the queue that is reserved can take it. */
+	if (!kept)
+		return log_event_publish(shard, sandbox, record, texts);
+	record_copy(&kept->record, record, texts);
+	STAILQ_INSERT_TAIL(&sandbox->kept_events, kept, link);
+	quota_force_charge(&sandbox->shares[POOL_REQUESTS], 1);
+	quota_force_charge(&sandbox->shares[POOL_HELD], kept->record.size);
+	return false;
+}
+
+bool
+log_event_publish_kept(struct shard *shard, struct sandbox *sandbox)
+{
+	struct kept_event *kept = STAILQ_FIRST(&sandbox->kept_events);
+	struct span texts[TEXT_COUNT];
+
+	for (int i = 0; i < TEXT_COUNT; i++)
+		texts[i] = record_text(&kept->record, i);
+	if (!log_event_has_room(shard, sandbox) ||
+	    !log_event_publish(shard, sandbox, &kept->record, texts))
+		return false;
+	STAILQ_REMOVE_HEAD(&sandbox->kept_events, link);
+	quota_release(&sandbox->shares[POOL_REQUESTS], 1);
+	quota_release(&sandbox->shares[POOL_HELD], kept->record.size);
+	free(kept);
+	return true;
 }
 
 static struct record_flow

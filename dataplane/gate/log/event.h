@@ -20,6 +20,15 @@ struct endpoints log_event_endpoints(const struct packet *packet);
 bool log_event_has_room(struct shard *shard, struct sandbox *sandbox);
 bool log_event_publish(struct shard *shard, struct sandbox *sandbox, const struct record *record,
 		       const struct span texts[TEXT_COUNT]);
+/*
+ * For the event of an inspected request, which must not be lost. If the queue has no room, the
+ * event waits in the sandbox's quotas of requests and held bytes, and the caller must queue the
+ * sandbox's background work. That is so if this returns false.
+ */
+bool log_event_publish_or_keep(struct shard *shard, struct sandbox *sandbox,
+			       const struct record *record, const struct span texts[TEXT_COUNT]);
+/* Queues the oldest event that was kept. False if there is no room. */
+bool log_event_publish_kept(struct shard *shard, struct sandbox *sandbox);
 
 struct record log_event_flow_counters(const struct shard *shard, const struct flow *flow,
 				      struct span texts[TEXT_COUNT]);

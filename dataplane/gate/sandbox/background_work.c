@@ -92,6 +92,8 @@ run_step(struct shard *shard, struct sandbox *sandbox)
 		return WORK_ADVANCED;
 	if (!log_event_publish_pending(shard, sandbox, ACTION_RELEASED))
 		return WORK_BLOCKED;
+	if (!STAILQ_EMPTY(&sandbox->kept_events))
+		return log_event_publish_kept(shard, sandbox) ? WORK_ADVANCED : WORK_BLOCKED;
 	struct flow *ended = TAILQ_FIRST(&sandbox->flows[FLOWS_ENDED]);
 
 	if (ended)

@@ -1,4 +1,5 @@
 #include "classify/ndpi_names.h"
+#include "events/parse.h"
 #include "fixture.h"
 
 static struct record *
@@ -336,4 +337,71 @@ TEST(a_live_flow_has_no_seq_and_consumes_none)
 	event = fixture_parse(eve_format(eve, fixture_example(RECORD_FLOW), 0));
 	ASSERT_MEMBER(event, "sallyport.seq", "1");
 	eve_destroy(eve);
+}
+
+static struct record *
+inspected_record(void)
+{
+	struct record *record = fixture_record(RECORD_HTTP);
+
+	record->inspected = true;
+	record->request = (struct record_request){
+		.start = record->time - SECOND,
+		.request_size = 5,
+		.response_size = 70,
+		.status = 200,
+		.was_sent = true,
+		.is_complete = true,
+	};
+	fixture_add_text(record, TEXT_NAME, BYTES("api.example"));
+	fixture_add_text(record, TEXT_DETAIL, BYTES("/v1/messages"));
+	fixture_add_text(record, TEXT_METHOD, BYTES("POST"));
+	return record;
+}
+
+TEST(a_model_calls_event_has_its_outcome_and_exact_cost)
+{
+	struct record *record = inspected_record();
+	struct parsed_event parsed;
+	char *line;
+
+	record->request.has_cost = record->request.has_price = true;
+	record->request.cost = (struct model_cost){120, 30, MONEY_UNIT / 1000};
+	record->request.cache_read = 100;
+	fixture_add_text(record, TEXT_CREDENTIAL, BYTES("claude"));
+	fixture_add_text(record, TEXT_MODEL, BYTES("m\"1"));
+	json_t *event = fixture_event(record);
+
+	ASSERT_MEMBER(event, "http",
+		      "{'hostname': 'api.example', 'url': '/v1/messages', 'http_method': 'POST',"
+		      " 'status': 200, 'length': 70}");
+	ASSERT_MEMBER(event, "sallyport.credential", "'claude'");
+	ASSERT_MEMBER(event, "sallyport.request",
+		      "{'start': '2026-01-01T11:59:59.250000+0000', 'size': 5, 'sent': true,"
+		      " 'complete': true}");
+	ASSERT_MEMBER(event, "sallyport.model",
+		      "{'name': 'm\\'1', 'input_tokens': 120, 'output_tokens': 30, 'spend': 0.001,"
+		      " 'cache_read_tokens': 100, 'cache_write_tokens': 0, 'estimated': false}");
+	CU_ASSERT(event_parse_json(&parsed, event, &line) && parsed.is_inspected);
+	CU_ASSERT_EQUAL(parsed.time - parsed.request.start, SECOND);
+	CU_ASSERT(parsed.request.status == 200 && parsed.request.request_size == 5 &&
+		  parsed.request.response_size == 70);
+	CU_ASSERT(parsed.request.input_tokens == 120 && parsed.request.output_tokens == 30);
+	free(line);
+}
+
+TEST(recorded_headers_and_bodies_stay_text_whatever_their_bytes)
+{
+	struct record *record = inspected_record();
+
+	fixture_add_text(record, TEXT_HEADERS, BYTES("accept: a: \"b\"\n\nno colon\nx:\xff"));
+	fixture_add_text(record, TEXT_BODY, BYTES("{\"\n"));
+	json_t *event = fixture_event(record);
+
+	ASSERT_MEMBER(
+		event, "http.request_headers",
+		"[{'name': 'accept', 'value': 'a: \\'b\\''}, {'name': 'x', 'value': '\\u00ff'}]");
+	ASSERT_MEMBER(event, "http.http_request_body_printable", "'{\\'\\n'");
+	ASSERT_MEMBER(event, "sallyport.truncated", "true");
+	ASSERT_MEMBER(event, "sallyport.model", NULL);
 }
