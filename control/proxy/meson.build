@@ -1,6 +1,19 @@
 sources = files(
   'buffer.c',
+  'body/strict_json.c',
   'http/head.c',
+  'model/api.c',
+  'model/fields.c',
+  'model/json_stream.c',
+  'model/media.c',
+  'model/media_size.c',
+  'model/models.c',
+  'model/output_limit.c',
+  'model/refusal.c',
+  'model/request.c',
+  'model/sse.c',
+  'model/tools.c',
+  'model/usage.c',
 )
 needs = [host_dep]
 foreach library : ['gnutls', 'libnghttp2', 'libzstd', 'zlib']

@@ -12,6 +12,7 @@
 
 #define STRICT_JSON_DEPTH_MAX 128
 #define STRICT_JSON_NODES_MAX 1000000 /* keys and values */
+#define STRICT_JSON_KEY_MAX 16384 /* bytes */
 
 enum json_node_type {
 	JSON_NODE_NULL,
@@ -73,3 +74,8 @@ bool json_node_is(const struct json_node *node, const char *text);
  * surrogate becomes U+FFFD. Any other value gives no bytes.
  */
 struct span json_node_decode(const struct json_node *node, uint8_t *out, size_t size);
+/*
+ * Likewise, but as a reader that ignores letter case compares it: in lower case, up to any NUL, and
+ * with '?' for each character that is like no ASCII one.
+ */
+struct span json_node_fold(const struct json_node *node, uint8_t *out, size_t size);

@@ -13,7 +13,8 @@ struct model_refusal {
 	enum body_format format; /* a model call's */
 	uint16_t status;
 	enum reason reason; /* REASON_NONE if it may not be revealed */
-	struct span message; /* a sentence, of any bytes; empty for the reason's own text */
+	struct span message; /* all that an SDK shows; of any bytes, and not empty */
+	const char *stream_id; /* of the refused WebSocket message; may be NULL or "" */
 };
 
 /* Appends the JSON body to `body`. Adds to `head` its type, and whether an SDK may retry. */

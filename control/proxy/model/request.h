@@ -9,13 +9,15 @@
 #include "proxy/http/head.h"
 
 #define MODEL_EDITS_MAX 8
+#define MODEL_STREAM_ID_SIZE 257
 
 /* Replaces `removed` bytes at `offset` in the body with `before`, perhaps a number, and `after`. */
 struct model_edit {
 	uint32_t offset;
 	uint32_t removed;
-	const char *before;
+	bool needs_comma; /* it adds a member after another */
 	bool has_max_output;
+	const char *before;
 	const char *after;
 };
 
@@ -27,6 +29,7 @@ struct model_request {
 	 * needs no usage_reader.
 	 */
 	bool is_call;
+	char stream_id[MODEL_STREAM_ID_SIZE]; /* of a WebSocket message, for its refusal; or "" */
 
 	uint32_t edit_count;
 	struct model_edit edits[MODEL_EDITS_MAX]; /* that a budget needs, by rising offset */

@@ -1,6 +1,6 @@
 /*
  * Reads the usage that a provider reports for one call, as the answer streams past. It keeps none
- * of the answer, so it delays nothing, and takes about 1 kB for an answer of any size. One thread
+ * of the answer, so it delays nothing, and takes under 2 kB for an answer of any size. One thread
  * at a time may use a reader.
  */
 #pragma once
