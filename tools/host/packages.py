@@ -26,7 +26,7 @@ BUILD = """
     libcurl4-gnutls-dev libpcre2-dev libarchive-dev libseccomp-dev libsystemd-dev
     libnghttp2-dev libzstd-dev netbase python3-yaml nodejs npm
 """.split()
-LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp curl git".split()
+LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp python3-cryptography curl git".split()
 LINT = "git clang-format clang-tidy libclang-rt-dev black flake8 mypy shellcheck".split()
 TESTS = """
     libcunit1-dev python3-pytest python3-pytest-xdist python3-cryptography python3-jsonschema
@@ -34,6 +34,7 @@ TESTS = """
 LIVE_TESTS = """
     nftables bind9-dnsutils iputils-ping wget openssh-client dropbear-bin ngtcp2-client
     redis-tools libfaketime tshark tcpdump chromium chromium-driver python3-selenium jq
+    gnutls-bin
 """.split()
 SLOW_LIVE_TESTS = "python3-pip default-jdk-headless iperf3".split()
 PACKAGE = ["debhelper"]

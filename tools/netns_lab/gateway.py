@@ -30,6 +30,7 @@ class Gateway(Namespace):
         self.binary, self.file = binary, self.home / "sallyport.yaml"
         self.journal = self.home / "state" / "journal"
         self.token_file = self.journal.with_name("admin.token")
+        self.ca_file = self.journal.with_name("ca.crt")
         self.config: Json = {
             "name": name,
             "state_dir": str(self.journal.parent),

@@ -62,26 +62,34 @@ class Lab:
         self.folder.chmod(0o755)  # the gateway and some clients give up root
 
         self.world = enter(closing(World("world", self.folder)))
-        web = self.world.serve_web()
         self.gateway = enter(closing(Gateway("gateway", self.folder, self.binary)))
+        self._start_servers()
         self.inner = enter(closing(Switch("inner", self.folder)))
         self.outer = enter(closing(Switch("outer", self.folder)))
         self.inner.plug(self.gateway, "in0")
         self.outer.plug(self.gateway, "out0")
         self.outer.plug(self.world, "eth0")
         self.world.add_addresses()
-        self.world.serve_dns()
         self.gateway.config |= {
             "resolvers": [plan.RESOLVER, plan.RESOLVER6],
             "routers": [plan.ROUTER, plan.ROUTER6, plan.ROUTER_LINK_LOCAL],
             "policies": {"lab": self.policy},
             "sandboxes": [],
         }
-        web.await_text("listening")
+        self._await_servers()
+
+    def _start_servers(self) -> None:
+        """The world has no addresses yet. Sets `trusted`, the file of the sandboxes' roots."""
+        self._web = self.world.serve_web()
+        self.trusted = self.world.certificate
+
+    def _await_servers(self) -> None:
+        self.world.serve_dns()
+        self._web.await_text("listening")
 
     def plug_in(self, name: str, number: int, detect_duplicates: bool = False) -> Sandbox:
         """A machine on the sandbox side that the gateway is not told of."""
-        sandbox = Sandbox(name, self.folder, number, self.world.certificate)
+        sandbox = Sandbox(name, self.folder, number, self.trusted)
         self._parts.callback(sandbox.close)
         sandbox.sysctl("ipv6.conf.default.accept_dad", int(detect_duplicates))
         self.inner.plug(sandbox, "eth0")

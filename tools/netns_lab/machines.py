@@ -29,10 +29,13 @@ class World(Namespace):
             *(f"address add {each} dev lo" for each in remote + remote6),
         )
 
-    def serve_dns(self) -> Daemon:
+    def serve_dns(self, wildcard: str = "") -> Daemon:
+        """A name that the address plan lacks has the address `wildcard`, or else does not exist."""
+        zones = [*plan.ADDRESSES] if wildcard else ["example.com", "example.net", "example.org"]
         resolver = self.spawn(
             *"dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts".split(),
-            *"--local=/example.com/example.net/example.org/ --local-ttl=60".split(),
+            *("--local-ttl=60", f"--local=/{'/'.join(zones)}/"),
+            *([f"--address=/#/{wildcard}", "--local=/#/"] if wildcard else []),
             *(f"--host-record={name},{','.join(at)}" for name, at in plan.ADDRESSES.items()),
             *(f"--cname={alias},{name}" for alias, name in plan.CNAMES.items()),
         )
