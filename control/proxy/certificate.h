@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <gnutls/gnutls.h>
-#include <time.h>
-
 #include "base/ref.h"
+#include "proxy/authority.h"
+
+#define CERTIFICATE_CACHE_MAX 1024 /* beyond that, the least recently used is dropped */
 
 struct certificate_cache;
 
@@ -17,6 +17,11 @@ struct certificate {
 	/* Its chain and key, for gnutls_credentials_set(). */
 	gnutls_certificate_credentials_t credentials;
 };
+
+/* The cache lasts as long as the arena, and so must the authority. NULL with the error set. */
+struct certificate_cache *certificate_cache_create(struct arena *arena,
+						   const struct authority *authority,
+						   struct error *error);
 
 /*
  * The certificate for a host name or an IP address, with a reference that the caller keeps until

@@ -1,5 +1,8 @@
 sources = files(
+  'authority.c',
   'buffer.c',
+  'certificate.c',
+  'settings.c',
   'body/strict_json.c',
   'http/head.c',
   'model/api.c',

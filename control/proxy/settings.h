@@ -5,9 +5,10 @@
 #pragma once
 
 #include <gnutls/gnutls.h>
+#include <jansson.h>
 
+#include "base/error.h"
 #include "base/ref.h"
-#include "base/util.h"
 #include "util/arena.h"
 
 /* A secret is one line of printable ASCII, without white space at either end. */
@@ -21,6 +22,7 @@ struct proxy_credential {
 	const char *prefix; /* may be "" */
 	const char *basic; /* the user name, or NULL */
 	const char *value; /* of the header: the prefix and the secret, or "Basic " and base64 */
+	const struct secret_forms *forms; /* by which responses are searched for it */
 	const char *const *hosts; /* patterns (policy/host_pattern.h) */
 	uint32_t host_count;
 };
@@ -36,6 +38,17 @@ struct proxy_settings {
 };
 
 /*
+ * Makes settings, with one reference, from the root helper's document. NULL with the error set.
+ *
+ *   {"roots": PEM, "certificate": PEM, "key": PEM,
+ *    "credentials": [{"name", "secret", "header", "prefix", "basic", "hosts": [PATTERN...]}...]}
+ *
+ * `roots`, `credentials`, `prefix` and `basic` may be left out. During a reload two credentials may
+ * have one name.
+ */
+struct proxy_settings *proxy_settings_create(json_t *document, struct error *error);
+
+/*
  * The settings in force, with a reference for the caller. Take them anew for each handshake and
  * each request, so that a reload reaches open connections, and keep them while a GnuTLS session or
  * a request points into them.
@@ -44,9 +57,10 @@ struct proxy_settings *proxy_settings_get(void);
 /* Puts `settings` in force, and takes over the caller's reference. NULL drops the last ones. */
 void proxy_settings_set(struct proxy_settings *settings);
 
+bool proxy_credential_is_for(const struct proxy_credential *credential, const char *host);
 /*
- * The credential of that name, if `host` is one of its hosts. NULL is possible for a moment during
- * a reload, and the request must then be refused.
+ * The credential of that name, if `host` is one of its hosts. NULL is possible if a reload has just
+ * removed it, and the request must then be refused.
  */
 const struct proxy_credential *proxy_settings_find_credential(const struct proxy_settings *settings,
 							      const char *name, const char *host);
