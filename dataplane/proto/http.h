@@ -17,6 +17,7 @@ struct http_request {
 	struct span path; /* with its query; "/" for an absolute target that has no path */
 	struct span version;
 	struct span user_agent;
+	struct span fields; /* the lines after the first */
 	bool websocket; /* it offers to upgrade to WebSocket */
 	struct http_body body;
 	char host[NAME_SIZE]; /* without the port; empty if there is none */
@@ -24,6 +25,9 @@ struct http_request {
 
 struct http_response {
 	uint16_t status;
+	struct span version;
+	struct span phrase; /* after the status; it may hold any bytes */
+	struct span fields; /* the lines after the first */
 	bool websocket; /* a 101 whose Upgrade is WebSocket alone */
 	struct http_body body;
 };
@@ -45,6 +49,16 @@ enum parse_result http_scan_request(uint32_t *scanned, struct span stream);
  * whenever it could be parsed, whatever the result.
  */
 enum parse_result http_parse_request(struct span head, struct http_request *request);
+/* The same for a request that came inside TLS, whose target may also be an https URL. */
+enum parse_result http_parse_tls_request(struct span head, struct http_request *request);
+
+/*
+ * Parses a host and an optional port (RFC 9110 section 7.2). `name` is unchanged unless they are
+ * valid. `*port` is unchanged unless there is one.
+ */
+bool http_parse_authority(struct span authority, char name[NAME_SIZE], uint16_t *port);
+/* Whether a request may have this method: at most HTTP_METHOD_MAX capitals, '-' and '_'. */
+bool http_is_method(struct span method);
 
 /* The same two steps for responses, which are parsed as leniently as clients do. */
 enum parse_result http_scan_response(uint32_t *scanned, struct span stream);

@@ -14,7 +14,7 @@ struct http_body {
 	uint64_t content;
 	uint64_t chunk_size; /* of the size line being read */
 	uint16_t line_length;
-	uint16_t trailers_length;
+	uint16_t trailers_length; /* so far, with the empty line that ends them */
 	uint8_t ruled_out; /* a bit for each forbidden name that this trailer cannot have */
 	uint8_t state; /* 0 when no framing follows `content` */
 };

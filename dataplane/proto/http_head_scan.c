@@ -12,6 +12,19 @@ struct message_syntax {
 };
 
 static bool
+is_method_byte(uint8_t byte)
+{
+	return (byte >= 'A' && byte <= 'Z') || byte == '-' || byte == '_';
+}
+
+bool
+http_is_method(struct span method)
+{
+	return method.length > 0 && method.length <= HTTP_METHOD_MAX &&
+	       http_syntax_all(method, is_method_byte);
+}
+
+static bool
 may_start_request(struct span start)
 {
 	for (size_t i = 0; i < start.length; i++) {
@@ -19,8 +32,7 @@ may_start_request(struct span start)
 
 		if (byte == ' ')
 			return i > 0;
-		if (i == HTTP_METHOD_MAX ||
-		    !((byte >= 'A' && byte <= 'Z') || byte == '-' || byte == '_'))
+		if (i == HTTP_METHOD_MAX || !is_method_byte(byte))
 			return false;
 	}
 	return true;

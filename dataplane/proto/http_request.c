@@ -6,7 +6,6 @@
 #include "proto/http_syntax.h"
 
 #define PORT_DIGITS_MAX 5
-#define SCHEME "http://"
 
 /* Counts of the fields that may appear only once. */
 struct field_counts {
@@ -42,9 +41,8 @@ is_host(struct span host)
 	return host.length > 0 && http_syntax_all(host, is_name_byte);
 }
 
-/* RFC 9110 section 7.2. `name` is unchanged unless the authority is valid. */
-static bool
-parse_authority(struct span authority, char name[NAME_SIZE])
+bool
+http_parse_authority(struct span authority, char name[NAME_SIZE], uint16_t *port)
 {
 	struct span host = authority;
 	uint64_t number;
@@ -55,13 +53,22 @@ parse_authority(struct span authority, char name[NAME_SIZE])
 
 	if (colon && authority.data[authority.length - 1] != ']') {
 		host.length = colon - authority.data;
-		struct span port = span_after(authority, host.length + 1);
+		struct span digits = span_after(authority, host.length + 1);
 
-		if (port.length > PORT_DIGITS_MAX ||
-		    !http_syntax_decimal(port, UINT16_MAX + 1, &number))
+		if (digits.length > PORT_DIGITS_MAX ||
+		    !http_syntax_decimal(digits, UINT16_MAX + 1, &number))
 			return false;
+		*port = number;
 	}
 	return is_host(host) && !http_syntax_is(host, ".") && name_from_text(name, host);
+}
+
+static bool
+parse_authority(struct span authority, char name[NAME_SIZE])
+{
+	uint16_t port;
+
+	return http_parse_authority(authority, name, &port);
 }
 
 static bool
@@ -147,13 +154,16 @@ parse_request_line(struct span *rest, struct http_request *request)
  * without one would serve their default site, so the field must be present and agree.
  */
 static bool
-parse_absolute_target(struct http_request *request)
+parse_absolute_target(struct http_request *request, bool is_in_tls)
 {
 	struct cursor at = cursor_over(request->target);
 	char name[NAME_SIZE] = "";
 	size_t length = 0;
+	struct span scheme;
 
-	if (!http_syntax_is(cursor_take(&at, strlen(SCHEME)), SCHEME))
+	http_syntax_split(&at.rest, ':', &scheme);
+	if (!(http_syntax_is(scheme, "http") || (is_in_tls && http_syntax_is(scheme, "https"))) ||
+	    !http_syntax_is(cursor_take(&at, 2), "//"))
 		return false;
 	while (length < at.rest.length && at.rest.data[length] != '/' &&
 	       at.rest.data[length] != '?')
@@ -174,17 +184,17 @@ is_exactly(struct span text, const char *word)
 }
 
 static bool
-parse_target(struct http_request *request)
+parse_target(struct http_request *request, bool is_in_tls)
 {
 	if (is_exactly(request->target, "*"))
 		return is_exactly(request->method, "OPTIONS");
 	if (request->target.length > 0 && request->target.data[0] == '/')
 		return true;
-	return parse_absolute_target(request);
+	return parse_absolute_target(request, is_in_tls);
 }
 
-enum parse_result
-http_parse_request(struct span head, struct http_request *request)
+static enum parse_result
+parse_request(struct span head, bool is_in_tls, struct http_request *request)
 {
 	struct span rest = http_syntax_skip_empty_lines(head);
 	struct field_counts counts = {0};
@@ -192,6 +202,7 @@ http_parse_request(struct span head, struct http_request *request)
 	*request = (struct http_request){0};
 	bool valid = parse_request_line(&rest, request);
 
+	request->fields = rest;
 	valid &= parse_fields(rest, &counts, request);
 	if (is_exactly(request->method, "PRI") && is_exactly(request->version, "HTTP/2.0"))
 		return PARSE_FORBIDDEN;
@@ -199,11 +210,23 @@ http_parse_request(struct span head, struct http_request *request)
 		parse_authority(request->target, request->host);
 		return PARSE_FORBIDDEN;
 	}
-	valid &= parse_target(request);
+	valid &= parse_target(request, is_in_tls);
 	/* RFC 9112 section 6.1: an HTTP/1.0 server may know nothing of chunks. */
 	valid &= is_exactly(request->version, "HTTP/1.1") ||
 		 (is_exactly(request->version, "HTTP/1.0") && !counts.chunked);
 	if (counts.chunked)
 		request->body = http_body_chunked();
 	return valid ? PARSE_DONE : PARSE_MALFORMED;
+}
+
+enum parse_result
+http_parse_request(struct span head, struct http_request *request)
+{
+	return parse_request(head, false, request);
+}
+
+enum parse_result
+http_parse_tls_request(struct span head, struct http_request *request)
+{
+	return parse_request(head, true, request);
 }

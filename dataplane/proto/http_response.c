@@ -65,8 +65,9 @@ parse_fields(struct span rest, struct fields *fields)
 }
 
 static bool
-parse_status_line(struct span line, struct span *version, uint16_t *status)
+parse_status_line(struct span line, struct http_response *response)
 {
+	struct span *version = &response->version;
 	struct span code;
 	uint64_t number;
 
@@ -77,7 +78,8 @@ parse_status_line(struct span line, struct span *version, uint16_t *status)
 	    code.length != STATUS_DIGITS || !http_syntax_decimal(code, 1000, &number) ||
 	    number < 100)
 		return false;
-	*status = number;
+	response->status = number;
+	response->phrase = line;
 	return true;
 }
 
@@ -102,17 +104,18 @@ http_parse_response(struct span head, bool to_head_request, struct http_response
 	struct span rest = http_syntax_skip_empty_lines(head);
 	struct fields fields = {.length = HTTP_BODY_ENDLESS};
 	struct span line;
-	struct span version;
 
 	*response = (struct http_response){0};
 	http_syntax_take_line(&rest, &line);
-	if (!parse_status_line(line, &version, &response->status))
+	if (!parse_status_line(line, response))
 		return PARSE_MALFORMED;
+	response->fields = rest;
 	parse_fields(rest, &fields);
 	response->websocket = response->status == HTTP_STATUS_SWITCHING_PROTOCOLS &&
 			      fields.protocols == 1 && fields.websocket;
 	if (to_head_request || response->status < HTTP_STATUS_FINAL_MIN ||
 	    response->status == STATUS_NO_CONTENT || response->status == STATUS_NOT_MODIFIED)
 		return PARSE_DONE;
-	return frame_body(&fields, version, &response->body) ? PARSE_DONE : PARSE_MALFORMED;
+	return frame_body(&fields, response->version, &response->body) ? PARSE_DONE
+								       : PARSE_MALFORMED;
 }

@@ -23,6 +23,8 @@ struct tls_scan {
 struct tls_hello {
 	uint16_t version; /* the highest offered, ignoring GREASE */
 	struct span alpn; /* the first protocol offered; may be empty */
+	struct span protocols; /* all of them, each after its length */
+	struct span extensions;
 	char name[NAME_SIZE]; /* empty if there is none */
 };
 
@@ -42,6 +44,9 @@ struct span tls_join(struct span records, uint8_t buf[TLS_MESSAGE_HEADER_SIZE + 
 
 /* One whole ClientHello, header included. Two names, or an empty or untyped one, are malformed. */
 enum parse_result tls_parse_hello(struct span message, struct tls_hello *hello);
+/* These two take a hello that was parsed. */
+bool tls_hello_offers(const struct tls_hello *hello, const char *protocol);
+bool tls_hello_has_extension(const struct tls_hello *hello, uint16_t type);
 
 /*
  * The header of a record that needs no verdict between hellos: change_cipher_spec, an alert or

@@ -22,6 +22,7 @@ parse_server_name(struct cursor *list, struct tls_hello *hello)
 static bool
 parse_protocols(struct cursor *list, struct tls_hello *hello)
 {
+	hello->protocols = list->rest;
 	hello->alpn = cursor_sized(list, 1);
 	while (list->rest.length > 0)
 		cursor_sized(list, 1);
@@ -84,6 +85,7 @@ parse_extensions(struct cursor extensions, struct tls_hello *hello)
 {
 	bool seen[COUNT_OF(known_extensions)] = {false};
 
+	hello->extensions = extensions.rest;
 	while (extensions.rest.length > 0) {
 		uint16_t type = cursor_u16(&extensions);
 		struct span data = cursor_sized(&extensions, 2);
@@ -123,4 +125,23 @@ tls_parse_hello(struct span message, struct tls_hello *hello)
 	if (type != TLS_CLIENT_HELLO || !cursor_finished(&at) || body.length > TLS_HELLO_MAX)
 		return PARSE_MALFORMED;
 	return parse_body(cursor_over(body), hello) ? PARSE_DONE : PARSE_MALFORMED;
+}
+
+bool
+tls_hello_offers(const struct tls_hello *hello, const char *protocol)
+{
+	for (struct cursor list = cursor_over(hello->protocols); list.rest.length > 0;)
+		if (span_equal(cursor_sized(&list, 1), span_of_text(protocol)))
+			return true;
+	return false;
+}
+
+bool
+tls_hello_has_extension(const struct tls_hello *hello, uint16_t type)
+{
+	for (struct cursor list = cursor_over(hello->extensions); list.rest.length > 0;
+	     cursor_sized(&list, 2))
+		if (cursor_u16(&list) == type)
+			return true;
+	return false;
 }
