@@ -52,7 +52,8 @@ bool
 reason_denies_in_monitor_mode(enum reason reason)
 {
 	return reason == REASON_LATERAL || reason == REASON_SPOOFED_SOURCE ||
-	       reason == REASON_NO_ROOM || reason == REASON_CONTAINED;
+	       reason == REASON_NO_ROOM || reason == REASON_CONTAINED ||
+	       reason == REASON_UPSTREAM_UNTRUSTED;
 }
 
 bool
@@ -60,5 +61,5 @@ reason_is_about_a_name(enum reason reason)
 {
 	return reason == REASON_LOOKUP_DENIED || reason == REASON_NAME_DENIED ||
 	       reason == REASON_NAME_MISMATCH || reason == REASON_METHOD_DENIED ||
-	       reason == REASON_PATH_DENIED;
+	       reason == REASON_PATH_DENIED || reason == REASON_FOREIGN_CREDENTIAL;
 }

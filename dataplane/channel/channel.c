@@ -28,6 +28,9 @@ struct channel {
 	 * and a release takes all the notices.
 	 */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct containment_notice *_Atomic notices;
+	struct model_call_message *_Atomic model_calls; /* newest first */
+	_Atomic uint64_t model_calls_sent;
+	_Atomic uint64_t model_calls_taken;
 	atomic_int eventfds[CHANNEL_SIGNAL_COUNT]; /* -1 for none */
 	struct command commands[CHANNEL_COMMANDS];
 	struct urgent_command urgent[CHANNEL_URGENT_COMMANDS];
@@ -59,6 +62,10 @@ channel_destroy(struct channel *channel)
 	for (struct containment_notice *next, *notice = channel->notices; notice; notice = next) {
 		next = notice->next;
 		channel_free_notice(notice);
+	}
+	for (struct model_call_message *next, *call = channel->model_calls; call; call = next) {
+		next = call->next;
+		model_call_message_free(call);
 	}
 	for (int i = 0; i < CHANNEL_SIGNAL_COUNT; i++)
 		if (channel->eventfds[i] >= 0)
@@ -259,4 +266,42 @@ channel_free_notice(struct containment_notice *notice)
 		ref_put(notice->details);
 	sandbox_state_clear(&notice->state);
 	free(notice);
+}
+
+void
+channel_send_model_call(struct channel *channel, struct model_call_message *message)
+{
+	channel->model_calls_sent++;
+	while (!atomic_compare_exchange_weak(&channel->model_calls, &message->next, message))
+		continue;
+	channel->has_progress = true;
+}
+
+uint64_t
+channel_model_calls_sent(const struct channel *channel)
+{
+	return channel->model_calls_sent;
+}
+
+uint64_t
+channel_model_calls_waiting(const struct channel *channel)
+{
+	uint64_t taken = channel->model_calls_taken;
+
+	return channel->model_calls_sent - taken;
+}
+
+struct model_call_message *
+channel_take_model_calls(struct channel *channel)
+{
+	struct model_call_message *newest = atomic_exchange(&channel->model_calls, NULL);
+	struct model_call_message *oldest = NULL;
+
+	for (struct model_call_message *next; newest; newest = next) {
+		next = newest->next;
+		newest->next = oldest;
+		oldest = newest;
+		channel->model_calls_taken++;
+	}
+	return oldest;
 }

@@ -1,11 +1,12 @@
 /*
- * The queues between one worker and the control side: commands to the worker, and records and
- * containment notices from it. Each queue has one producer and one consumer, and neither ever
- * waits.
+ * The queues between one worker and the control side: commands to the worker, and records,
+ * containment notices and model calls from it. Each queue has one producer and one consumer, and
+ * neither ever waits.
  */
 #pragma once
 
 #include "channel/command.h"
+#include "channel/model_call.h"
 #include "channel/record.h"
 #include "channel/ring.h"
 
@@ -16,7 +17,7 @@
 struct channel;
 
 enum channel_signal {
-	/* Commands are done or applied, or channel_has_unsaved() has become true. */
+	/* Commands are done or applied, channel_has_unsaved() is true, or a model call waits. */
 	CHANNEL_PROGRESS,
 	/* A containment notice waits. Notices are sent only once this has an eventfd. */
 	CHANNEL_NOTICE,
@@ -74,10 +75,19 @@ bool channel_set_eventfd(struct channel *channel, enum channel_signal signal, in
 struct containment_notice *channel_take_notices(struct channel *channel);
 void channel_free_notice(struct containment_notice *notice);
 
+/* Removes and returns all the waiting messages about model calls, oldest first. */
+struct model_call_message *channel_take_model_calls(struct channel *channel);
+/* How many wait. Any thread. */
+uint64_t channel_model_calls_waiting(const struct channel *channel);
+
 /* The rest is for the worker. */
 bool channel_wants_notices(const struct channel *channel);
 /* Takes over the notice. */
 void channel_send_notice(struct channel *channel, struct containment_notice *notice);
+/* Takes over the message. */
+void channel_send_model_call(struct channel *channel, struct model_call_message *message);
+/* How many such messages it has sent so far. */
+uint64_t channel_model_calls_sent(const struct channel *channel);
 /* The oldest command that is not finished, or NULL. */
 const struct command *channel_peek_command(struct channel *channel);
 void channel_finish_command(struct channel *channel);

@@ -33,6 +33,7 @@ struct worker_check {
 	struct addr addr; /* if the host is an address */
 	uint16_t port;
 	uint64_t size;
+	enum reason exhausted; /* of a budget of tokens or money that has nothing left for it */
 
 	struct worker_check_result result; /* starts zeroed */
 };

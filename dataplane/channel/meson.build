@@ -1,6 +1,7 @@
 sources = files(
   'capture_ring.c',
   'channel.c',
+  'model_call.c',
   'query.c',
   'record.c',
   'sandbox_state.c',

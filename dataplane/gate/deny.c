@@ -133,9 +133,8 @@ deny_flow_with(struct shard *shard, const struct denial *denial)
 	if (!enforced)
 		return false;
 	inspection_capture_held(shard, flow);
-	if (flow->protocol == PROTOCOL_HTTP && !flow->has_request &&
-	    shard_policy(shard, flow)->reveal)
-		tcp_inject_http_403(shard, flow, denial->reason);
+	if (flow->protocol == PROTOCOL_HTTP && (!flow->has_request || denial->may_respond))
+		tcp_inject_http_refusal(shard, flow, denial->reason);
 	flow_close_abort(shard, flow);
 	return true;
 }

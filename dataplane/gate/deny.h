@@ -18,6 +18,8 @@ struct denial {
 	bool always; /* enforce it in monitor mode too, whatever the reason */
 	const struct endpoints *endpoints; /* for a check, which has no packet */
 	bool by_deny; /* `rule` is a `deny` entry */
+	/* A later plain HTTP request gets a response too, as the server has none under way. */
+	bool may_respond;
 	bool inspected; /* it is about what the proxy has decrypted, or would */
 };
 

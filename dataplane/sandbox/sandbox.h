@@ -166,8 +166,6 @@ struct sandbox {
 	struct mac_use source_mac; /* the source of its latest frame that had no flow */
 	struct violations violations;
 	TAILQ_HEAD(, old_def) old_defs; /* the latest first */
-	/* Inspected requests that wait for others on their connections to end, oldest first. */
-	TAILQ_HEAD(, proxy_request) waiting_requests;
 	STAILQ_HEAD(, kept_event) kept_events; /* see log_event_publish_or_keep() */
 
 	TAILQ_HEAD(, alert_group) alert_groups;

@@ -30,7 +30,6 @@ clear(struct sandbox *sandbox)
 	TAILQ_INIT(&sandbox->pending_dns);
 	TAILQ_INIT(&sandbox->hello_hashes);
 	TAILQ_INIT(&sandbox->old_defs);
-	TAILQ_INIT(&sandbox->waiting_requests);
 	STAILQ_INIT(&sandbox->kept_events);
 	TAILQ_INIT(&sandbox->alert_groups);
 	TAILQ_INIT(&sandbox->deferred.frames);

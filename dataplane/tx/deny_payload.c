@@ -66,15 +66,48 @@ deny_payload_dns(uint8_t buf[TX_DATA_MAX], struct span message, const struct dns
 	return (struct span){buf, at - buf};
 }
 
+enum deny_status
+deny_payload_status(enum reason reason)
+{
+	switch (reason) {
+	case REASON_LIMIT_TOKENS:
+	case REASON_LIMIT_SPEND:
+		return DENY_STATUS_PAYMENT_REQUIRED;
+	case REASON_LIMIT_REQUEST_SIZE:
+		return DENY_STATUS_TOO_LARGE;
+	case REASON_LIMIT_REQUEST_RATE:
+		return DENY_STATUS_TOO_MANY_REQUESTS;
+	case REASON_UPSTREAM_UNTRUSTED:
+		return DENY_STATUS_BAD_GATEWAY;
+	case REASON_NO_ROOM:
+		return DENY_STATUS_UNAVAILABLE;
+	default:
+		return DENY_STATUS_FORBIDDEN;
+	}
+}
+
+static uint8_t *
+put_status(uint8_t *at, enum reason reason)
+{
+	if (reason == REASON_LIMIT_REQUEST_SIZE)
+		return put_text(at, "HTTP/1.1 413 Content Too Large");
+	if (reason != REASON_LIMIT_REQUEST_RATE)
+		return put_text(at, "HTTP/1.1 403 Forbidden");
+	at = put_text(at, "HTTP/1.1 429 Too Many Requests\r\nRetry-After: ");
+	*at++ = '0' + DENY_RETRY_AFTER;
+	return at;
+}
+
 struct span
-deny_payload_http(uint8_t buf[TX_DATA_MAX], enum reason reason)
+deny_payload_http(uint8_t buf[TX_DATA_MAX], enum reason reason, bool reveals)
 {
 	static const char prefix[] = "Sallyport denied this request: ";
 	size_t length = strlen(prefix) + strlen(reason_name(reason)) + 1;
-	uint8_t *at =
-		put_text(buf, "HTTP/1.1 403 Forbidden\r\nConnection: close\r\nSallyport-Reason: ");
+	uint8_t *at = put_text(put_status(buf, reason), "\r\nConnection: close\r\n");
 
-	at = put_text(at, reason_name(reason));
+	if (!reveals)
+		return (struct span){buf, put_text(at, "Content-Length: 0\r\n\r\n") - buf};
+	at = put_text(put_text(at, "Sallyport-Reason: "), reason_name(reason));
 	at = put_text(at, "\r\nContent-Type: text/plain\r\nContent-Length: ");
 	*at++ = '0' + length / 10;
 	*at++ = '0' + length % 10;

@@ -55,9 +55,11 @@ tcp_inject_data(struct shard *shard, struct flow *flow, struct span data)
 }
 
 void
-tcp_inject_http_403(struct shard *shard, struct flow *flow, enum reason reason)
+tcp_inject_http_refusal(struct shard *shard, struct flow *flow, enum reason reason)
 {
 	uint8_t buffer[TX_DATA_MAX];
+	bool reveals = shard_policy(shard, flow)->reveal;
 
-	tcp_inject_data(shard, flow, deny_payload_http(buffer, reason));
+	if (reveals || reason == REASON_LIMIT_REQUEST_RATE)
+		tcp_inject_data(shard, flow, deny_payload_http(buffer, reason, reveals));
 }

@@ -10,5 +10,8 @@
 void tcp_inject_ack(struct shard *shard, const struct flow *flow, const struct packet *segment);
 /* Sends the client data, on a connection that is about to be reset. */
 void tcp_inject_data(struct shard *shard, struct flow *flow, struct span data);
-/* The same with an HTTP 403 that gives the reason. */
-void tcp_inject_http_403(struct shard *shard, struct flow *flow, enum reason reason);
+/*
+ * The same with an HTTP response that gives the reason. Without the policy's `reveal` only a 429 is
+ * sent, so that the client still backs off.
+ */
+void tcp_inject_http_refusal(struct shard *shard, struct flow *flow, enum reason reason);

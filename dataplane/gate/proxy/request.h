@@ -16,6 +16,11 @@
 void proxy_request_input(struct shard *shard, struct proxy_connection *connection,
 			 const struct proxy_message *message,
 			 const struct span texts[PROXY_TEXT_COUNT]);
+/* The same for the state thread's decision on one of the connection's model calls. */
+void proxy_request_take_answer(struct shard *shard, struct proxy_connection *connection,
+			       const struct model_call_answer *answer);
+/* Takes the requests that wait as far as they can go. Call it at `requests.waits_until`. */
+void proxy_request_resume(struct shard *shard, struct proxy_connection *connection);
 /*
  * Judges the open requests again, and aborts the connection if one must not go on. Call it each
  * time that the connection's flows have been evaluated again, even if they are closed or cut off.

@@ -6,6 +6,7 @@
 #include "gate/flow_policy.h"
 #include "gate/inspect/dns_verdict.h"
 #include "gate/meter.h"
+#include "gate/proxy/request_limits.h"
 #include "proto/dns.h"
 
 struct dry_run_context {
@@ -119,6 +120,24 @@ eval_byte_limits(struct shard *shard, struct sandbox *sandbox, const struct rule
 								   : REASON_LIMIT_TOTAL_DOWNLOAD;
 }
 
+static enum reason
+eval_request_limits(struct shard *shard, struct sandbox *sandbox,
+		    const struct policy_verdict *verdict, const struct worker_check *check)
+{
+	if (check->size > request_limits_size(sandbox, verdict))
+		return REASON_LIMIT_REQUEST_SIZE;
+	return request_limits_has_rate(shard, sandbox, verdict) ? check->exhausted
+								: REASON_LIMIT_REQUEST_RATE;
+}
+
+/* Whether the gateway would see the requests, and not only a hello or opaque bytes. */
+static bool
+sees_requests(const struct dry_run_result *dry_run)
+{
+	return dry_run->request_protocol == PROTOCOL_HTTP ||
+	       (dry_run->request_protocol == PROTOCOL_TLS && dry_run->verdict.inspected);
+}
+
 static struct policy_verdict
 eval_url(struct shard *shard, struct sandbox *sandbox, const struct worker_check *check,
 	 struct dry_run_result *dry_run)
@@ -133,6 +152,8 @@ eval_url(struct shard *shard, struct sandbox *sandbox, const struct worker_check
 		return (struct policy_verdict){.reason = REASON_CONTAINED};
 	if (verdict.allowed && dry_run->to.port != DNS_PORT)
 		verdict.reason = conn_limits_eval_host(shard, sandbox, &verdict, dry_run->to.addr);
+	if (verdict.allowed && verdict.reason == REASON_NONE && sees_requests(dry_run))
+		verdict.reason = eval_request_limits(shard, sandbox, &verdict, check);
 	if (verdict.allowed && verdict.reason == REASON_NONE)
 		verdict.reason = eval_byte_limits(shard, sandbox, verdict.charged, check->size);
 	if (dry_run->request_protocol != PROTOCOL_NONE &&
@@ -196,8 +217,11 @@ gate_check_run(struct shard *shard, struct sandbox *sandbox, struct worker_check
 	struct denial denial = deny_from_verdict(&verdict, NULL, NULL);
 	struct span texts[TEXT_COUNT] = {0};
 
-	if (check->proposed.protocol == PROTOCOL_HTTP)
+	denial.inspected = sees_requests(&dry_run) && dry_run.verdict.inspected;
+	if (check->proposed.protocol == PROTOCOL_HTTP || denial.inspected)
 		set_request_texts(&check->proposed, texts);
+	if (denial.inspected && verdict.detail)
+		texts[TEXT_EXPLANATION] = span_of_text(verdict.detail);
 	endpoints.scheme = check->proposed.protocol;
 	denial.texts = texts;
 	denial.endpoints = &endpoints;
