@@ -23,3 +23,6 @@ struct refusal {
  */
 void refusal_write(const struct refusal *refusal, const struct http_head *request,
 		   struct http_head *response, struct buffer *body);
+/* Appends the text with which a model API's WebSocket refuses one message. `stream_id` may be NULL.
+ */
+void refusal_write_event(const struct refusal *refusal, const char *stream_id, struct buffer *text);

@@ -6,6 +6,7 @@
 
 #include "policy/host_pattern.h"
 #include "proxy/certificate.h"
+#include "proxy/credential/secret_forms.h"
 #include "util/json.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -43,6 +44,7 @@ read_credential(struct arena *arena, const json_t *object)
 	credential.value =
 		basic != NULL ? basic_value(arena, basic, credential.secret)
 			      : arena_format(arena, "%s%s", credential.prefix, credential.secret);
+	credential.forms = secret_forms_create(arena, credential.secret, credential.basic);
 	return credential;
 }
 

@@ -6,5 +6,6 @@ foreach name : ['engine_rate', 'flood_isolation', 'worker_stalls', 'write_worklo
 endforeach
 executable('worker_scaling', 'worker_scaling.c', 'worker_feeder.c', link_with: common,
            dependencies: needs)
+executable('blanking', 'blanking.c', dependencies: proxy_dep)
 executable('event_history', 'event_history.c', dependencies: events_dep)
 subdir('capture')

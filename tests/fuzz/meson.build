@@ -11,13 +11,14 @@ sources = files(
   'engine/model.c',
   'engine/steps.c',
   'engine/topology.c',
+  'parsers/credentials.c',
   'parsers/frames.c',
   'parsers/stored.c',
   'parsers/streams.c',
   'quic_encrypt.c',
   'target.c',
 )
-needs = [cli_dep, engine_dep,
+needs = [cli_dep, engine_dep, proxy_dep,
          declare_dependency(link_args: '-Wl,--wrap=classifier_create,--wrap=classifier_destroy')]
 
 # tools/fuzz compiles everything with this flag.

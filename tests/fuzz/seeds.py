@@ -164,6 +164,28 @@ def link_local_messages() -> list[bytes]:
     return [*map(message, scripts.packets()), link_local.arp(MAC, "192.0.2.10", "192.0.2.1")]
 
 
+def credential_seeds() -> dict[str, list[bytes]]:
+    echoes = rb"41b/c+secret %34\u0031b\/c%252Bsecret eDQxYi9jK3NlY3JldHg= " + b"A" * 76 + b"\r\nA"
+    ranged = b"/\nrange:bytes=2-40\n\n206\ncontent-range:bytes 0-49/50\ncontent-length:50\n\n"
+    return {
+        "keys": [
+            b"/a?key=k;%6bey[]=sallyport-placeholder&token=t\nauthorization:Basic YTpi\n"
+            b"x_pass:k\ncookie:a\nreferer:/?sig=a\nsec-websocket-protocol:a, token, k, bearer.k\n"
+        ],
+        "blanker": [
+            b"/\n\n200\nlocation:41b/c+secret\ncontent-encoding:identity\n\n" + echoes,
+            ranged + echoes[:50],
+            b"/\n\n200\ncontent-type:application/grpc;charset=utf-8\n\n\0\0\0\0\2ab",
+        ],
+        "websocket": [b"\x01\x01a\x89\x00\x80\x7e\x00\x7e" + bytes(126), b"\xc1\x82maskab"],
+        "graphql_lfs": [
+            b'/\ncontent-type:application/graphql\n\nquery Q($a: [B]) { c(d: "e", f: """g""") } #h',
+            b'/?query={a}\n\n[{"query":"mutation{a}","extensions":{"persistedQuery":1}}]',
+            b'/\ncontent-type:application/json\n\n{"operation":"download"}',
+        ],
+    }
+
+
 def seeds() -> dict[str, list[bytes]]:
     chain = [dns.cname(b"\xc0\x0c", "cdn.example"), dns.address("cdn.example", "203.0.113.20")]
     chunks = b'3;a="b"\r\nabc\r\n0\r\nExpires: 0\r\n\r\n'
@@ -197,6 +219,7 @@ def seeds() -> dict[str, list[bytes]]:
         "config": configurations(),
         "api": requests(),
         "engine": list(scripts.seeds()),
+        **credential_seeds(),
     }
 
 

@@ -1,0 +1,524 @@
+/*
+ * A form of the secret can only lie in a *run*: a stretch of bytes from the alphabet of keys. The
+ * search skips from one long run to the next, decodes each, and compares it with the forms, which
+ * were decoded in the same way.
+ *
+ * A run is decoded from its end to its start. Decoded forwards, a '%' or '\' that a sandbox had the
+ * server put before the secret would swallow its first characters, and hide the rest. Backwards,
+ * the whole secret has been seen by then.
+ */
+#include "proxy/credential/secret_forms.h"
+
+#include <ctype.h>
+#include <nettle/base64.h>
+#include <nettle/memops.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "proto/http_syntax.h"
+
+#define FORMS_MAX 16 /* the secret, and three alignments of each of five texts */
+#define HASH_SLOTS 256
+#define REACH_MIN (4 * KIB)
+#define REACH_PER_CHARACTER 8 /* \u002B, and room for line breaks and nested escapes */
+#define LINE_MAX_LENGTH 76 /* of wrapped base64 (RFC 2045) */
+
+struct form {
+	const uint8_t *characters; /* decoded and folded, the last one first */
+	uint32_t length;
+	/* Characters around it that hold a part of the secret, but whose values are not certain. */
+	bool has_leading;
+	uint32_t trailing;
+};
+
+struct secret_forms {
+	bool is_in_run[256];
+	uint32_t run_min; /* a power of two; no shorter run can hold a form */
+	uint32_t window; /* the length of the shortest form */
+	size_t reach;
+	bool drops_escaped_breaks; /* \n and %0A are line breaks, as the secret has no escapes */
+
+	/* A cyclic polynomial hash of `window` characters, with random terms. */
+	uint64_t entering[256];
+	uint64_t leaving[256];
+	uint64_t hashes[HASH_SLOTS]; /* of the forms' beginnings, each at its low bits */
+
+	uint32_t count;
+	struct form all[FORMS_MAX];
+};
+
+/* Where a decoded character is written in its run, and the hash of the window that it begins. */
+struct spelling {
+	uint32_t start;
+	uint32_t end;
+	uint64_t hash;
+};
+
+/* A stack of decoded characters, with the run's last one at index 1. */
+struct decoder {
+	struct span run;
+	bool drops_escaped_breaks;
+	uint32_t depth;
+	uint8_t *characters;
+	struct spelling *spellings;
+};
+
+/* Makes the same of characters that the two alphabets of base64, or a form's '+', interchange. */
+static uint8_t
+fold(uint8_t byte)
+{
+	if (byte == '-' || byte == ' ')
+		return '+';
+	if (byte == '_')
+		return '/';
+	return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
+static bool
+is_line_break(int byte)
+{
+	return byte == '\r' || byte == '\n';
+}
+
+static uint64_t
+rotate(uint64_t value, unsigned int bits)
+{
+	return value << (bits & 63) | value >> (-bits & 63);
+}
+
+static struct decoder
+decoder_create(const struct secret_forms *forms, struct span run)
+{
+	struct spelling *spellings =
+		arena_require(reallocarray(NULL, run.length + 1, sizeof(*spellings) + 1));
+
+	spellings[0] = (struct spelling){run.length, run.length};
+	return (struct decoder){
+		.run = run,
+		.drops_escaped_breaks = forms->drops_escaped_breaks,
+		.characters = (uint8_t *)(spellings + run.length + 1),
+		.spellings = spellings,
+	};
+}
+
+/* The byte that the two digits at `depth` and above it stand for, or -1 if no form has that byte.
+ */
+static int
+escaped_byte(const struct decoder *decoder, uint32_t depth)
+{
+	int high = http_syntax_hex(decoder->characters[depth + 1]);
+	int low = http_syntax_hex(decoder->characters[depth]);
+	int byte = high < 0 || low < 0 ? -1 : high << 4 | low;
+
+	if (is_line_break(byte))
+		return decoder->drops_escaped_breaks ? byte : -1;
+	return byte >= ' ' && byte <= '~' ? byte : -1;
+}
+
+/*
+ * Takes the run's byte at `at`, after all that follow it. A decoded byte can itself begin an
+ * escape, as in %252B. Line breaks and backslashes leave no character.
+ */
+static ALWAYS_INLINE void
+decoder_take(struct decoder *decoder, uint32_t at)
+{
+	struct spelling spelling = {at, at + 1};
+	int byte = decoder->run.data[at];
+
+	while (byte == '%' || byte == '\\') {
+		const uint8_t *top = decoder->characters + decoder->depth;
+		uint32_t digits = byte == '%' ? strlen("2b") : strlen("u002b");
+
+		if (decoder->depth < digits ||
+		    (byte == '\\' && (top[0] != 'u' || top[-1] != '0' || top[-2] != '0')))
+			break;
+
+		int decoded = escaped_byte(decoder, decoder->depth - digits + 1);
+
+		if (decoded < 0)
+			break;
+		byte = decoded;
+		decoder->depth -= digits;
+		spelling.end = decoder->spellings[decoder->depth + 1].end;
+	}
+
+	if (byte == '\\') {
+		struct spelling *next = &decoder->spellings[decoder->depth];
+
+		if (decoder->depth == 0 || next->start != spelling.end)
+			return;
+
+		uint8_t letter = decoder->run.data[next->start];
+
+		if (decoder->drops_escaped_breaks && (letter == 'n' || letter == 'r'))
+			decoder->depth--;
+		else
+			next->start = at;
+	} else if (!is_line_break(byte)) {
+		decoder->characters[++decoder->depth] = fold(byte);
+		decoder->spellings[decoder->depth] = spelling;
+	}
+}
+
+static void
+blank(struct span run, uint8_t *copy, uint32_t start, uint32_t end)
+{
+	/* A backslash that stayed would escape the blank, and break the JSON around it. */
+	while (start > 0 && run.data[start - 1] == '\\')
+		start--;
+	for (uint32_t i = start; i < end; i++)
+		if (!is_line_break(run.data[i]))
+			copy[i] = SECRET_BLANK;
+}
+
+static bool
+begins_a_form(const struct secret_forms *forms, uint64_t hash)
+{
+	return forms->hashes[hash % HASH_SLOTS] == hash;
+}
+
+static bool
+decode_and_blank(const struct secret_forms *forms, struct span run, uint8_t *copy)
+{
+	struct decoder decoder = decoder_create(forms, run);
+	struct spelling *spellings = decoder.spellings;
+	uint32_t leading = 0; /* the depth that the character before a form will have */
+	uint32_t form_start = 0;
+	bool found = false;
+
+	for (uint32_t at = run.length; at-- > 0;) {
+		decoder_take(&decoder, at);
+
+		uint32_t depth = decoder.depth;
+
+		if (depth == 0 || spellings[depth].start != at)
+			continue;
+		if (depth == leading)
+			blank(run, copy, at, form_start);
+
+		uint64_t hash = rotate(spellings[depth - 1].hash, 1) ^
+				forms->entering[decoder.characters[depth]];
+
+		if (depth > forms->window)
+			hash ^= forms->leaving[decoder.characters[depth - forms->window]];
+		spellings[depth].hash = hash;
+		if (!begins_a_form(forms, hash))
+			continue;
+
+		for (const struct form *form = forms->all; form < forms->all + forms->count;
+		     form++) {
+			if (form->length > depth)
+				continue;
+
+			uint32_t last = depth - form->length + 1;
+
+			if (!memeql_sec(form->characters, decoder.characters + last, form->length))
+				continue;
+			blank(run, copy, at, spellings[last - min_u64(form->trailing, last)].end);
+			found = true;
+			if (form->has_leading) {
+				leading = depth + 1;
+				form_start = at;
+			}
+		}
+	}
+	free(spellings);
+	return found;
+}
+
+/* Whether a run with no escape or line break may hold a form. This is the loop for bulk data. */
+static bool
+plain_run_may_match(const struct secret_forms *forms, struct span run)
+{
+	const uint8_t *at = run.data + run.length;
+	size_t window = forms->window;
+	uint64_t hash = 0;
+
+	if (run.length < window)
+		return false;
+	for (size_t i = 0; i < window; i++)
+		hash = rotate(hash, 1) ^ forms->entering[*--at];
+	while (!begins_a_form(forms, hash)) {
+		if (at-- == run.data)
+			return false;
+		hash = rotate(hash, 1) ^ (forms->entering[at[0]] ^ forms->leaving[at[window]]);
+	}
+	return true;
+}
+
+static bool
+is_base64(uint8_t byte)
+{
+	return isalnum(byte) || byte == '+' || byte == '/';
+}
+
+/* Whether the byte at `at` is part of a break after a full line of base64, as tools wrap it. */
+static bool
+wraps_base64(struct span text, size_t at)
+{
+	size_t length = 0;
+
+	if (!is_line_break(text.data[at]))
+		return false;
+	if (at > 0 && text.data[at] == '\n' && text.data[at - 1] == '\r')
+		at--;
+	while (length < at && length <= LINE_MAX_LENGTH && is_base64(text.data[at - length - 1]))
+		length++;
+	return length == 60 || length == 64 || length == LINE_MAX_LENGTH;
+}
+
+static bool
+are_four_in_run(const struct secret_forms *forms, const uint8_t *bytes)
+{
+	const bool *is_in_run = forms->is_in_run;
+
+	return is_in_run[bytes[0]] & is_in_run[bytes[1]] & is_in_run[bytes[2]] &
+	       is_in_run[bytes[3]];
+}
+
+static size_t
+run_start(const struct secret_forms *forms, struct span text, size_t at, size_t limit)
+{
+	while (at - limit >= 4 && are_four_in_run(forms, text.data + at - 4))
+		at -= 4;
+	while (at > limit && (forms->is_in_run[text.data[at - 1]] || wraps_base64(text, at - 1)))
+		at--;
+	return at;
+}
+
+static size_t
+run_end(const struct secret_forms *forms, struct span text, size_t at)
+{
+	while (text.length - at >= 4 && are_four_in_run(forms, text.data + at))
+		at += 4;
+	while (at < text.length && (forms->is_in_run[text.data[at]] || wraps_base64(text, at)))
+		at++;
+	return at;
+}
+
+static bool
+is_plain(struct span run)
+{
+	for (const char *special = "%\\\r\n"; *special; special++)
+		if (memchr(run.data, *special, run.length))
+			return false;
+	return true;
+}
+
+bool
+secret_forms_blank(const struct secret_forms *forms, struct span text, uint8_t *copy)
+{
+	/* Any run that is long enough covers one whole step. */
+	size_t step = forms->run_min / 2;
+	bool found = false;
+
+	for (size_t at = 0; at + step <= text.length; at += step) {
+		if (!are_four_in_run(forms, text.data + at) ||
+		    !are_four_in_run(forms, text.data + at + step - 4))
+			continue;
+
+		size_t start = run_start(forms, text, at, 0);
+
+		at = run_end(forms, text, at);
+
+		struct span run = {text.data + start, at - start};
+
+		if (run.length >= forms->run_min &&
+		    (!is_plain(run) || plain_run_may_match(forms, run)))
+			found |= decode_and_blank(forms, run, copy + start);
+		at -= step - 1;
+	}
+	return found;
+}
+
+size_t
+secret_forms_reach(const struct secret_forms *forms)
+{
+	return forms->reach;
+}
+
+size_t
+secret_forms_open_run(const struct secret_forms *forms, struct span text, size_t known)
+{
+	size_t limit = max_u64(known, text.length - min_u64(text.length, 2 * forms->reach));
+	size_t start = run_start(forms, text, text.length, limit);
+
+	return start == known ? text.length : text.length - start;
+}
+
+/* The length of `text` without any unfinished escapes at its end, such as "%4" or "\u00". */
+static size_t
+length_without_open_escapes(struct span text)
+{
+	size_t length = text.length;
+
+	for (size_t at = length; at-- > text.length / 2;) {
+		size_t after = length - at - 1;
+		uint8_t byte = text.data[at];
+
+		if ((byte == '%' && after < strlen("2b")) ||
+		    (byte == '\\' &&
+		     (after == 0 || (after < strlen("u002b") && fold(text.data[at + 1]) == 'u'))))
+			length = at;
+	}
+	return length;
+}
+
+static void
+add_form(struct secret_forms *forms, struct arena *arena, struct span text, bool has_leading,
+	 uint32_t trailing)
+{
+	struct decoder decoder = decoder_create(forms, text);
+
+	for (uint32_t at = text.length; at-- > 0;)
+		decoder_take(&decoder, at);
+	if (decoder.depth > 0) {
+		forms->all[forms->count++] = (struct form){
+			.characters = arena_copy(arena, decoder.characters + 1, decoder.depth, 1),
+			.length = decoder.depth,
+			.has_leading = has_leading,
+			.trailing = trailing,
+		};
+		forms->window = min_u64(forms->window, decoder.depth);
+	}
+	forms->reach = max_u64(forms->reach, round_up_pow2(REACH_PER_CHARACTER * text.length));
+	free(decoder.spellings);
+}
+
+static char *
+encode_base64(struct arena *arena, const char *text)
+{
+	char *encoded = arena_array(arena, BASE64_ENCODE_RAW_LENGTH(strlen(text)) + 1, 1);
+
+	base64_encode_raw(encoded, strlen(text), (const uint8_t *)text);
+	return encoded;
+}
+
+/* A character of base64 has six bits, so one at each end may mix `text` with its neighbours. */
+static void
+add_base64_forms(struct secret_forms *forms, struct arena *arena, const char *text)
+{
+	for (int before = 0; before < 3; before++) {
+		struct span encoded = span_of_text(
+			encode_base64(arena, arena_format(arena, "%*s%s", before, "", text)));
+		size_t first_bit = 8 * before, end_bit = first_bit + 8 * strlen(text);
+
+		add_form(forms, arena,
+			 span_after(span_first(encoded, end_bit / 6), (first_bit + 5) / 6),
+			 first_bit % 6 != 0, end_bit % 6 != 0);
+	}
+}
+
+/* Puts a backslash before each of the characters in `special`. */
+static const char *
+escape_for_json(struct arena *arena, const char *text, const char *special)
+{
+	char *escaped = arena_array(arena, 2 * strlen(text) + 1, 1), *at = escaped;
+
+	for (; *text; text++) {
+		if (strchr(special, *text))
+			*at++ = '\\';
+		*at++ = *text;
+	}
+	return escaped;
+}
+
+static const char *
+escape_for_url(struct arena *arena, const char *text)
+{
+	char *escaped = arena_array(arena, 3 * strlen(text) + 1, 1), *at = escaped;
+
+	for (; *text; text++)
+		if (isalnum((uint8_t)*text) || strchr("-._~", *text))
+			*at++ = *text;
+		else
+			at += sprintf(at, "%%%02X", (uint8_t)*text);
+	return escaped;
+}
+
+/* The characters of Basic's token that hold the secret. */
+static const char *
+basic_token(struct arena *arena, const char *user, const char *secret)
+{
+	char *token = encode_base64(arena, arena_format(arena, "%s:%s", user, secret));
+
+	*strchrnul(token, '=') = '\0';
+	return token + 8 * (strlen(user) + 1) / 6;
+}
+
+/* False if two forms' hashes need the same slot. */
+static bool
+choose_hash(struct secret_forms *forms)
+{
+	uint64_t terms[256];
+
+	arc4random_buf(terms, sizeof(terms));
+	for (int byte = 0; byte < 256; byte++) {
+		forms->entering[byte] = terms[fold(byte)];
+		forms->leaving[byte] = rotate(terms[fold(byte)], forms->window);
+	}
+	/* No hash that leads to a slot equals this value. */
+	for (uint64_t slot = 0; slot < HASH_SLOTS; slot++)
+		forms->hashes[slot] = ~slot;
+
+	for (const struct form *form = forms->all; form < forms->all + forms->count; form++) {
+		uint64_t hash = 0;
+
+		for (uint32_t i = form->length - forms->window; i < form->length; i++)
+			hash = rotate(hash, 1) ^ forms->entering[form->characters[i]];
+
+		uint64_t *slot = &forms->hashes[hash % HASH_SLOTS];
+
+		if (*slot != ~(hash % HASH_SLOTS) && *slot != hash)
+			return false;
+		*slot = hash;
+	}
+	return true;
+}
+
+/*
+ * Nearly all keys keep to one alphabet, which has no space, quote or bracket, so a streamed event
+ * ends every run. For any other secret the alphabet is all of printable ASCII.
+ */
+static void
+choose_alphabet(struct secret_forms *forms, const char *secret)
+{
+	bool is_usual = true;
+
+	for (int byte = ' '; byte <= '~'; byte++)
+		forms->is_in_run[byte] = isalnum(byte) || strchr("-._~+/=:%\\", byte);
+	for (; *secret; secret++)
+		is_usual = is_usual && forms->is_in_run[(uint8_t)*secret];
+	if (!is_usual)
+		memset(&forms->is_in_run[' '], true, '~' - ' ' + 1);
+}
+
+const struct secret_forms *
+secret_forms_create(struct arena *arena, const char *secret, const char *basic)
+{
+	struct secret_forms *forms = arena_array(arena, 1, sizeof(*forms));
+	struct span text = span_of_text(secret);
+	size_t certain = length_without_open_escapes(text);
+	const char *encoded[] = {
+		escape_for_json(arena, secret, "\"\\"),
+		escape_for_json(arena, secret, "\"\\/"),
+		escape_for_url(arena, secret),
+		basic ? basic_token(arena, basic, secret) : secret,
+	};
+
+	forms->run_min = certain >= 32 ? 32 : certain >= 16 ? 16 : 8;
+	forms->window = text.length;
+	forms->reach = REACH_MIN;
+	forms->drops_escaped_breaks = !strpbrk(secret, "%\\");
+	choose_alphabet(forms, secret);
+
+	/* The bytes after the secret could finish an escape that it ends in. */
+	add_form(forms, arena, span_first(text, certain), false, text.length - certain);
+	add_base64_forms(forms, arena, secret);
+	for (size_t i = 0; i < COUNT_OF(encoded); i++)
+		if (strcmp(encoded[i], secret) != 0)
+			add_base64_forms(forms, arena, encoded[i]);
+	while (!choose_hash(forms))
+		continue;
+	return forms;
+}
