@@ -66,7 +66,7 @@ config_read(struct reader *reader, const struct node *root, bool warn)
 	config->inspection = config_read_inspection(reader, root);
 	config->global.credentials = config->inspection.credentials;
 	config->global.credential_count = config->inspection.credential_count;
-	config->policies = policies_read(reader, node_get(root, "policies"));
+	config->policies = policies_read(reader, node_get(root, "policies"), &config->global);
 	config_read_sandboxes(reader, root, config);
 	if (warn && reader->errors.count == 0)
 		lint_config(reader, root, config);

@@ -3,6 +3,7 @@
 #include "config/capture.h"
 #include "config/digest.h"
 #include "config/json.h"
+#include "config/rule_credential.h"
 #include "config/units.h"
 
 /* A "did you mean" compares with every policy, so this bounds how many errors get one. */
@@ -74,8 +75,15 @@ policies_read_one(struct reader *reader, const struct node *node, const char *na
 	parsed->definition = config_json_write(reader, node);
 }
 
+void
+policies_check_credentials(struct reader *reader, const struct node *node,
+			   const struct config_policy *parsed, const struct global_config *global)
+{
+	rule_credential_check(reader, node_get(node, "allow"), &parsed->lists[LIST_ALLOW], global);
+}
+
 struct policies
-policies_read(struct reader *reader, const struct node *node)
+policies_read(struct reader *reader, const struct node *node, const struct global_config *global)
 {
 	struct node_list items = reader_entries(reader, node, POLICIES_MAX);
 	struct config_policy *all = arena_array(reader->arena, items.count, sizeof(*all));
@@ -83,6 +91,7 @@ policies_read(struct reader *reader, const struct node *node)
 
 	for (uint32_t i = 0; i < items.count; i++) {
 		policies_read_one(reader, items.at[i], items.at[i]->key, &all[i]);
+		policies_check_credentials(reader, items.at[i], &all[i], global);
 		*strmap_slot(by_name, all[i].policy.name) = &all[i];
 	}
 	return (struct policies){all, items.count, by_name};

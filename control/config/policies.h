@@ -29,8 +29,13 @@ struct policies {
 
 void policies_read_one(struct reader *reader, const struct node *node, const char *name,
 		       struct config_policy *parsed);
+/* Checks the credentials that a policy names. Its `node` may be NULL. */
+void policies_check_credentials(struct reader *reader, const struct node *node,
+				const struct config_policy *parsed,
+				const struct global_config *global);
 /* Reads a mapping of names to policies. */
-struct policies policies_read(struct reader *reader, const struct node *node);
+struct policies policies_read(struct reader *reader, const struct node *node,
+			      const struct global_config *global);
 /* The policy that `node` names, or NULL after recording an error. */
 const struct config_policy *policies_find(struct reader *reader, const struct policies *policies,
 					  const struct node *node);

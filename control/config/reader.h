@@ -24,6 +24,7 @@ struct reader {
 	struct diagnostics warnings;
 	uint32_t rule_count;
 	bool policy_inspects; /* the rules being read are under a policy with `inspect: true` */
+	const struct rule_set *policy_rules; /* its `allow`, while a sandbox's own rules are read */
 };
 
 /* The keys of a mapping. Each list ends in NULL, or is NULL. */

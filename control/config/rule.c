@@ -5,14 +5,17 @@
 
 #include "classify/ndpi_names.h"
 #include "config/address.h"
+#include "config/rule_budget.h"
+#include "config/rule_inspection.h"
 #include "config/units.h"
 #include "proto/dns.h"
-#include "proto/http_path_traversal.h"
+#include "proto/http_path.h"
 
 #define DEPTH_MAX 127
 #define DNS_NAMED_TYPES 512 /* higher types are not worth suggesting */
 
 static const struct port_range web_ports[] = {{HTTP_PORT, HTTP_PORT}, {HTTPS_PORT, HTTPS_PORT}};
+static const struct port_range https_port = {HTTPS_PORT, HTTPS_PORT};
 
 static bool
 parse_ports(const char *text, struct port_range *range)
@@ -78,17 +81,12 @@ read_ports(struct reader *reader, const struct node *node, struct rule *rule)
 		set_ports(reader, node, ports, count, rule);
 	if (node != NULL && rule->protocols == PROTOCOL_ICMP)
 		reader_fail(reader, node, "icmp has no ports");
-	if (node == NULL && rule->host != NULL && rule->protocols != PROTOCOL_ICMP) {
-		rule->ports = web_ports;
-		rule->port_count = COUNT_OF(web_ports);
-	}
 }
 
 static void
 read_protocols(struct reader *reader, const struct node *node, struct rule *rule)
 {
 	struct node_list items = reader_nonempty_list(reader, node, RULE_VALUES_MAX);
-	bool plain_http = rule->method_count > 0 || rule->path_count > 0;
 
 	for (uint32_t i = 0; i < items.count; i++) {
 		int bit = reader_choice(reader, items.at[i], "protocol", RULE_PROTOCOL_NAMES, -1);
@@ -99,14 +97,28 @@ read_protocols(struct reader *reader, const struct node *node, struct rule *rule
 		reader_fail(reader, node,
 			    "a cidr rule checks no name, so it takes only tcp, udp and icmp; for "
 			    "others write {host: NAME, addresses: [...]}");
-	else if (plain_http && (rule->protocols & ~PROTOCOL_HTTP))
-		reader_fail(reader, node,
-			    "'methods' and 'paths' can be seen only in plain http, so no other "
-			    "protocol can stand beside them");
-	if (rule->protocols == 0 && rule->host == NULL)
-		rule->protocols = PROTOCOL_TCP;
-	else if (rule->protocols == 0)
-		rule->protocols = plain_http ? PROTOCOL_HTTP : PROTOCOL_TLS | PROTOCOL_HTTP;
+}
+
+/* For `protocols` and `ports`, where they are left out. */
+static void
+set_defaults(struct rule *rule)
+{
+	if (rule->host == NULL) {
+		rule->protocols = rule->protocols ?: PROTOCOL_TCP;
+		return;
+	}
+	if (rule->protocols == PROTOCOL_NONE && rule->inspect)
+		rule->protocols = PROTOCOL_TLS;
+	else if (rule->protocols == PROTOCOL_NONE)
+		rule->protocols = rule->method_count + rule->path_count > 0
+					  ? PROTOCOL_HTTP
+					  : PROTOCOL_TLS | PROTOCOL_HTTP;
+	if (rule->port_count > 0 || rule->protocols == PROTOCOL_ICMP)
+		return;
+	bool is_https = rule->inspect && rule->protocols == PROTOCOL_TLS;
+
+	rule->ports = is_https ? &https_port : web_ports;
+	rule->port_count = is_https ? 1 : COUNT_OF(web_ports);
 }
 
 bool
@@ -169,9 +181,9 @@ read_path(struct reader *reader, const struct node *node, const char *text)
 	return arena_strdup(reader->arena, text);
 }
 
-static const char *const *
-read_texts(struct reader *reader, const struct node *node, uint32_t *count,
-	   const char *(*convert)(struct reader *, const struct node *, const char *))
+const char *const *
+rule_read_texts(struct reader *reader, const struct node *node, uint32_t *count,
+		const char *(*convert)(struct reader *, const struct node *, const char *))
 {
 	struct node_list items = reader_nonempty_list(reader, node, RULE_VALUES_MAX);
 	const char **texts =
@@ -247,26 +259,32 @@ read_options(struct reader *reader, const struct node *node, struct rule *rule)
 		rule->private = reader_bool(reader, node_get(node, "private"), false);
 		rule->addresses = reader_addresses(reader, node_get(node, "addresses"),
 						   RULE_VALUES_MAX, &rule->address_count);
-		rule->methods = read_texts(reader, node_get(node, "methods"), &rule->method_count,
-					   read_method);
-		rule->paths =
-			read_texts(reader, node_get(node, "paths"), &rule->path_count, read_path);
+		rule->methods = rule_read_texts(reader, node_get(node, "methods"),
+						&rule->method_count, read_method);
+		rule->paths = rule_read_texts(reader, node_get(node, "paths"), &rule->path_count,
+					      read_path);
 		rule->dns_types = read_numbers(reader, types, &rule->dns_type_count, read_dns_type);
 	}
 	read_protocols(reader, node_get(node, "protocols"), rule);
 	read_ports(reader, node_get(node, "ports"), rule);
 	rule->apps = read_numbers(reader, apps, &rule->app_count, read_app);
 	rule->limits = config_read_rule_limits(reader, node_get(node, "limits"));
-	if (rule->limits == NULL)
-		return;
-
-	char ports[RULE_VALUES_MAX * sizeof(" 65535-65535")] = "";
-	int used = 0;
-
-	for (uint32_t i = 0; i < rule->port_count; i++)
-		used += sprintf(ports + used, " %u-%u", rule->ports[i].first, rule->ports[i].last);
-	rule->budget_key = arena_format(reader->arena, "%s depth %u protocols %#x ports%s",
-					rule->text, rule->depth, rule->protocols, ports);
+	if (rule->host != NULL)
+		rule_inspection_read_host(reader, node, rule);
+	set_defaults(rule);
+	if (rule->limits != NULL)
+		rule->budget_key = rule_budget_key(reader->arena, node, rule);
+	if (rule->host != NULL)
+		rule_inspection_finish_host(reader, node, rule);
+	else if (rule_inspection_find_limit(node) != NULL)
+		reader_fail(reader, rule_inspection_find_limit(node),
+			    "counts requests, and a cidr rule reads none; set it on a host rule");
+	if (rule->method_count + rule->path_count > 0 &&
+	    (rule->protocols & ~(PROTOCOL_HTTP | (rule->inspect ? PROTOCOL_TLS : 0))))
+		reader_fail(
+			reader, node_get(node, "protocols"),
+			"'methods' and 'paths' can be seen only in plain http, and in tls under "
+			"inspect: true, so no other protocol can stand beside them");
 }
 
 enum target {
@@ -280,14 +298,15 @@ static const char *const target_keys[TARGET_COUNT] = {"host", "cidr", "preset"};
 
 #define HOST_KEYS                                                                                  \
 	"host", "ports", "protocols", "depth", "private", "addresses", "methods", "paths", "apps", \
-		"dns_types", "limits", "why"
+		"dns_types", "limits", "why", "api", RULE_INSPECTION_KEYS
+#define PRESET_KEYS "preset", "limits", "why", "repos", "projects", RULE_INSPECTION_KEYS
 #define CIDR_KEYS "cidr", "ports", "protocols", "apps", "limits", "why"
 
-static const char *const *const all_keys = WORDS(HOST_KEYS, "cidr", "preset");
+static const char *const *const all_keys = WORDS(HOST_KEYS, "cidr", "preset", "repos", "projects");
 
 /* The valid keys, by list and by target; NULL where the list does not take that target. */
 static const char *const *const valid_keys[LIST_KIND_COUNT][TARGET_COUNT] = {
-	[LIST_ALLOW] = {WORDS(HOST_KEYS), WORDS(CIDR_KEYS), WORDS("preset", "limits", "why")},
+	[LIST_ALLOW] = {WORDS(HOST_KEYS), WORDS(CIDR_KEYS), WORDS(PRESET_KEYS)},
 	[LIST_DENY] = {WORDS("host", "depth", "why"), WORDS("cidr", "why")},
 	[LIST_IGNORE] = {WORDS("host", "depth", "why"), WORDS("cidr", "why"),
 			 WORDS("preset", "why")},
@@ -376,19 +395,26 @@ read_url(struct reader *reader, const struct node *node, struct rule *rule)
 	rule->host = rule->text = arena_strdup(reader->arena, url.host);
 	rule->protocols = url.protocol;
 	set_ports(reader, node, &(struct port_range){url.port, url.port}, 1, rule);
-	if (url.rest[0] == '\0' || strcmp(url.rest, "/") == 0)
+	bool has_path = url.rest[0] != '\0' && strcmp(url.rest, "/") != 0;
+
+	/* A URL has no other keys, so these give their defaults. */
+	rule_inspection_read_host(reader, node, rule);
+	rule->inspect = has_path && url.protocol == PROTOCOL_TLS;
+	rule_inspection_finish_host(reader, node, rule);
+	if (!has_path)
 		return true;
-	if (url.protocol == PROTOCOL_TLS)
-		return reader_fail(
-			reader, node,
-			"TLS hides the path '%.80s', so it cannot be enforced; to allow the "
-			"whole host, leave it out",
-			url.rest);
 	const char *path = read_path(reader, node, url.rest);
 
 	rule->paths = arena_copy(reader->arena, &path, 1, sizeof(path));
 	rule->path_count = 1;
 	return true;
+}
+
+static void
+read_preset_options(struct reader *reader, const struct node *node, struct rule *rule)
+{
+	rule->limits = config_read_rule_limits(reader, node_get(node, "limits"));
+	rule_inspection_read_preset(reader, node, rule);
 }
 
 static void
@@ -415,8 +441,11 @@ read_mapping(struct reader *reader, const struct node *node, enum list_kind kind
 		if (!reader_is_one_of(entry->key, valid) && reader_is_one_of(entry->key, all_keys))
 			reader_fail(reader, entry, "'%s' makes no sense on a %s rule under '%s'",
 				    entry->key, target_keys[target], rule_list_key(kind));
-	if (target == TARGET_PRESET)
+	if (target == TARGET_PRESET) {
+		if (kind == LIST_ALLOW)
+			read_preset_options(reader, node, rule);
 		return;
+	}
 	if (target == TARGET_CIDR) {
 		read_cidr(reader, node_get(node, "cidr"), rule);
 	} else {

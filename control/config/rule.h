@@ -25,9 +25,14 @@ const char *rule_list_key(enum list_kind kind);
 
 /* Whether the node is {preset: ...}, in a list that takes presets. */
 bool rule_is_preset(const struct node *node, enum list_kind kind);
-/* `rule` starts as zeros. For a preset this only validates the keys; rule_list.c expands it. */
+/* `rule` starts as zeros. For a preset this reads only the options; rule_list.c expands it. */
 void rule_read(struct reader *reader, const struct node *node, enum list_kind kind,
 	       struct rule *rule);
+
+/* A list of texts, each of which `convert` checks and copies. It may be left out, but not empty. */
+const char *const *rule_read_texts(struct reader *reader, const struct node *node, uint32_t *count,
+				   const char *(*convert)(struct reader *, const struct node *,
+							  const char *));
 
 /* One value, which is UNLIMITED if `node` is NULL. */
 uint64_t config_read_limit(struct reader *reader, const struct node *node, enum limit_unit unit);

@@ -1,6 +1,7 @@
 #include "config/rule_list.h"
 
 #include "config/digest.h"
+#include "config/rule_budget.h"
 
 /* One entry, which stands for its preset's rules if it has one, with its own `limits`. */
 struct entry {
@@ -38,11 +39,12 @@ index_rules(struct arena *arena, const struct rule *rules, uint32_t count)
 
 static struct rule_list
 compile(struct arena *arena, const struct entry *entry, uint32_t count, uint32_t ignore_count,
-	enum list_kind kind)
+	enum list_kind kind, const struct rule_set *inherited)
 {
 	struct rule *rules = arena_array(arena, count + ignore_count, sizeof(*rules));
 	struct rule_origin *origins = arena_array(arena, count + ignore_count, sizeof(*origins));
 	uint8_t protocols = 0;
+	bool inspects = false;
 
 	for (uint32_t at = 0, ignore_at = count; at < count || ignore_at < count + ignore_count;
 	     entry++) {
@@ -58,12 +60,14 @@ compile(struct arena *arena, const struct entry *entry, uint32_t count, uint32_t
 			}
 			origins[at] = entry->origin;
 			protocols |= rules[at].protocols;
+			inspects |= rules[at].inspect && (rules[at].protocols & PROTOCOL_TLS);
 		}
 		for (uint32_t i = 0; preset != NULL && i < preset->ignore_count; i++, ignore_at++) {
 			rules[ignore_at] = preset->ignore[i];
 			origins[ignore_at] = entry->origin;
 		}
 	}
+	rule_budget_separate(arena, rules, origins, count, inherited);
 	if (kind == LIST_IGNORE) { /* to ignore a preset is to ignore both of its lists */
 		count += ignore_count;
 		ignore_count = 0;
@@ -74,6 +78,7 @@ compile(struct arena *arena, const struct entry *entry, uint32_t count, uint32_t
 		.count = count,
 		.preset_ignore_count = ignore_count,
 		.protocols = protocols,
+		.inspects = inspects,
 		.set = index_rules(arena, rules, count),
 		.preset_ignore = index_rules(arena, rules + count, ignore_count),
 		.digest = digest_rules(rules, count + ignore_count),
@@ -100,7 +105,6 @@ rule_list_read(struct reader *reader, const struct node *map, enum list_kind kin
 
 		if (rule_is_preset(item, kind)) {
 			preset = preset_read(reader, node_get(item, "preset"));
-			rule->limits = config_read_rule_limits(reader, node_get(item, "limits"));
 			if (preset != NULL && rule->limits != NULL)
 				rule->budget_key =
 					arena_format(reader->arena, "preset %s", preset->name);
@@ -118,7 +122,7 @@ rule_list_read(struct reader *reader, const struct node *map, enum list_kind kin
 	}
 	if (count + ignore_count == 0 || reader->errors.count > 0)
 		return (struct rule_list){0};
-	return compile(reader->arena, entries, count, ignore_count, kind);
+	return compile(reader->arena, entries, count, ignore_count, kind, reader->policy_rules);
 }
 
 const struct rule_origin *

@@ -23,6 +23,7 @@ struct rule_list {
 	/* The number of its presets' `ignore` entries, which follow the rules in both arrays. */
 	uint32_t preset_ignore_count;
 	uint8_t protocols; /* all that its rules list */
+	bool inspects; /* some rule has the proxy decrypt TLS */
 	const struct rule_set *set;
 	const struct rule_set *preset_ignore; /* NULL if there are none */
 	uint64_t digest;

@@ -6,6 +6,7 @@
 #include "config/digest.h"
 #include "config/hook_target_overlap.h"
 #include "config/json.h"
+#include "config/rule_credential.h"
 #include "config/units.h"
 
 #define VLAN_MAX 4094
@@ -129,7 +130,11 @@ config_read_sandbox(struct reader *reader, const struct node *node,
 		reader_fail(reader, mac, "%s is a multicast address, from which no frame comes",
 			    mac->text);
 	read_labels(reader, node_get(node, "labels"), def);
+	reader->policy_inspects = def->policy != NULL && def->policy->inspect;
+	reader->policy_rules = def->policy ? def->policy->allow : NULL;
 	*allow = rule_list_read(reader, node, LIST_ALLOW);
+	reader->policy_rules = NULL;
+	rule_credential_check(reader, node_get(node, "allow"), allow, context->global);
 	def->allow = allow->set;
 	def->preset_ignore = allow->preset_ignore;
 	set_digest(def, allow->digest);

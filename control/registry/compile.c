@@ -178,6 +178,8 @@ compile_policy(struct api_policy **result, const char *name, const json_t *body,
 	ref_get(&api_policy->ref);
 	if (reader.errors.count == 0)
 		read_api_policy(&reader, node, name, api_policy);
+	if (reader.errors.count == 0 && global != NULL)
+		policies_check_credentials(&reader, node, &api_policy->source, global);
 	if (reader.errors.count > 0) {
 		struct result refusal = finish_compile(&reader, "");
 
@@ -191,6 +193,21 @@ compile_policy(struct api_policy **result, const char *name, const json_t *body,
 	reader_free(&reader);
 	*result = api_policy;
 	return (struct result){RESULT_OK, warnings};
+}
+
+struct result
+compile_check_credentials(const struct api_policy *api_policy, const struct global_config *global)
+{
+	struct reader reader = {0};
+	struct result result = {RESULT_OK, NULL};
+
+	policies_check_credentials(&reader, NULL, &api_policy->source, global);
+	if (reader.errors.count > 0)
+		result = result_error(
+			RESULT_CONFLICT, NULL, "the API's policy '%s' does not fit the file: %s",
+			api_policy->source.policy.name, reader.errors.items[0].message);
+	reader_free(&reader);
+	return result;
 }
 
 json_t *

@@ -47,6 +47,9 @@ void compile_lint_finish(struct compile_linter *lint, struct result result);
 /* With `global`, the body of a good result is the list of warnings. */
 struct result compile_policy(struct api_policy **result, const char *name, const json_t *body,
 			     const struct global_config *global);
+/* Whether the policy can use the credentials that it names, as a file's `global` has them. */
+struct result compile_check_credentials(const struct api_policy *api_policy,
+					const struct global_config *global);
 
 /*
  * A copy of an object without the keys that only an answer has, and without those of `nullable`

@@ -54,6 +54,10 @@ put_policy(void *context)
 	const struct api_policy *old = registry_table_find_policy(table, change->policy);
 	struct result result = check_not_in_file(change->registry->config, change->policy);
 
+	/* The file may have been reloaded since the policy was compiled. */
+	if (result_is_ok(result))
+		result = compile_check_credentials(change->api_policy,
+						   &change->registry->config->global);
 	if (!result_is_ok(result))
 		return result;
 	if (old == NULL && table->api_policy_count >= CHANGE_POLICIES_MAX)

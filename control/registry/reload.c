@@ -160,6 +160,9 @@ plan(struct change *change, struct arena *arena)
 			return result_error(RESULT_CONFLICT, NULL,
 					    "the file and the API both define the policy '%s'",
 					    name);
+		result = compile_check_credentials(*at, &config->global);
+		if (!result_is_ok(result))
+			return result;
 	}
 	for (uint32_t i = 0; i < config->sandbox_count && result_is_ok(result); i++) {
 		*strmap_slot(in_file, config->sandboxes[i].id) = &config->sandboxes[i];

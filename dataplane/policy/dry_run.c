@@ -3,6 +3,7 @@
 #include "policy/host_pattern.h"
 #include "policy/match_search.h"
 #include "proto/dns.h"
+#include "proto/http_method_override.h"
 
 struct short_name {
 	const struct sandbox_def *def;
@@ -73,6 +74,21 @@ look_up(struct dry_run_ops *ops, const char *name, struct dry_run_result *result
 }
 
 static struct policy_verdict
+eval_head(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct destination *to,
+	  struct app_request request)
+{
+	if (span_equal(proposed->method, span_of_text("CONNECT")))
+		return (struct policy_verdict){.reason = REASON_PROTOCOL_DENIED,
+					       .inspected = request.protocol == PROTOCOL_TLS};
+	request.method = proposed->method;
+	request.path = proposed->path;
+	request.body = proposed->body;
+	request.has_body = proposed->body != NULL;
+	http_override_from_target(proposed->path, &request.override_method);
+	return ops->request(ops, to, &request);
+}
+
+static struct policy_verdict
 eval_as(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct destination *to,
 	enum protocol protocol)
 {
@@ -83,12 +99,27 @@ eval_as(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct 
 		request.name = proposed->host;
 	if (protocol == PROTOCOL_HTTP) {
 		request.name = proposed->host;
-		request.method = proposed->method;
-		request.path = proposed->path;
+		return eval_head(ops, proposed, to, request);
 	}
-	if (span_equal(request.method, span_of_text("CONNECT")))
-		return (struct policy_verdict){.reason = REASON_PROTOCOL_DENIED};
-	return ops->request(ops, to, &request);
+	struct policy_verdict hello = ops->request(ops, to, &request);
+
+	if (!hello.allowed || !hello.inspected || proposed->method.length == 0)
+		return hello;
+	return eval_head(ops, proposed, to, request);
+}
+
+/* The connection is opaque, but goes to the proxy, which decrypts it if its name is inspected. */
+static void
+eval_diverted(struct dry_run_ops *ops, const struct dry_run_request *proposed,
+	      struct dry_run_result *result)
+{
+	struct policy_verdict verdict = eval_as(ops, proposed, &result->to, PROTOCOL_TLS);
+
+	result->verdict.inspected = false;
+	if (verdict.inspected) {
+		result->verdict = verdict;
+		result->request_protocol = PROTOCOL_TLS;
+	}
 }
 
 /*
@@ -110,7 +141,7 @@ eval_as_tls_or_http(struct dry_run_ops *ops, const struct dry_run_request *propo
 			result->verdict = verdict;
 			result->request_protocol = order[i];
 		}
-		if (verdict.allowed)
+		if (verdict.allowed || verdict.inspected)
 			return;
 	}
 }
@@ -136,9 +167,13 @@ dry_run_eval(struct dry_run_ops *ops, const struct dry_run_request *proposed,
 		return;
 	}
 	result->verdict = ops->connect(ops, to);
-	if (!result->verdict.allowed || result->verdict.opaque)
+	if (!result->verdict.allowed)
 		return;
-	if (to->port == DNS_PORT) {
+	if (result->verdict.opaque) {
+		if (result->verdict.inspected &&
+		    (protocol == PROTOCOL_TLS || protocol == PROTOCOL_NONE))
+			eval_diverted(ops, proposed, result);
+	} else if (to->port == DNS_PORT) {
 		/* The destination is a resolver, which may be sent only DNS queries. */
 		if (protocol & (PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_QUIC))
 			result->verdict = (struct policy_verdict){.reason = REASON_MALFORMED};

@@ -17,6 +17,7 @@ struct conn_eval {
 	bool has_app_rule;
 	bool allows_tls;
 	bool is_reached; /* a rule allows the address, on some port */
+	bool inspected; /* a name of the address is inspected on this port */
 };
 
 static bool
@@ -42,12 +43,32 @@ named_protocols(uint8_t transport)
 	return transport == PROTOCOL_UDP ? PROTOCOL_QUIC : PROTOCOL_NONE;
 }
 
+/*
+ * Whether the name by which a `host` rule matches is inspected on this port. The rules of a pinned
+ * name are all visited, so only an opaque rule or a static pin needs a search.
+ */
+static bool
+is_for_inspected_name(const struct conn_eval *eval, const struct rule *rule)
+{
+	const struct matcher *matcher = &eval->matcher;
+
+	if (!rule->host || eval->to->transport == PROTOCOL_ICMP ||
+	    !rule_allows_port(rule, eval->to->port))
+		return false;
+	if (match_inspects(matcher, rule))
+		return true;
+	return (!matcher->name || (rule->protocols & eval->to->transport)) &&
+	       match_is_inspected(matcher->def, matcher->name ?: rule->host, eval->to->port);
+}
+
 static void
 on_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct conn_eval *eval = CONTAINER_OF(matcher, struct conn_eval, matcher);
 	const struct destination *to = eval->to;
+	bool inspected = is_for_inspected_name(eval, rule);
 
+	eval->inspected |= inspected;
 	if (!reaches_address(eval, rule))
 		return;
 	eval->is_reached = true;
@@ -60,7 +81,8 @@ on_rule(struct matcher *matcher, const struct rule *rule)
 	eval->has_app_rule |= rule->app_count > 0;
 	if (rule->protocols & named_protocols(to->transport))
 		match_add(matcher, &eval->named, rule, NULL);
-	if ((rule->protocols & to->transport) &&
+	/* Inspection wins over an opaque rule for the same name. */
+	if ((rule->protocols & to->transport) && !inspected &&
 	    !match_add(matcher, &eval->opaque, rule, to->label))
 		match_keep_first(matcher, &eval->wrong_app, rule);
 }
@@ -71,7 +93,7 @@ is_probe(const struct conn_eval *eval)
 {
 	const struct destination *to = eval->to;
 
-	return (to->looks_like_quic && eval->allows_tls) ||
+	return (to->looks_like_quic && (eval->allows_tls || eval->inspected)) ||
 	       (eval->is_reached && noise_is_path_probe(to)) ||
 	       noise_is_local_probe(eval->matcher.def->global, to);
 }
@@ -120,7 +142,8 @@ eval_conn(const struct sandbox_def *def, const struct destination *to)
 	for (uint32_t i = 0; i < to->name_count; i++)
 		if (!rule_set_find_name(def->policy->deny, to->names[i]))
 			match_by_name(&eval.matcher, to->names[i]);
-	bool opaque = eval.opaque.first.rule != NULL;
+	/* QUIC could name the inspected host, so no opaque rule lets it through unread. */
+	bool opaque = eval.opaque.first.rule && !(eval.inspected && to->looks_like_quic);
 	bool named = eval.named.first.rule != NULL;
 
 	if (!opaque && !named)
@@ -129,6 +152,7 @@ eval_conn(const struct sandbox_def *def, const struct destination *to)
 
 	verdict.opaque = opaque;
 	verdict.named = named;
+	verdict.inspected = eval.inspected && named && to->transport == PROTOCOL_TCP;
 	verdict.has_app_rule = eval.has_app_rule;
 	if (!opaque)
 		verdict.charged = NULL;

@@ -1,13 +1,12 @@
 #include "policy/eval.h"
 
 #include "policy/host_pattern.h"
-#include "policy/match_search.h"
+#include "policy/request_match.h"
+#include "policy/rule_request.h"
 
-/* A rule's tests, in order. A denial is explained by the rule that got furthest. */
-static const enum reason tests[] = {
-	REASON_NAME_DENIED, REASON_NAME_MISMATCH,   REASON_PRIVATE_ADDRESS, REASON_METHOD_DENIED,
-	REASON_PATH_DENIED, REASON_PROTOCOL_DENIED, REASON_APP_DENIED,
-};
+/* The tests of whether a rule reaches the server. A denial names the rule that got furthest. */
+static const enum reason tests[] = {REASON_NAME_DENIED, REASON_NAME_MISMATCH,
+				    REASON_PRIVATE_ADDRESS};
 
 struct request_eval {
 	struct matcher matcher;
@@ -15,7 +14,9 @@ struct request_eval {
 	const struct app_request *request;
 	enum addr_kind kind;
 	bool pinned; /* the name being matched is pinned to this address */
-	struct matches matches;
+	struct request_match match;
+	bool is_reached; /* some rule has passed `tests` */
+	const struct rule *inspecting; /* a rule that inspects the name on this port, or NULL */
 	size_t furthest;
 	struct match_choice closest;
 	/* The `deny` entry for the name, with or without a search domain. */
@@ -40,17 +41,11 @@ static size_t
 tests_passed(const struct request_eval *eval, const struct rule *rule)
 {
 	const struct destination *to = eval->to;
-	const struct app_request *request = eval->request;
-	bool has_request = request->method.length > 0;
 	const bool results[COUNT_OF(tests)] = {
-		(rule->protocols & request->protocol) && rule_allows_port(rule, to->port),
+		(rule->protocols & eval->request->protocol) && rule_allows_port(rule, to->port),
 		eval->pinned ||
 			(to->addr && addr_in(to->addr, rule->addresses, rule->address_count)),
 		match_may_pin(rule, eval->kind),
-		!has_request || rule_allows_method(rule, request->method),
-		!has_request || rule_allows_path(rule, request->path),
-		!request->websocket || rule->method_count + rule->path_count == 0,
-		!to->label || rule_allows_app(rule, to->label),
 	};
 	size_t passed = 0;
 
@@ -69,21 +64,47 @@ is_denied(struct request_eval *eval, const char *full)
 	return entry != NULL;
 }
 
+/* A match by address counts only for a static pin of the name plus a search domain. */
+static bool
+is_for_name(struct request_eval *eval, const struct rule *rule)
+{
+	return eval->matcher.name ||
+	       (rule->host &&
+		is_search_domain_form(eval->matcher.def->global, eval->request->name, rule->host) &&
+		!is_denied(eval, rule->host));
+}
+
+static bool
+inspects(const struct request_eval *eval, const struct rule *rule)
+{
+	return eval->request->protocol != PROTOCOL_HTTP && match_inspects(&eval->matcher, rule) &&
+	       rule_allows_port(rule, eval->to->port);
+}
+
+static void
+on_inspected_rule(struct matcher *matcher, const struct rule *rule)
+{
+	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
+
+	if (inspects(eval, rule) && is_for_name(eval, rule))
+		request_match_add(&eval->match, matcher, rule);
+}
+
 static void
 on_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
 
-	/* A match by address counts only for a static pin of the name plus a search domain. */
-	if (!matcher->name &&
-	    (!rule->host ||
-	     !is_search_domain_form(matcher->def->global, eval->request->name, rule->host) ||
-	     is_denied(eval, rule->host)))
+	if (!is_for_name(eval, rule))
 		return;
 	size_t passed = tests_passed(eval, rule);
 
+	if (inspects(eval, rule))
+		eval->inspecting = eval->inspecting ?: rule;
 	if (passed == COUNT_OF(tests)) {
-		match_add(matcher, &eval->matches, rule, eval->to->label);
+		eval->is_reached = true;
+		if (!inspects(eval, rule))
+			request_match_add(&eval->match, matcher, rule);
 		return;
 	}
 	if (passed > eval->furthest) {
@@ -119,8 +140,26 @@ match_all_forms(struct request_eval *eval)
 	return pin;
 }
 
+/*
+ * An undecrypted rule for an inspected name allows no request. It still counts for where the name
+ * may lead, by `private` and `addresses`, and its limits on flows apply unless an inspected rule
+ * has its own.
+ */
+static void
+match_inspected_rules(struct request_eval *eval)
+{
+	struct best_rule charged = eval->match.charged;
+
+	eval->match = (struct request_match){eval->to, eval->request, .inspected = true};
+	eval->matcher.on_rule = on_inspected_rule;
+	match_all_forms(eval);
+	if (!eval->match.charged.choice.rule)
+		eval->match.charged = charged;
+}
+
+/* Puts a `deny` or `ignore` entry in the place of a denial's rule and reason. */
 static struct policy_verdict
-deny_verdict(const struct request_eval *eval, enum reason reason)
+with_entries(const struct request_eval *eval, struct policy_verdict denial)
 {
 	const struct sandbox_def *def = eval->matcher.def;
 	const struct rule *entry = match_cidr(def->policy->ignore, eval->to);
@@ -130,35 +169,61 @@ deny_verdict(const struct request_eval *eval, enum reason reason)
 			.reason = REASON_NAME_DENIED, .rule = eval->deny_entry, .by_deny = true};
 	if (!entry)
 		entry = match_ignored(def, eval->request->name);
-	if (entry)
-		return (struct policy_verdict){.reason = REASON_NOISE, .rule = entry};
-	return (struct policy_verdict){.reason = reason, .rule = eval->closest.rule};
+	if (entry && !reason_is_limit(denial.reason)) {
+		denial.reason = REASON_NOISE;
+		denial.rule = entry;
+	}
+	return denial;
+}
+
+static struct policy_verdict
+eval_by_rules(struct request_eval *eval)
+{
+	const struct app_request *request = eval->request;
+
+	if (!request->name[0])
+		return (struct policy_verdict){.reason = REASON_NO_NAME};
+	if (is_denied(eval, request->name))
+		return (struct policy_verdict){.reason = REASON_NAME_DENIED};
+	const char *pin = match_all_forms(eval);
+
+	/* The proxy reads no QUIC. A client that is refused falls back to TLS. */
+	if (eval->inspecting && request->protocol == PROTOCOL_QUIC)
+		return (struct policy_verdict){.reason = REASON_NOISE, .rule = eval->inspecting};
+	if (!eval->is_reached)
+		return (struct policy_verdict){.reason = tests[eval->furthest],
+					       .rule = eval->closest.rule};
+	if (eval->inspecting)
+		match_inspected_rules(eval);
+	struct policy_verdict verdict = request_match_verdict(&eval->match, eval->matcher.def);
+
+	if (verdict.name == request->name)
+		verdict.name = pin;
+	return verdict;
 }
 
 struct policy_verdict
 eval_request(const struct sandbox_def *def, const struct destination *to,
 	     const struct app_request *request)
 {
+	uint8_t override[HTTP_METHOD_MAX];
+	struct app_request normal = *request;
 	struct request_eval eval = {
 		.matcher = {.def = def, .on_rule = on_rule},
 		.to = to,
-		.request = request,
+		.request = &normal,
 		.kind = match_addr_kind(to),
+		.match = {to, &normal},
 	};
+	struct policy_verdict verdict;
 
+	normal.override_method = request_method_in_capitals(request->override_method, override);
 	if (match_cidr(def->policy->deny, to))
-		return eval_denial(def, to, REASON_ADDRESS_DENIED);
-	if (!request->name[0])
-		return deny_verdict(&eval, REASON_NO_NAME);
-	if (is_denied(&eval, request->name))
-		return deny_verdict(&eval, REASON_NAME_DENIED);
-	const char *pin = match_all_forms(&eval);
-
-	if (!eval.matches.first.rule)
-		return deny_verdict(&eval, tests[eval.furthest]);
-	struct policy_verdict verdict = match_allow_verdict(&eval.matches);
-
-	if (verdict.name == request->name)
-		verdict.name = pin;
+		verdict = eval_denial(def, to, REASON_ADDRESS_DENIED);
+	else if (!(verdict = eval_by_rules(&eval)).allowed)
+		verdict = with_entries(&eval, verdict);
+	verdict.inspected = eval.inspecting != NULL;
+	/* This holds for a denial too, which monitor mode forwards. */
+	verdict.removes_keys |= (request->keys & REQUEST_HAS_PLACEHOLDER) != 0;
 	return verdict;
 }

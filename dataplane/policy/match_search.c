@@ -129,7 +129,7 @@ match_add(const struct matcher *matcher, struct matches *matches, const struct r
 	if (label && !rule_allows_app(rule, label))
 		return false;
 	match_keep_first(matcher, &matches->first, rule);
-	if (rule->limits)
+	if (rule->limits && limits_bound_flows(rule->limits))
 		match_keep_first(matcher, &matches->charged, rule);
 	matches->certain |= label || rule->app_count == 0;
 	return true;
@@ -145,6 +145,37 @@ match_allow_verdict(const struct matches *matches)
 		.charged = matches->charged.rule,
 		.needs_label = !matches->certain,
 	};
+}
+
+bool
+match_inspects(const struct matcher *matcher, const struct rule *rule)
+{
+	return (rule->protocols & PROTOCOL_TLS) &&
+	       (rule->inspect || (matcher->rank == RANK_APPROVED && matcher->def->policy->inspect));
+}
+
+struct inspection_search {
+	struct matcher matcher;
+	uint16_t port;
+	bool is_found;
+};
+
+static void
+on_inspection_rule(struct matcher *matcher, const struct rule *rule)
+{
+	struct inspection_search *search = CONTAINER_OF(matcher, struct inspection_search, matcher);
+
+	search->is_found |= match_inspects(matcher, rule) &&
+			    (search->port == 0 || rule_allows_port(rule, search->port));
+}
+
+bool
+match_is_inspected(const struct sandbox_def *def, const char *name, uint16_t port)
+{
+	struct inspection_search search = {{def, on_inspection_rule}, port};
+
+	match_by_name(&search.matcher, name);
+	return search.is_found;
 }
 
 bool

@@ -69,6 +69,11 @@ bool match_add(const struct matcher *matcher, struct matches *matches, const str
 	       const struct app_label *label);
 struct policy_verdict match_allow_verdict(const struct matches *matches);
 
+/* Whether the rule that is being matched has the proxy decrypt TLS. */
+bool match_inspects(const struct matcher *matcher, const struct rule *rule);
+/* Whether some rule inspects the name on that port, or on any port if that is 0. */
+bool match_is_inspected(const struct sandbox_def *def, const char *name, uint16_t port);
+
 /* Whether a `host` rule's names may be pinned to an address of this kind. */
 bool match_may_pin(const struct rule *rule, enum addr_kind kind);
 enum addr_kind match_addr_kind(const struct destination *to);

@@ -10,8 +10,11 @@ sources = files(
   'match_search.c',
   'noise.c',
   'price.c',
+  'request_checks.c',
+  'request_match.c',
   'routes.c',
   'rule_allows.c',
+  'rule_request.c',
   'rule_set.c',
 )
 needs = [proto_dep]

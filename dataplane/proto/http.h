@@ -17,6 +17,7 @@ struct http_request {
 	struct span path; /* with its query; "/" for an absolute target that has no path */
 	struct span version;
 	struct span user_agent;
+	struct span override_method; /* see proto/http_method_override.h */
 	struct span fields; /* the lines after the first */
 	bool websocket; /* it offers to upgrade to WebSocket */
 	struct http_body body;

@@ -3,6 +3,7 @@
  */
 #include "proto/http.h"
 
+#include "proto/http_method_override.h"
 #include "proto/http_syntax.h"
 
 #define PORT_DIGITS_MAX 5
@@ -106,6 +107,8 @@ parse_value(struct span name, struct span text, struct field_counts *counts,
 		request->websocket |= offers_websocket(value);
 	else if (http_syntax_is(name, "user-agent"))
 		request->user_agent = http_syntax_trim(text);
+	else
+		http_override_from_field(name, text, &request->override_method);
 	return true;
 }
 
@@ -214,6 +217,7 @@ parse_request(struct span head, bool is_in_tls, struct http_request *request)
 	/* RFC 9112 section 6.1: an HTTP/1.0 server may know nothing of chunks. */
 	valid &= is_exactly(request->version, "HTTP/1.1") ||
 		 (is_exactly(request->version, "HTTP/1.0") && !counts.chunked);
+	http_override_from_target(request->target, &request->override_method);
 	if (counts.chunked)
 		request->body = http_body_chunked();
 	return valid ? PARSE_DONE : PARSE_MALFORMED;

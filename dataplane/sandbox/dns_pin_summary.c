@@ -38,10 +38,15 @@ destroy(struct pin_summary *summary)
 
 /* Hashes all that eval_conn() and eval_dns() read of a `host` rule, except its position. */
 static uint64_t
-hash_conditions(const struct sandbox_def *def, const struct rule *rule)
+hash_conditions(const struct matcher *matcher, const struct rule *rule)
 {
-	uint64_t hash = hash_pair((uintptr_t)def, rule->protocols << 2 | rule->private << 1 |
-							  (rule->limits != NULL));
+	/* An opaque rule does not hold for a name that another rule inspects. */
+	bool inspected = match_inspects(matcher, rule) ||
+			 ((rule->protocols & (PROTOCOL_TCP | PROTOCOL_UDP)) &&
+			  match_is_inspected(matcher->def, matcher->name, 0));
+	uint64_t hash = hash_pair((uintptr_t)matcher->def,
+				  rule->protocols << 3 | inspected << 2 | rule->private << 1 |
+					  (rule->limits && limits_bound_flows(rule->limits)));
 
 	if (rule->port_count)
 		hash = hash_bytes(hash + 1, rule->ports, rule->port_count * sizeof(*rule->ports));
@@ -76,7 +81,7 @@ on_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct candidate *candidate = CONTAINER_OF(matcher, struct candidate, matcher);
 	struct pin_summary_entry *entry =
-		entry_for(candidate->summary, hash_conditions(matcher->def, rule), candidate->pin);
+		entry_for(candidate->summary, hash_conditions(matcher, rule), candidate->pin);
 
 	if (!entry)
 		return;

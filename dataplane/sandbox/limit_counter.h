@@ -40,8 +40,7 @@ counter_budget(struct counter *counter, int index)
 static inline const char *
 rule_budget_name(const struct rule *rule)
 {
-	return strncmp(rule->budget_key, rule->text, strlen(rule->text)) == 0 ? rule->text
-									      : rule->budget_key;
+	return rule->budget_name;
 }
 
 /* The id of the counter of a rule that has limits. */

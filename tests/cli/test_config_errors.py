@@ -54,7 +54,6 @@ def test_other_commands_give_the_first_error_in_one_line(run):
         ("a." * 127 + "example", "longer than a host name"),
         ("“a.example”", "not a valid international host name"),
         ("'bü*.example'", "international"),
-        ("https://a.example/simple/", "TLS hides the path"),
         ("https://203.0.113.1", 'write {cidr: "203.0.113.1", ports: [443]}'),
         ("'http://[2001:db8::1]:81/'", 'write {cidr: "2001:db8::1", ports: [81]}'),
         ("https://me@a.example", "user name"),

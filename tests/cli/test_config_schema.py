@@ -147,8 +147,14 @@ def test_both_know_the_same_words(errors, path, part):
 @pytest.mark.parametrize("path", RULE_LISTS, ids=lambda path: path[2])
 def test_both_admit_the_same_keys_in_a_rule(errors, path):
     targets = {"host": "*.example.com", "cidr": "203.0.113.0/24", "preset": "pypi"}
+    inspected = {
+        **{"inspect": True, "credential": "c", "sandbox_keys": True, "access": "read"},
+        **{"repos": "a/b", "projects": "p", "api": "openai", "models": "m"},
+        **{"server_tools": "mcp", "max_output": 1},
+    }
     options = {
         **targets,
+        **inspected,
         **{"ports": 81, "protocols": "tcp", "depth": 1, "private": True, "why": "w"},
         **{"addresses": "203.0.113.1", "methods": "GET", "paths": "/a", "apps": "ssh"},
         **{"dns_types": "TXT", "limits": {"flow_upload": 1}},
@@ -158,6 +164,9 @@ def test_both_admit_the_same_keys_in_a_rule(errors, path):
     rules += [{"cidr": targets["cidr"], "limits": {"runtime": 1}}]
     lines = "".join(f"  - {json.dumps(rule)}\n" for rule in rules)
     said = errors(f"policies:\n x:\n  {path[2]}:\n{lines}")
+    # The schema does not say which of these keys need an `api`, or a certain preset.
+    about_inspected = re.compile(rf"\]\.({'|'.join(inspected)}): (?!.* makes no sense on a )")
+    said = [line for line in said if not about_inspected.search(line)]
     refused = {int(line.split(":")[1]) - 4 for line in said}
     admitted = [rule for number, rule in enumerate(rules) if number not in refused]
     assert admitted == [rule for rule in rules if is_valid(holding(path, rule))]

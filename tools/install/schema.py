@@ -55,7 +55,8 @@ def target_keys(presets: list[str]) -> dict[str, Type]:
         ),
         "preset": key(
             Type(choice(*presets).file, TEXT.api),
-            "A built-in list of rules. It goes only with limits and why.",
+            "A built-in list of rules, which is inspected and only reads unless it says otherwise."
+            " It goes with limits, why and the keys from `inspect` on, except `api`.",
             NONE,
         ),
         "depth": key(count(1, 127), "The most labels that a first `*` stands for.", ANY),
@@ -64,27 +65,33 @@ def target_keys(presets: list[str]) -> dict[str, Type]:
 
 
 WHY = key(TEXT.in_api(maxLength=1024), "A note of up to 1,024 bytes, which changes nothing.", NONE)
+APIS = "anthropic", "openai"
 NUMBER_OR_TEXT = {"type": ["integer", "string"]}
 PORT_RANGE = Type(NUMBER_OR_TEXT, NUMBER_OR_TEXT).in_api(minimum=1, maximum=65535)
 RULE_KEYS = {
     "ports": key(
         terms(PORT_RANGE, 1).in_api(type=["array", "string", "integer"]),
         'Ports, and ranges such as "8000-8100". No rule opens port 53.',
-        Unset("80 and 443 for a host; all for a cidr"),
+        Unset("80 and 443 for a host, or 443 if it is inspected; all for a cidr"),
     ),
     "protocols": key(
         terms(choice("tls", "http", "quic", "tcp", "udp", "icmp"), 1),
         "`tls`, `http` and `quic` check the name, and need a host. `tcp`, `udp` and `icmp` are"
         " opaque.",
-        Unset("tls and http for a host; tcp for a cidr"),
+        Unset("tls and http for a host, or tls if it is inspected; tcp for a cidr"),
     ),
     "private": key(FLAG, "The name may lead to a private, loopback or shared address.", False),
     "addresses": key(terms(TEXT), "Addresses that are pinned to the name without a lookup.", []),
-    "methods": key(terms(TEXT, 1), "HTTP methods. The rule then admits plain HTTP alone.", ANY),
+    "methods": key(
+        terms(TEXT, 1),
+        "HTTP methods; GET covers HEAD. The rule then admits no WebSocket, and plain HTTP alone"
+        " unless it is inspected.",
+        ANY,
+    ),
     "paths": key(
         terms(TEXT, 1),
         "HTTP paths: `/a` covers `/a` and `/a/b`, but not `/ab`. Up to 1,024 bytes each, with no"
-        " query or `*`. The rule then admits plain HTTP alone.",
+        " query or `*`. The rule then admits plain HTTP alone, unless it is inspected.",
         ANY,
     ),
     "apps": key(
@@ -105,6 +112,58 @@ RULE_KEYS = {
         f" A rule may set {', '.join(RULE_LIMIT_KEYS)}.",
         Unset("the policy's"),
     ).in_file(propertyNames={"enum": list(RULE_LIMIT_KEYS)}),
+    "inspect": key(
+        FLAG,
+        "The gateway decrypts the rule's TLS and judges each request. `credential`, `access`,"
+        " `api`, `models`, `server_tools` and the limits on requests imply it. Where an inspected"
+        " rule matches a name and port, no undecrypted rule allows a request to them.",
+        Unset("true for a preset; else the policy's"),
+    ),
+    "credential": key(
+        TEXT,
+        "The entry of `credentials` that is attached to requests for its hosts. The sandbox sends"
+        " no key, or one that contains `sallyport-placeholder`.",
+        NONE,
+    ),
+    "sandbox_keys": key(
+        FLAG,
+        "The sandbox's own keys may leave. If not, they are removed from reads, and a write or a"
+        " model call that has one is refused. It does not go with `credential`.",
+        Unset("false for a preset or an api; else true"),
+    ),
+    "access": key(
+        choice("read", "write"),
+        "`read` admits GET and HEAD without a body or a WebSocket, and a preset's POSTs that only"
+        " read. `write` admits a preset's uploads too, or any request to a host.",
+        Unset("read for a preset; write for a host"),
+    ),
+    "repos": key(
+        terms(TEXT, 1),
+        "For a preset that has repositories: those that it admits, as `owner/name` or `owner/*`.",
+        ANY,
+    ),
+    "projects": key(terms(TEXT, 1), "For the preset `vertex`: the projects that it admits.", ANY),
+    "api": key(
+        Type(choice(*APIS).file, TEXT.api),
+        "The model API that a host serves. The rule then admits inference, token counting and the"
+        " list of models, and nothing else.",
+        NONE,
+    ),
+    "models": key(
+        terms(TEXT, 1), "The models that may be called. `*` is any text; letter case counts.", ANY
+    ),
+    "server_tools": key(
+        terms(choice(*c_lists.names("SERVER_TOOLS"))),
+        "What a model call may have the provider do: "
+        + ", ".join(f"`{name}`" for name in c_lists.names("SERVER_TOOLS"))
+        + ". `other` is every type of tool that the gateway does not know.",
+        [],
+    ),
+    "max_output": key(
+        count(1, 10**7),
+        "Under a budget, the maximum of output tokens for a model call that states none.",
+        32_000,
+    ),
 }
 
 
@@ -118,9 +177,12 @@ def rules(api_name: str, *forms: str) -> Type:
     return Type(several(Type(entry, {})).file, component(api_name))
 
 
+INSPECTED = "inspect credential sandbox_keys access models server_tools max_output"
 HOST = "host ports protocols depth private addresses methods paths apps dns_types limits why"
 CIDR = "cidr ports protocols apps limits why"
-ALLOW = rules("Rules", HOST, CIDR, "preset limits why")
+ALLOW = rules(
+    "Rules", f"{HOST} api {INSPECTED}", CIDR, f"preset limits why repos projects {INSPECTED}"
+)
 
 # Policies
 

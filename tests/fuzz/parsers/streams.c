@@ -1,6 +1,6 @@
 /* Fuzzes the TLS, HTTP and QUIC parsers. A stream must parse the same however it is cut up. */
 #include "proto/http.h"
-#include "proto/http_path_traversal.h"
+#include "proto/http_path.h"
 #include "proto/quic.h"
 #include "proto/tls.h"
 #include "quic_encrypt.h"

@@ -146,6 +146,8 @@ add_nested(const struct config *config)
 	USES("policies.tools.approval", full->tools.all->approval);
 	USES("policies.tools.parameters.free_text", full->tools.all->parameters->free_text);
 	USES("rule.private", rule->private);
+	USES("rule.server_tools", rule->server_tools);
+	USES("rule.max_output", rule->max_output);
 	USES("rule.addresses", rule->address_count);
 	USES("rule.dns_types", rule->dns_type_count);
 	USES("sandboxes.labels", config->sandboxes->label_count);

@@ -1,4 +1,4 @@
-#include "proto/http_path_traversal.h"
+#include "proto/http_path.h"
 
 #include "fixture.h"
 #include "proto/http.h"

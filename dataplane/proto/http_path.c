@@ -1,6 +1,7 @@
-#include "proto/http_path_traversal.h"
+#include "proto/http_path.h"
 
-#include "proto/http.h"
+#include <ctype.h>
+
 #include "proto/http_syntax.h"
 
 #define UTF8_LENGTH_MAX 6 /* as first defined (RFC 2279) */
@@ -137,12 +138,84 @@ has_parent_segment(struct span text)
 	return only_dots && dots == 2;
 }
 
+static struct span
+before_query(struct span target)
+{
+	struct span path;
+
+	http_syntax_split(&target, '?', &path);
+	return path;
+}
+
 bool
 http_path_has_traversal(struct span path)
 {
 	uint8_t buf[HTTP_HEAD_MAX];
-	struct span before_query;
 
-	http_syntax_split(&path, '?', &before_query);
-	return before_query.length > sizeof(buf) || has_parent_segment(decode(before_query, buf));
+	path = before_query(path);
+	return path.length > sizeof(buf) || has_parent_segment(decode(path, buf));
+}
+
+static bool
+is_plain_byte(uint8_t byte)
+{
+	return byte >= ' ' && byte != 0x7f && byte != '\\';
+}
+
+bool
+http_path_is_ambiguous(struct span path)
+{
+	uint8_t buf[HTTP_HEAD_MAX];
+
+	path = before_query(path);
+	if (path.length == 0)
+		return false;
+	return path.length > sizeof(buf) || memmem(path.data, path.length, "//", 2) ||
+	       memchr(path.data, '#', path.length) ||
+	       !http_syntax_all(decode(path, buf), is_plain_byte);
+}
+
+/* What a lenient server keeps of a segment. Windows drops dots and spaces at its end. */
+static struct span
+trim_segment(struct span segment)
+{
+	struct span name;
+
+	http_syntax_split(&segment, ';', &name);
+	if (span_equal(name, span_of_text("..")))
+		return name;
+	while (name.length > 0 &&
+	       (name.data[name.length - 1] == '.' || name.data[name.length - 1] <= ' '))
+		name.length--;
+	return name;
+}
+
+struct span
+http_path_normalise(struct span path, uint8_t buf[HTTP_HEAD_MAX])
+{
+	path = before_query(path);
+	struct span rest = decode(span_first(path, min_u64(path.length, HTTP_HEAD_MAX)), buf);
+	size_t length = 0;
+
+	/* A server behind a proxy that decodes sees the path end at these, and at a NUL. */
+	while (length < rest.length && !strchr("?#", buf[length])) {
+		buf[length] = buf[length] == '\\' ? '/' : tolower(buf[length]);
+		length++;
+	}
+	rest.length = length;
+	length = 0;
+	/* Each segment that is kept had a slash before it, so the writing never passes the reading.
+	 */
+	for (struct span segment = {0}; rest.length > 0;) {
+		bool follows_slash = rest.data > buf;
+
+		http_syntax_split(&rest, '/', &segment);
+		segment = trim_segment(segment);
+		if (segment.length == 0 || !follows_slash)
+			continue;
+		buf[length++] = '/';
+		memmove(buf + length, segment.data, segment.length);
+		length += segment.length;
+	}
+	return (struct span){buf, length};
 }
