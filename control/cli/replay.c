@@ -131,6 +131,7 @@ start_engine(struct replay *replay)
 		.workers = 1,
 		.checksums = replay->verify_checksums ? CHECKSUMS_ALL : CHECKSUMS_NONE,
 		.exact_timers = true,
+		.forwards_inspected = true,
 		.channel = replay->channel,
 		.shared = replay->shared,
 		.io_ops = {replay, allocate_frame, send_frames, discard_frames, NULL},

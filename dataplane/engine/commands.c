@@ -1,5 +1,6 @@
 #include "engine/commands.h"
 
+#include "engine/proxy_poll.h"
 #include "engine/queries.h"
 #include "engine/sandbox_state.h"
 #include "gate/deferred_for_lease.h"
@@ -308,7 +309,8 @@ engine_commands_run(struct shard *shard, const struct command *command)
 		set_lockdown(shard, command->type == COMMAND_LOCKDOWN);
 		break;
 	case COMMAND_SET_PROXY:
-		break;
+		return proxy_poll_set_fds(shard,
+					  command->proxy ? &command->proxy[shard->worker] : NULL);
 	case COMMAND_QUERY:
 		return engine_queries_answer(shard, &command->queries[shard->worker]);
 	case COMMAND_SAVED:
@@ -318,8 +320,9 @@ engine_commands_run(struct shard *shard, const struct command *command)
 		break;
 	case COMMAND_STOP:
 	case COMMAND_FINISH:
-		return shut_down(shard,
-				 command->type == COMMAND_STOP ? SHARD_STOPPING : SHARD_FINISHING);
+		return shut_down(shard, command->type == COMMAND_STOP ? SHARD_STOPPING
+								      : SHARD_FINISHING) &&
+		       proxy_poll_set_fds(shard, NULL);
 	}
 	return true;
 }

@@ -7,6 +7,7 @@
 #include "gate/deferred_for_lease.h"
 #include "gate/inspect/apps.h"
 #include "gate/log/alert.h"
+#include "gate/proxy/connection.h"
 
 #define FLOWS_PER_SANDBOX 262144
 #define REQUESTS_PER_SANDBOX 4096
@@ -47,7 +48,8 @@ make_tables(struct shard *shard)
 	uint32_t sandboxes = SANDBOX_TABLE_FACTOR * shard->sandbox_capacity;
 
 	shard->pins.name_table = &shard->name_table;
-	return flow_table_init(&shard->flow_table, flows) &&
+	shard->proxy = proxy_link_create(flows);
+	return shard->proxy && flow_table_init(&shard->flow_table, flows) &&
 	       timers_init(&shard->flow_timers, flows) &&
 	       sandbox_table_init(&shard->sandbox_table, sandboxes) &&
 	       timers_init(&shard->sandbox_timers, sandboxes + 1) &&
@@ -81,6 +83,7 @@ engine_create(const struct engine_options *options)
 	shard->shared = options->shared;
 	shard->tx_buffer.io_ops = options->io_ops;
 	shard->tick_deadline = NEVER;
+	shard->forwards_inspected = options->forwards_inspected;
 	shard->durable = options->durable;
 	TAILQ_INIT(&shard->work_queue);
 	TAILQ_INIT(&shard->unsaved);
@@ -128,6 +131,7 @@ engine_destroy(struct engine *engine)
 		return;
 	struct shard *shard = &engine->shard;
 
+	proxy_link_destroy(shard->proxy);
 	map_free(&shard->alert_groups);
 	map_free(&shard->hello_hashes);
 	map_free(&shard->counters);

@@ -5,10 +5,14 @@
  */
 #pragma once
 
+#include <poll.h>
+
 #include "channel/capture_ring.h"
 #include "channel/channel.h"
 #include "sandbox/shared_by_workers.h"
 #include "tx/io_ops.h"
+
+#define ENGINE_POLLFDS_MAX 2
 
 enum checksums {
 	CHECKSUMS_NONE,
@@ -27,6 +31,9 @@ struct engine_options {
 	 * packet.
 	 */
 	bool exact_timers;
+	/* For `replay`, which has no proxy: an inspected name is forwarded once its hello is
+	 * allowed. */
+	bool forwards_inspected;
 	/* Whether its sandboxes are saved: see QUERY_UNSAVED. If not, budgets need no leases. */
 	bool durable;
 	struct channel *channel;
@@ -53,10 +60,19 @@ void engine_burst(struct engine *engine, struct burst *burst);
 
 /*
  * Does a bounded part of the commands, timers and background work that are due, or with
- * `exact_timers` all of them. Call it between bursts, and at least every few milliseconds. True if
- * it did anything.
+ * `exact_timers` all of them, and exchanges packets and messages with the proxy. Call it between
+ * bursts, and at least every few milliseconds. True if it did anything.
  */
 bool engine_tick(struct engine *engine, uint64_t now);
+
+/*
+ * For a worker that sleeps between ticks. Fills in the descriptors on which the proxy may wake it,
+ * and returns their number, which is 0 while no connection is diverted. If one becomes ready, call
+ * engine_proxy_ready() before the next tick.
+ */
+unsigned int engine_proxy_pollfds(const struct engine *engine,
+				  struct pollfd fds[ENGINE_POLLFDS_MAX]);
+void engine_proxy_ready(struct engine *engine);
 
 /* Bytes in use for flows, names, pins and held data, with their share of the tables. */
 uint64_t engine_memory(const struct engine *engine);

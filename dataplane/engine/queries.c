@@ -8,6 +8,7 @@
 #include "gate/log/alert.h"
 #include "gate/log/event.h"
 #include "gate/meter.h"
+#include "gate/proxy/connection.h"
 #include "gate/sandbox/work_queue.h"
 
 /*
@@ -167,10 +168,10 @@ answer_unsaved(struct shard *shard, struct channel_query *query)
 }
 
 static bool
-is_wanted(const struct channel_query *query, const struct flow *flow)
+is_wanted(const struct shard *shard, const struct channel_query *query, const struct flow *flow)
 {
 	return !(flow->key.rest & FLOW_KEY_REMOVED) &&
-	       (query->include_closed || flow->state < FLOW_CLOSED);
+	       (query->include_closed || proxy_flow_state(shard, flow) < FLOW_CLOSED);
 }
 
 static void
@@ -180,7 +181,7 @@ add_flow(struct shard *shard, struct channel_query *query, struct flow *flow)
 
 	flow_policy_reevaluate(shard, flow);
 	flow_lifecycle_update(shard, flow);
-	struct record **flows = is_wanted(query, flow)
+	struct record **flows = is_wanted(shard, query, flow)
 					? grow_array(query, query->flows, sizeof(struct record *))
 					: NULL;
 
@@ -210,7 +211,8 @@ answer_flows(struct shard *shard, struct channel_query *query)
 		}
 		struct flow *flow = &shard->flow_table.flows[query->cursor];
 
-		if (!is_wanted(query, flow) || (sandbox && shard_sandbox(shard, flow) != sandbox))
+		if (!is_wanted(shard, query, flow) ||
+		    (sandbox && shard_sandbox(shard, flow) != sandbox))
 			continue;
 		if (query->count >= query->limit || query->failed)
 			return true;

@@ -15,6 +15,8 @@
 #include "gate/inspect/dns_verdict.h"
 #include "gate/link_local.h"
 #include "gate/log/capture.h"
+#include "gate/proxy/client_leg.h"
+#include "gate/proxy/path_mtu.h"
 #include "gate/reject.h"
 #include "gate/tcp_resync.h"
 #include "tx/checksum.h"
@@ -73,35 +75,44 @@ deny_if_lateral(struct shard *shard, struct sandbox *sandbox, const struct packe
 	return true;
 }
 
-static const struct flow *
-quoted_live_flow(struct shard *shard, const struct sandbox *sandbox, const struct packet *error)
+/* Handles an ICMP error about a live flow: the world's, or either side's if the flow is diverted.
+ */
+static bool
+handle_icmp_error(struct shard *shard, struct sandbox *sandbox, struct packet *error)
 {
 	struct packet quote;
 
-	if (error->side != SIDE_WORLD || error->parse_error || !packet_is_icmp_error(error) ||
+	if (error->parse_error || !packet_is_icmp_error(error) ||
 	    !packet_parse_quote(error, &quote))
-		return NULL;
+		return false;
 	const struct flow *flow = find_flow(shard, &quote);
 
-	if (!flow || shard_sandbox(shard, flow) != sandbox || flow->state >= FLOW_CLOSED)
-		return NULL;
-	return !flow_is_tcp(flow) || tcp_track_in_window(flow, SIDE_SANDBOX, quote.seq) ? flow
-											: NULL;
+	if (!flow || shard_sandbox(shard, flow) != sandbox)
+		return false;
+	if (flow->is_server_leg) {
+		log_capture_set_owner(shard, sandbox, flow);
+		proxy_path_mtu_input(proxy_connection_of(shard, flow), error, quote.seq);
+		return true;
+	}
+	if (error->side != SIDE_WORLD || flow->state >= FLOW_CLOSED ||
+	    (flow_is_tcp(flow) && !tcp_track_in_window(flow, SIDE_SANDBOX, quote.seq)))
+		return false;
+	log_capture_set_owner(shard, sandbox, flow);
+	forward_flowless(shard, sandbox, error);
+	return true;
 }
 
 static void
 handle_flowless(struct shard *shard, struct sandbox *sandbox, struct packet *packet)
 {
-	const struct flow *quoted;
 	struct flow *flow = NULL;
 
 	if (deny_if_lateral(shard, sandbox, packet))
 		return;
 	if (!cpu_quota_has_room(shard, sandbox)) {
 		admit_over_quota(shard, sandbox, packet);
-	} else if ((quoted = quoted_live_flow(shard, sandbox, packet))) {
-		log_capture_set_owner(shard, sandbox, quoted);
-		forward_flowless(shard, sandbox, packet);
+	} else if (handle_icmp_error(shard, sandbox, packet)) {
+		return;
 	} else if (dns_verdict_applies_to(packet)) {
 		flow = dns_udp_handle_query(shard, sandbox, NULL, packet);
 	} else {
@@ -153,7 +164,8 @@ handle_packet(struct shard *shard, struct packet *packet)
 			return identity.worker;
 		}
 	}
-	log_capture_set_owner(shard, sandbox, flow);
+	log_capture_set_owner(shard, sandbox,
+			      flow && outbound ? proxy_flow_at_sandbox(shard, flow) : flow);
 
 	/* 3. Nothing is forwarded under containment or lockdown. */
 	if (sandbox_is_cut_off(sandbox)) {
@@ -165,7 +177,10 @@ handle_packet(struct shard *shard, struct packet *packet)
 
 	/* 4. The flow handles its packet, unless that is the SYN of a new connection. */
 	if (flow) {
-		bool is_handled = flow_input_packet(shard, flow, packet);
+		struct proxy_connection *diverted =
+			outbound ? proxy_connection_of(shard, flow) : NULL;
+		bool is_handled = diverted ? proxy_client_leg_input(shard, diverted, packet)
+					   : flow_input_packet(shard, flow, packet);
 
 		flow_lifecycle_update(shard, flow);
 		if (is_handled)
@@ -190,6 +205,36 @@ early_worker(const struct shard *shard, const struct packet *packet)
 	return identity_worker_of_packet(shard, packet);
 }
 
+static void
+begin_packet(struct shard *shard, const struct packet *packet)
+{
+	log_capture_begin(shard, packet);
+	shard->in_slow_path = true;
+	shard->charge.sandbox = NULL;
+}
+
+/* Leaves `forward` set only if the packet must now go to the other port. */
+static void
+end_packet(struct shard *shard, struct packet *packet, bool is_handed_over)
+{
+	const struct charge *charge =
+		packet->forward && shard->charge.sandbox ? &shard->charge : NULL;
+
+	if (charge && deferred_must_wait(shard, charge, packet)) {
+		deferred_add_packet(shard, charge, packet, log_capture_defer_current(shard));
+		packet->forward = false;
+	}
+	log_capture_end(shard, is_handed_over);
+	if (charge && packet->forward && proxy_is_at(charge->flow, side_opposite(packet->side))) {
+		shard_count_forwarded(shard, packet->side, packet->length);
+		proxy_connection_transmit(shard, charge->flow,
+					  (struct span){packet->frame, packet->length});
+		packet->forward = false;
+	}
+	shard->in_slow_path = false;
+	shard->delayed_reply_to = NULL;
+}
+
 uint32_t
 slow_path_packet(struct shard *shard, struct packet *packet, bool is_verified)
 {
@@ -199,19 +244,18 @@ slow_path_packet(struct shard *shard, struct packet *packet, bool is_verified)
 
 	if (worker != shard->worker)
 		return worker;
-	log_capture_begin(shard, packet);
+	begin_packet(shard, packet);
 	validate_packet(shard, packet, is_verified);
-	shard->in_slow_path = true;
-	shard->charge.sandbox = NULL;
 	worker = handle_packet(shard, packet);
-	if (packet->forward && shard->charge.sandbox &&
-	    deferred_must_wait(shard, &shard->charge, packet)) {
-		deferred_add_packet(shard, &shard->charge, packet,
-				    log_capture_defer_current(shard));
-		packet->forward = false;
-	}
-	log_capture_end(shard, worker != shard->worker);
-	shard->in_slow_path = false;
-	shard->delayed_reply_to = NULL;
+	end_packet(shard, packet, worker != shard->worker);
 	return worker;
+}
+
+void
+slow_path_server_leg(struct shard *shard, struct flow *flow, struct packet *segment)
+{
+	begin_packet(shard, segment);
+	log_capture_set_owner(shard, shard_sandbox(shard, flow), flow);
+	flow_input_packet(shard, flow, segment);
+	end_packet(shard, segment, false);
 }

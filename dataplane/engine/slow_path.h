@@ -11,3 +11,8 @@
  * to forward it. `is_verified` if its checksums are known to be good.
  */
 uint32_t slow_path_packet(struct shard *shard, struct packet *packet, bool is_verified);
+/*
+ * The same for a segment that the proxy sends to the server of `flow`, which has been evaluated
+ * under the policy in force. The caller then calls flow_lifecycle_update().
+ */
+void slow_path_server_leg(struct shard *shard, struct flow *flow, struct packet *segment);

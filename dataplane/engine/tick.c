@@ -2,6 +2,7 @@
 
 #include "engine/commands.h"
 #include "engine/internal.h"
+#include "engine/proxy_poll.h"
 #include "gate/flow_lifecycle.h"
 #include "gate/log/capture_enqueue.h"
 #include "gate/sandbox/background_work.h"
@@ -61,7 +62,7 @@ run_commands(struct shard *shard)
 		if (!engine_commands_run(shard, command))
 			return done > 0 || command->type == COMMAND_QUERY ||
 			       command->type == COMMAND_SAVED || command->type == COMMAND_CONTAIN ||
-			       shard->walk_index;
+			       command->type == COMMAND_SET_PROXY || shard->walk_index;
 		if (may_undo_urgent(command)) {
 			channel_repeat_urgent(shard->channel);
 			engine_commands_run_urgent(shard);
@@ -131,6 +132,7 @@ engine_tick(struct engine *engine, uint64_t now)
 			continue;
 		engine->next_timer_at = next_timer(shard);
 	}
+	busy |= proxy_poll(shard);
 	capture_enqueue_losses(shard);
 	tx_buffer_flush(&shard->tx_buffer);
 	if (!shard->needs_reeval)

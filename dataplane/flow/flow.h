@@ -43,8 +43,7 @@ struct flow {
 	uint8_t fast_path; /* enum flow_fast_path */
 	uint8_t state : 3; /* enum flow_state */
 	bool has_window_scale : 1; /* both ends have offered it */
-	/* Its address has an inspected name, so a hello is held in any mode and under any rule. */
-	bool awaits_hello : 1;
+	bool may_be_inspected : 1; /* see gate/flow_policy.h */
 	bool inspected : 1; /* the proxy decrypts it or, in `replay`, would */
 	/* See gate/proxy/connection.h. */
 	bool is_server_leg : 1;

@@ -3,9 +3,12 @@
 #define UNSCALED_BITS 16
 #define SCALE_MAX 14 /* RFC 7323 section 2.3 */
 #define BOTH_FINS 3
+#define DEFAULT_MSS_IPV4 536 /* RFC 9293 section 3.7.1 */
+#define DEFAULT_MSS_IPV6 1220
 #define OLD_SYN_RANGE (UINT32_C(1) << 26) /* 4 s of Linux's clock for initial sequence numbers */
 
 struct syn_options {
+	uint16_t mss;
 	uint8_t window_bits; /* 0 if no scaling is offered */
 	bool sack;
 	bool malformed;
@@ -15,12 +18,15 @@ static struct syn_options
 parse_syn_options(const struct packet *syn)
 {
 	struct cursor options = packet_tcp_options(syn);
-	struct syn_options offered = {0};
+	struct syn_options offered = {syn->kind == PACKET_IPV4 ? DEFAULT_MSS_IPV4
+							       : DEFAULT_MSS_IPV6};
 
 	for (struct tcp_option option; packet_next_tcp_option(&options, &option);) {
 		if (option.kind == TCPOPT_WINDOW && option.whole.length == TCPOLEN_WINDOW)
 			offered.window_bits =
 				UNSCALED_BITS + min_u64(option.whole.data[2], SCALE_MAX);
+		if (option.kind == TCPOPT_MAXSEG && option.whole.length == TCPOLEN_MAXSEG)
+			offered.mss = bytes_u16(option.whole.data + 2) ?: offered.mss;
 		offered.sack |= option.kind == TCPOPT_SACK_PERMITTED;
 	}
 	offered.malformed = options.failed;
@@ -169,12 +175,15 @@ update_for_syn(struct flow *flow, const struct packet *packet)
 
 	if (flow->state == FLOW_OPENING && from == flow_client(flow)) {
 		flow->window_bits[to] = offered.window_bits;
+		flow->mss = min_u64(offered.mss, FLOW_MSS_MAX);
 	} else if (flow->state <= FLOW_ANSWERED && from != flow_client(flow)) {
 		/* Under SYN cookies a second answer may bring another sequence number. */
 		start_side(flow, from, packet->seq + 1);
 		flow->window_bits[from] = max_u64(flow->window_bits[from], UNSCALED_BITS);
 		flow->window_bits[to] = max_u64(offered.window_bits, UNSCALED_BITS);
 		flow->has_sack = offered.sack;
+		flow->has_window_scale = offered.window_bits;
+		flow->mss = min_u64(flow->mss, offered.mss);
 		flow->state = FLOW_ANSWERED;
 	}
 	tcp_track_advance(flow, from, packet->seq + 1, packet_data(packet).length);
@@ -197,6 +206,18 @@ uint32_t
 tcp_track_world_window(const struct flow *flow)
 {
 	return (uint32_t)flow->world_window << (flow->window_bits[SIDE_SANDBOX] - UNSCALED_BITS);
+}
+
+uint8_t
+tcp_track_scale(const struct flow *flow, enum side side)
+{
+	return flow->has_window_scale ? flow->window_bits[side_opposite(side)] - UNSCALED_BITS : 0;
+}
+
+uint8_t
+tcp_track_offered_scale(const struct packet *syn)
+{
+	return max_u64(parse_syn_options(syn).window_bits, UNSCALED_BITS) - UNSCALED_BITS;
 }
 
 void

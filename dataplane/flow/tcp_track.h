@@ -81,3 +81,6 @@ enum tcp_track_result tcp_track_check(const struct flow *flow, const struct pack
 void tcp_track_update(struct flow *flow, const struct packet *packet);
 /* The world's window in bytes, as of its latest segment outside the fast path. */
 uint32_t tcp_track_world_window(const struct flow *flow);
+/* The shift of the windows that `side` advertises, and the shift that a SYN offers. */
+uint8_t tcp_track_scale(const struct flow *flow, enum side side);
+uint8_t tcp_track_offered_scale(const struct packet *syn);

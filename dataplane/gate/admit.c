@@ -15,8 +15,6 @@
 #include "gate/reject.h"
 #include "proto/quic.h"
 
-#define FLOW_ID_MASK ((UINT64_C(1) << 51) - 1) /* a JavaScript number holds such an ID exactly */
-
 static bool
 is_for_port_53(const struct packet *packet)
 {
@@ -67,7 +65,7 @@ create_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *p
 
 	flow->sandbox = sandbox - shard->sandbox_table.slots;
 	flow->epoch = sandbox->epoch;
-	flow->id = shard->next_flow_id & FLOW_ID_MASK;
+	flow->id = shard->next_flow_id;
 	shard->next_flow_id += shard->workers;
 	flow->start = flow->last_seen = shard->now;
 	flow->state = FLOW_OPEN;
@@ -139,6 +137,7 @@ admit_flow(struct shard *shard, struct sandbox *sandbox, const struct packet *pa
 	flow->reason = denial.reason;
 	flow->alerted = denial.reason != REASON_NONE;
 	flow->verdict = flow->alerted ? VERDICT_WOULD_DENY : VERDICT_ALLOW;
+	flow->may_be_inspected = verdict->inspected && flow_is_tcp(flow);
 	log_capture_set_owner(shard, sandbox, flow);
 	flow_policy_apply(shard, flow, verdict);
 	return flow;

@@ -22,11 +22,14 @@ enum cpu_cost {
 	CPU_COST_NAME = 200, /* evaluating or pinning one name */
 	CPU_COST_SEGMENT = 200, /* holding one segment */
 	CPU_COST_DENIAL = 500, /* one denial over the rate limit of alerts */
+	CPU_COST_REQUEST = 1000, /* judging and logging an inspected request */
 	CPU_COST_ANSWER = 1500, /* answering a DNS query that is not forwarded */
 	CPU_COST_CONNECTION = 2000, /* with its handshake and its record */
 	CPU_COST_LOOKUP = 2000,
+	CPU_COST_TUN_WRITE = 2000, /* one segment for the proxy's kernel, and its answer */
 	CPU_COST_DECRYPTION = 3000,
 	CPU_COST_CLASSIFICATION = 5000,
+	CPU_COST_DIVERSION = 15000, /* opening and closing both legs in the proxy's kernel */
 };
 
 static inline bool

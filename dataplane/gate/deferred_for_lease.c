@@ -1,6 +1,7 @@
 #include "gate/deferred_for_lease.h"
 
 #include "flow/tcp_track.h"
+#include "gate/proxy/connection.h"
 
 /* For one sandbox. */
 #define FRAMES_MAX 8192
@@ -26,6 +27,7 @@ struct deferred_frame {
 	uint32_t snapshot;
 	uint16_t length;
 	uint8_t to; /* enum side */
+	bool is_for_proxy;
 	bool is_counted;
 	uint8_t bytes[];
 };
@@ -186,7 +188,10 @@ send_frame(struct shard *shard, struct sandbox *sandbox, const struct deferred_f
 		shard_count_forwarded(shard, side_opposite(frame->to), frame->length);
 		log_capture_deferred(shard, sandbox, &frame->capture, bytes, true, REASON_NONE);
 	}
-	tx_buffer_send_copy(&shard->tx_buffer, frame->to, bytes, shard->now);
+	if (!frame->is_for_proxy)
+		tx_buffer_send_copy(&shard->tx_buffer, frame->to, bytes, shard->now);
+	else if (flow)
+		proxy_connection_transmit(shard, flow, bytes);
 }
 
 /* Refunds a dropped frame to its budget, and removes it from its flow's counters. */
@@ -239,6 +244,7 @@ deferred_add_packet(struct shard *shard, const struct charge *charge, const stru
 		.snapshot = *awaited_snapshot(sandbox, charge->flow),
 		.length = packet->length,
 		.to = side_opposite(packet->side),
+		.is_for_proxy = proxy_is_at(charge->flow, side_opposite(packet->side)),
 		.is_counted = charge->is_counted,
 	};
 

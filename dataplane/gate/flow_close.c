@@ -1,6 +1,7 @@
 #include "gate/flow_close.h"
 
 #include "gate/inspect/state.h"
+#include "gate/proxy/connection.h"
 #include "gate/reject.h"
 
 void
@@ -11,12 +12,11 @@ flow_close_silently(struct flow *flow, enum flow_end end)
 	flow->finished = true;
 }
 
-void
-flow_close_abort(struct shard *shard, struct flow *flow)
+static void
+reset_ends(struct shard *shard, struct flow *flow)
 {
 	if (flow->state >= FLOW_CLOSED)
 		return;
-	inspection_capture_held(shard, flow);
 	if (flow_is_tcp(flow)) {
 		reject_tcp_flow(shard, flow, SIDE_SANDBOX);
 		reject_tcp_flow(shard, flow, SIDE_WORLD);
@@ -24,6 +24,19 @@ flow_close_abort(struct shard *shard, struct flow *flow)
 		reject_udp_flow(shard, flow);
 	}
 	flow->state = FLOW_RESET;
+}
+
+void
+flow_close_abort(struct shard *shard, struct flow *flow)
+{
+	struct proxy_connection *connection = proxy_connection_of(shard, flow);
+
+	if (proxy_flow_state(shard, flow) >= FLOW_CLOSED)
+		return;
+	inspection_capture_held(shard, flow);
+	if (connection)
+		reset_ends(shard, &connection->client_leg);
+	reset_ends(shard, flow);
 	if (!flow->end)
 		flow->end = FLOW_END_FORCED;
 	flow->last_seen = shard->now;

@@ -50,7 +50,8 @@ handle_valid_segment(struct shard *shard, struct flow *flow, struct packet *segm
 {
 	bool is_control = segment->flags & (TH_SYN | TH_RST);
 
-	if (segment->side == SIDE_SANDBOX && !shard_policy(shard, flow)->monitor)
+	if (segment->side == SIDE_SANDBOX &&
+	    (!shard_policy(shard, flow)->monitor || shard_must_hold(shard, flow)))
 		tcp_scrub(segment, flow->sent[SIDE_WORLD], tcp_track_window(flow, SIDE_WORLD));
 	bool is_stream_segment =
 		!is_control && flow->state != FLOW_OPENING && flow->state != FLOW_CLOSED;
@@ -74,11 +75,13 @@ handle_segment(struct shard *shard, struct flow *flow, struct packet *segment)
 {
 	struct sandbox *sandbox = shard_sandbox(shard, flow);
 	enum tcp_track_result result = tcp_track_check(flow, segment);
+	/* What the server leg does not track has no receiver that could use it. */
+	bool is_monitored = sandbox_in_monitor_mode(sandbox) && !flow->is_server_leg;
 
 	/*
 	 * Monitor mode sends no challenge ACK, and must inspect the connection if it is a new one.
 	 */
-	if (result == TCP_TRACK_OLD_SYN && sandbox_in_monitor_mode(sandbox))
+	if (result == TCP_TRACK_OLD_SYN && is_monitored)
 		result = TCP_TRACK_REOPEN;
 	/*
 	 * A reset beyond both the forwarded and the held bytes may be stale. It is forwarded, and
@@ -88,16 +91,16 @@ handle_segment(struct shard *shard, struct flow *flow, struct packet *segment)
 	    (result == TCP_TRACK_ABORT && !tcp_hold_covers(flow, segment->seq))) {
 		handle_valid_segment(shard, flow, segment);
 	} else if (result == TCP_TRACK_REOPEN) {
-		if (flow->state < FLOW_CLOSING && !sandbox_in_monitor_mode(sandbox))
+		if (flow->state < FLOW_CLOSING && !is_monitored)
 			reject_tcp_flow(shard, flow, SIDE_WORLD);
 		flow_close_silently(flow, FLOW_END_CLOSED);
 		log_capture_set_owner(shard, sandbox, NULL);
 	} else if (result == TCP_TRACK_INVALID) {
-		if (!deny_record(
-			    shard, sandbox,
-			    &(struct denial){REASON_UNSOLICITED, .packet = segment, .flow = flow}))
+		if (!deny_record(shard, sandbox,
+				 &(struct denial){REASON_UNSOLICITED, .packet = segment,
+						  .flow = flow, .always = !is_monitored}))
 			forward_flowless(shard, sandbox, segment);
-	} else if (sandbox_in_monitor_mode(sandbox) && flow->end != FLOW_END_FORCED) {
+	} else if (is_monitored && flow->end != FLOW_END_FORCED) {
 		forward_flowless(shard, sandbox, segment);
 	} else if (result == TCP_TRACK_LATE) {
 		reject_late_segment(shard, flow, segment);

@@ -9,6 +9,7 @@
 #include "gate/log/capture.h"
 #include "gate/log/event.h"
 #include "gate/meter.h"
+#include "gate/proxy/lifecycle.h"
 #include "gate/sandbox/work_queue.h"
 
 #define TCP_IDLE (3 * HOUR)
@@ -19,15 +20,17 @@
 #define REPORT_PERIOD MINUTE
 
 static uint64_t
-idle_timeout(const struct flow *flow)
+idle_timeout(const struct shard *shard, const struct flow *flow)
 {
+	enum flow_state state = proxy_flow_state(shard, flow);
+
 	if (flow_is_udp(flow))
 		return flow->protocol == PROTOCOL_DNS ? DNS_PENDING_TIMEOUT : UDP_IDLE;
 	if (!flow_is_tcp(flow))
 		return ECHO_IDLE;
-	if (flow->state >= FLOW_CLOSED)
+	if (state >= FLOW_CLOSED)
 		return LINGER;
-	return flow->state == FLOW_OPEN ? TCP_IDLE : HANDSHAKE_IDLE;
+	return state == FLOW_OPEN ? TCP_IDLE : HANDSHAKE_IDLE;
 }
 
 static uint64_t
@@ -46,7 +49,7 @@ fast_path_flags(const struct shard *shard, const struct flow *flow)
 
 	if (flow->state != FLOW_OPEN || flow->fins || !flow->labelled ||
 	    (flow->opaque && !flow->host_counted) || flow->protocol == PROTOCOL_DNS ||
-	    flow->is_deferred || flow->has_gap || flow->took_unanswered ||
+	    flow->is_deferred || flow->has_gap || flow->took_unanswered || flow->is_server_leg ||
 	    inspection_monitors_dns(shard, flow))
 		return 0;
 	if (log_capture_wants(shard, flow))
@@ -67,10 +70,11 @@ move_to(struct sandbox *sandbox, struct flow *flow, enum flow_list list)
 }
 
 static enum flow_list
-list_for(const struct sandbox *sandbox, const struct flow *flow)
+list_for(const struct shard *shard, const struct sandbox *sandbox, const struct flow *flow)
 {
 	if (flow_is_tcp(flow))
-		return flow->state >= FLOW_CLOSED ? FLOWS_EVICTABLE : FLOWS_ACTIVE;
+		return proxy_flow_state(shard, flow) >= FLOW_CLOSED ? FLOWS_EVICTABLE
+								    : FLOWS_ACTIVE;
 	return flow->protocol == PROTOCOL_DNS && !dns_pending_has_flow(sandbox, flow)
 		       ? FLOWS_EVICTABLE
 		       : FLOWS_ACTIVE;
@@ -112,12 +116,18 @@ remove_flow(struct shard *shard, struct sandbox *sandbox, struct flow *flow)
 void
 flow_lifecycle_update(struct shard *shard, struct flow *flow)
 {
+	struct proxy_connection *connection = proxy_connection_of(shard, flow);
 	struct sandbox *sandbox = shard_sandbox(shard, flow);
 
 	/* This may release held bytes, and so reach a limit that aborts the flow. */
 	if (flow->inspection && flow->state < FLOW_CLOSED && !flow->finished)
 		inspect_lifecycle_update(shard, flow);
-	if (flow->counts_as_open && (flow->state >= FLOW_CLOSING || flow->finished)) {
+	if (connection)
+		proxy_lifecycle_update(shard, connection);
+	if (connection && flow->finished)
+		proxy_lifecycle_free(shard, connection);
+	if (flow->counts_as_open &&
+	    (proxy_flow_at_sandbox(shard, flow)->state >= FLOW_CLOSING || flow->finished)) {
 		flow->counts_as_open = false;
 		sandbox->open_connections--;
 	}
@@ -131,12 +141,14 @@ flow_lifecycle_update(struct shard *shard, struct flow *flow)
 	}
 	flow->is_deferred = deferred_is_waiting(sandbox, flow);
 	flow->fast_path = fast_path_flags(shard, flow);
-	enum flow_list list = list_for(sandbox, flow);
+	enum flow_list list = list_for(shard, sandbox, flow);
 
 	if (list != flow->list)
 		move_to(sandbox, flow, list);
-	uint64_t due = min_u64(flow->last_seen + idle_timeout(flow), next_report(flow));
+	uint64_t due = min_u64(flow->last_seen + idle_timeout(shard, flow), next_report(flow));
 
+	if (connection)
+		due = min_u64(due, proxy_lifecycle_deadline(connection));
 	timers_arm_by(&shard->flow_timers, &flow->timer,
 		      min_u64(due, inspect_lifecycle_deadline(flow)));
 }
@@ -155,11 +167,15 @@ report_periodically(struct shard *shard, struct flow *flow)
 void
 flow_lifecycle_handle_timer(struct shard *shard, struct flow *flow)
 {
+	struct proxy_connection *connection = proxy_connection_of(shard, flow);
+
 	flow_policy_reevaluate(shard, flow);
+	if (connection)
+		proxy_lifecycle_handle_timer(shard, connection);
 	if (!flow->finished && flow->state < FLOW_CLOSED &&
 	    inspect_lifecycle_deadline(flow) <= shard->now)
 		inspect_lifecycle_handle_timer(shard, flow);
-	if (flow->last_seen + idle_timeout(flow) <= shard->now)
+	if (flow->last_seen + idle_timeout(shard, flow) <= shard->now)
 		flow_close_silently(flow, FLOW_END_TIMEOUT);
 	if (!flow->finished && next_report(flow) <= shard->now)
 		report_periodically(shard, flow);

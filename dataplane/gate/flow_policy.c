@@ -7,6 +7,7 @@
 #include "gate/flow_close.h"
 #include "gate/inspect/state.h"
 #include "gate/meter.h"
+#include "gate/proxy/connection.h"
 #include "gate/sandbox/old_defs.h"
 #include "proto/quic.h"
 
@@ -160,6 +161,14 @@ flow_policy_eval_request(struct shard *shard, struct flow *flow, const struct ap
 	return verdict;
 }
 
+struct policy_verdict
+flow_policy_deny_inspection(struct policy_verdict verdict)
+{
+	verdict.allowed = false;
+	verdict.reason = REASON_NOISE;
+	return verdict;
+}
+
 static void
 count_flow_on_pin(struct shard *shard, const struct flow *flow, bool begins)
 {
@@ -215,6 +224,28 @@ eval_dns_flow(const struct shard *shard, const struct flow *flow)
 		.rule = eval_dns(def, interned_name_text(flow->name), DNS_TYPE_A).rule};
 }
 
+/*
+ * A connection is decrypted from its hello on, or never. So it cannot go on if its name has become
+ * inspected, or has stopped being so. True if that decides, or the name is still inspected.
+ */
+static bool
+eval_inspection(struct shard *shard, struct flow *flow, struct policy_verdict *verdict)
+{
+	if (flow->protocol != PROTOCOL_TLS || !(flow->has_request || flow->inspected) ||
+	    !(verdict->inspected || flow->inspected))
+		return false;
+	struct app_request request = {PROTOCOL_TLS, interned_name_text(flow->name)};
+	struct policy_verdict hello = flow_policy_eval_request(shard, flow, &request);
+	bool is_inspected = hello.allowed && hello.inspected;
+
+	if (!is_inspected && !flow->inspected)
+		return false;
+	*verdict = hello.allowed && is_inspected != flow->inspected
+			   ? flow_policy_deny_inspection(hello)
+			   : hello;
+	return true;
+}
+
 static struct policy_verdict
 eval_flow(struct shard *shard, struct flow *flow)
 {
@@ -224,7 +255,10 @@ eval_flow(struct shard *shard, struct flow *flow)
 	struct app_request request = {.protocol = flow->protocol,
 				      .name = interned_name_text(flow->name)};
 
-	if (!verdict.allowed || verdict.opaque || (flow->parsing_client && !flow->has_request))
+	if (flow_is_tcp(flow) && flow->sent[SIDE_SANDBOX] == flow->first_seq + 1)
+		flow->may_be_inspected = verdict.inspected;
+	if (!verdict.allowed || eval_inspection(shard, flow, &verdict) || verdict.opaque ||
+	    (flow->parsing_client && !flow->has_request))
 		return verdict;
 	/* No name was read, or later requests can no longer be inspected. */
 	if (!flow->has_request || !(flow->parsing_client || flow->is_tunnel))
@@ -265,7 +299,7 @@ flow_policy_reevaluate(struct shard *shard, struct flow *flow)
 	flow->epoch = sandbox->epoch;
 	TAILQ_REMOVE(&sandbox->flows[flow->list], flow, link);
 	TAILQ_INSERT_TAIL(&sandbox->flows[flow->list], flow, link);
-	if (sandbox->removed || flow->state >= FLOW_CLOSED) {
+	if (sandbox->removed || proxy_flow_state(shard, flow) >= FLOW_CLOSED) {
 		flow_close_silently(flow, shard->phase == SHARD_RUNNING ? FLOW_END_FORCED
 									: FLOW_END_SHUTDOWN);
 		if (shard->phase != SHARD_FINISHING)

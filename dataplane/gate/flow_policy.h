@@ -7,6 +7,8 @@
  *   needs_label   every matching opaque rule has `apps`. If the flow is `named` too, it is held,
  *                 and becomes opaque only if its bytes turn out to have no name
  *   has_app_rule  some matching rule has `apps`
+ *   may_be_inspected  some name at its address is inspected, and it may turn out to be TLS. Its
+ *                 hello is held and evaluated even in monitor mode, or if the flow is `opaque`
  *
  * Only the worker that owns the shard calls it.
  */
@@ -39,6 +41,8 @@ struct policy_verdict flow_policy_eval_request_to(struct shard *shard, struct sa
 struct policy_verdict flow_policy_eval_connection(struct shard *shard, struct flow *flow);
 struct policy_verdict flow_policy_eval_request(struct shard *shard, struct flow *flow,
 					       const struct app_request *request);
+/* The denial of a hello whose name the rules allow, on a connection that is decrypted wrongly. */
+struct policy_verdict flow_policy_deny_inspection(struct policy_verdict verdict);
 /*
  * Makes the flow depend on the pin of `name`, or on none if that is NULL. False if memory ran out.
  */

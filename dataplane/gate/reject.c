@@ -2,6 +2,7 @@
 
 #include "gate/deferred_for_lease.h"
 #include "gate/log/capture.h"
+#include "gate/proxy/connection.h"
 #include "tx/deny_payload.h"
 
 #define REJECT_RATE ((struct token_rate){100, 200})
@@ -10,6 +11,10 @@
 void
 reject_send_frame(struct shard *shard, const struct flow *flow, enum side to, struct span frame)
 {
+	if (proxy_is_at(flow, to)) {
+		proxy_connection_transmit(shard, flow, frame);
+		return;
+	}
 	log_capture_generated(shard, flow, to, frame);
 	if (to == SIDE_WORLD || !deferred_add_reject(shard, frame))
 		tx_buffer_send_copy(&shard->tx_buffer, to, frame, shard->now);

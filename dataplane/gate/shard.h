@@ -42,6 +42,7 @@ struct capture_context {
 	struct capture_packet_info info;
 	bool is_bulk; /* if it is forwarded, only the scope `all` captures it */
 	bool is_captured;
+	bool is_omitted; /* it is on a client leg, as is any answer to it */
 };
 
 /* What the meter charged for one packet, so that a deferred packet can be refunded. */
@@ -158,7 +159,11 @@ shard_policy(const struct shard *shard, const struct flow *flow)
 static inline bool
 shard_must_hold(const struct shard *shard, const struct flow *flow)
 {
-	return !flow->opaque && !shard_policy(shard, flow)->monitor;
+	if (!flow->opaque && !shard_policy(shard, flow)->monitor)
+		return true;
+	/* In any mode and under any rule, the proxy must get a connection from its first byte. */
+	return flow->is_server_leg || (flow->may_be_inspected && flow->parsing_client &&
+				       !flow->has_request && !shard->forwards_inspected);
 }
 
 static inline void

@@ -2,6 +2,8 @@
 
 #include <rte_ethdev.h>
 #include <rte_pause.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "io/mempool.h"
@@ -12,6 +14,11 @@
 #define SLEEP_MAX MILLISECOND
 /* A sleep is this fraction of the idle time before it, so an active connection waits little. */
 #define SLEEP_DIVISOR 8
+/* From this length on, a sleep ends when a port has a frame. A shorter one lets a burst gather. */
+#define LONG_SLEEP (100 * MICROSECOND)
+/* The longest sleep with diverted connections, if a port cannot end it. */
+#define SLEEP_MAX_DIVERTED (200 * MICROSECOND)
+#define POLLFDS_MAX (ENGINE_POLLFDS_MAX + 1 + SIDE_COUNT * DEVICE_QUEUES_MAX)
 
 static struct rte_mbuf *
 allocate_frame(void *context, uint16_t length)
@@ -54,7 +61,7 @@ flush_handover(struct worker *worker, uint32_t index)
 	worker->handovers[index].count = 0;
 	worker->pending_handovers &= ~(UINT64_C(1) << index);
 	if (!owner->is_pinned && atomic_exchange(&owner->is_asleep, false))
-		sem_post(&owner->wakeup);
+		eventfd_write(owner->wakeup, 1);
 }
 
 static void
@@ -139,20 +146,71 @@ poll_all(struct worker *worker)
 	return worked;
 }
 
-/* Frames from another worker end a sleep early. Frames at a port wait until it ends. */
-static void
-idle_wait(struct worker *worker, uint64_t idle_time)
+/* Adds the sockets of the queues that the worker polls. False if some queue has none. */
+static bool
+add_port_sockets(const struct worker *worker, struct pollfd *fds, unsigned int *count)
 {
-	if (worker->is_pinned || idle_time < SPIN_TIME) {
-		rte_pause();
-		return;
+	bool has_all = true;
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct port *port = &worker->ports[side];
+
+		for (uint32_t queue = port_config_first_queue(side, worker->index, worker->count);
+		     queue < port->rx_queues; queue += worker->count) {
+			if (port->sockets->count == port->rx_queues)
+				fds[(*count)++] =
+					(struct pollfd){port->sockets->fds[queue], POLLIN};
+			else
+				has_all = false;
+		}
 	}
-	struct timespec until = clock_deadline(min_u64(idle_time / SLEEP_DIVISOR, SLEEP_MAX));
+	return has_all;
+}
+
+/* A socket whose link has gone down reports an error, and ends every sleep, until that is read. */
+static void
+clear_socket_error(int fd)
+{
+	int error;
+
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)});
+}
+
+/* The proxy, and frames from another worker, end a sleep early. */
+static void
+sleep_for(struct worker *worker, uint64_t time, bool polls_ports)
+{
+	struct pollfd fds[POLLFDS_MAX];
+	unsigned int proxy_fds = engine_proxy_pollfds(worker->engine, fds), count = proxy_fds;
+
+	fds[count++] = (struct pollfd){worker->wakeup, POLLIN};
+	if (polls_ports && (proxy_fds || time >= LONG_SLEEP) &&
+	    !add_port_sockets(worker, fds, &count) && proxy_fds)
+		time = min_u64(time, SLEEP_MAX_DIVERTED);
+	struct timespec timeout = clock_timespec(time);
 
 	atomic_store(&worker->is_asleep, true);
-	if (rte_ring_empty(worker->inbox))
-		sem_clockwait(&worker->wakeup, CLOCK_MONOTONIC, &until);
+	bool is_woken = rte_ring_empty(worker->inbox) && ppoll(fds, count, &timeout, NULL) > 0;
+
 	atomic_store(&worker->is_asleep, false);
+	for (unsigned int i = 0; is_woken && i < count; i++) {
+		if (i < proxy_fds && fds[i].revents)
+			engine_proxy_ready(worker->engine);
+		else if (i == proxy_fds && fds[i].revents)
+			eventfd_read(worker->wakeup, &(eventfd_t){0});
+		else if (fds[i].revents & POLLERR)
+			clear_socket_error(fds[i].fd);
+	}
+}
+
+static void
+idle_wait(struct worker *worker, uint64_t idle_time, enum worker_mode mode)
+{
+	if (worker->is_pinned || idle_time < SPIN_TIME)
+		rte_pause();
+	else
+		sleep_for(worker, min_u64(idle_time / SLEEP_DIVISOR, SLEEP_MAX),
+			  mode == WORKER_POLL);
 }
 
 void *
@@ -172,7 +230,7 @@ worker_main(void *context)
 		if (engine_tick(worker->engine, now) || worked)
 			last_work = now;
 		else
-			idle_wait(worker, now - last_work);
+			idle_wait(worker, now - last_work, mode);
 		atomic_store_explicit(&worker->heartbeat, now, memory_order_relaxed);
 	}
 	rte_thread_unregister();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <rte_ring.h>
-#include <semaphore.h>
 #include <stdalign.h>
 
 #include "engine/engine.h"
@@ -31,7 +30,7 @@ struct worker {
 	bool is_pinned;
 	atomic_bool is_polling;
 	atomic_bool is_asleep;
-	sem_t wakeup;
+	int wakeup; /* an eventfd */
 
 	/* The worker writes these, and other threads seldom read them. */
 	alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t heartbeat; /* when the loop last ran */

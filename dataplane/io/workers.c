@@ -1,6 +1,7 @@
 #include "io/workers.h"
 
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -57,7 +58,9 @@ init_worker(struct io_workers *io_workers, uint32_t index, const struct io_worke
 	worker->ports = options->ports;
 	worker->pool = options->pool;
 	worker->heartbeat = clock_now();
-	sem_init(&worker->wakeup, 0, 0);
+	worker->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (worker->wakeup < 0)
+		return error_set(error, "cannot start a worker: %m");
 	worker->inbox = make_inbox();
 	worker->engine = engine_create(&(struct engine_options){
 		.capacity = options->capacity,
@@ -151,6 +154,8 @@ io_workers_start(const struct io_workers_options *options, struct error *error)
 	}
 	memset(io_workers, 0, size);
 	io_workers->count = options->workers;
+	for (uint32_t i = 0; i < io_workers->count; i++)
+		io_workers->workers[i].wakeup = -1;
 	if (set_up(io_workers, options, error))
 		return io_workers;
 	io_workers_stop(io_workers);
@@ -196,6 +201,8 @@ io_workers_stop(struct io_workers *io_workers)
 		if (io_workers->workers[i].engine != NULL)
 			engine_destroy(io_workers->workers[i].engine);
 		free(io_workers->workers[i].inbox);
+		if (io_workers->workers[i].wakeup >= 0)
+			close(io_workers->workers[i].wakeup);
 	}
 	free(io_workers);
 }

@@ -5,6 +5,7 @@ sources = files(
   'deny_payload.c',
   'edit.c',
   'tcp_scrub.c',
+  'tun_leg.c',
 )
 needs = [proto_dep, dpdk]
 

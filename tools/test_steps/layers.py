@@ -38,11 +38,11 @@ RANKS = {folder.partition("/")[2]: rank for rank, folder in enumerate(ORDER)}
 
 # From the bottom. "log/" stands for each module of that subfolder which no layer names.
 GATE_LAYERS = [
-    "shard cpu_quota address_match proxy/socket proxy/connection",
+    "shard cpu_quota address_match proxy/socket proxy/tun proxy/connection",
     "log/",
     "deferred_for_lease reject flow_close deny sandbox/work_queue sandbox/old_defs sandbox/contain"
     " inspect/reassembly inspect/quic_crypto inspect/state inspect/tcp_inject",
-    "meter header_allowance conn_limits forward flow_policy tcp_resync",
+    "meter header_allowance conn_limits forward flow_policy tcp_resync proxy/divert",
     "inspect/ proxy/",
     "flow_lifecycle sandbox/",
     "identity link_local admit dns_udp flow_input",

@@ -36,6 +36,7 @@ run_inspector(struct shard *shard, struct flow *flow, enum side side, struct spa
 static void
 fail_no_room(struct shard *shard, struct flow *flow)
 {
+	flow->may_be_inspected = false;
 	if (shard_must_hold(shard, flow) || flow->needs_label) {
 		deny_flow(shard, flow, REASON_NO_ROOM);
 		return;
@@ -325,6 +326,9 @@ inspect_tcp_segment(struct shard *shard, struct flow *flow, struct packet *segme
 		handle_server_first(shard, flow, segment);
 		return;
 	}
+	if (from_client && segment->seq == flow->first_seq + 1 &&
+	    packet_data(segment).data[0] != TLS_RECORD_HANDSHAKE)
+		flow->may_be_inspected = false;
 	if (!flow->inspection) {
 		if (!inspection_get(shard, flow)) {
 			fail_no_room(shard, flow);

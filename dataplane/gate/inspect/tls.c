@@ -1,6 +1,7 @@
 #include "gate/inspect/tls.h"
 
 #include "gate/inspect/tcp_hold.h"
+#include "gate/proxy/divert.h"
 
 bool
 inspect_tls_hello(struct shard *shard, struct flow *flow, struct client_message message)
@@ -15,7 +16,8 @@ inspect_tls_hello(struct shard *shard, struct flow *flow, struct client_message 
 	message.request.name = hello.name;
 	message.tls_version = hello.version;
 	message.texts[TEXT_DETAIL] = hello.alpn;
-	return inspect_verdict_decide(shard, flow, &message);
+	return flow->is_server_leg ? proxy_divert_check_hello(shard, flow, hello.name, message.held)
+				   : inspect_verdict_decide(shard, flow, &message);
 }
 
 static struct inspect_step
@@ -32,11 +34,15 @@ read_hello(struct shard *shard, struct flow *flow, struct span bytes)
 	struct span records = span_first(bytes, scan->at);
 	struct client_message message = {
 		{PROTOCOL_TLS}, tls_join(records, shard->scratch.hello), records.length};
+	bool was_diverted = flow->is_server_leg;
 
 	*scan = (struct tls_scan){0};
 	if (!tcp_hold_release_allowed(shard, flow) || !inspect_tls_hello(shard, flow, message))
 		return (struct inspect_step){STEP_STOP, 0};
-	return (struct inspect_step){STEP_ALLOW, records.length};
+	if (flow->is_server_leg == was_diverted)
+		return (struct inspect_step){STEP_ALLOW, records.length};
+	proxy_divert_restart_inspection(flow);
+	return (struct inspect_step){STEP_STOP, 0};
 }
 
 struct inspect_step
@@ -44,7 +50,7 @@ inspect_tls_client(struct shard *shard, struct flow *flow, struct span bytes)
 {
 	uint32_t body;
 
-	if (bytes.data[0] == TLS_RECORD_HANDSHAKE)
+	if (bytes.data[0] == TLS_RECORD_HANDSHAKE || !flow->has_request)
 		return read_hello(shard, flow, bytes);
 	enum parse_result result = tls_parse_other_record(bytes, &body);
 
@@ -62,9 +68,10 @@ inspect_tls_server(struct shard *shard, struct flow *flow, struct span bytes)
 	uint32_t skip;
 	enum parse_result result = tls_parse_reply(bytes, &final, &skip);
 
-	if (result == PARSE_NEED_MORE)
+	if (result == PARSE_NEED_MORE && flow->has_request)
 		return (struct inspect_step){STEP_MORE, 0};
-	if (result != PARSE_DONE)
+	/* On a server leg, a reply could come before the proxy's hello has been checked. */
+	if (result != PARSE_DONE || !flow->has_request)
 		return inspection_ignore_server(flow);
 	if (!final)
 		return (struct inspect_step){STEP_ALLOW, skip};

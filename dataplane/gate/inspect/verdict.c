@@ -8,6 +8,7 @@
 #include "gate/inspect/tcp_hold.h"
 #include "gate/log/event.h"
 #include "gate/meter.h"
+#include "gate/proxy/divert.h"
 #include "sandbox/quic_hello_hash.h"
 
 /*
@@ -23,9 +24,18 @@ is_already_noise(const struct flow *flow)
 static struct policy_verdict
 eval_message(struct shard *shard, struct flow *flow, const struct app_request *request)
 {
+	/* An inspected name is inspected, whatever other rule allows its address. */
+	if (flow->may_be_inspected && (flow->opaque || flow->needs_label) &&
+	    request->protocol == PROTOCOL_TLS) {
+		struct policy_verdict verdict = flow_policy_eval_request(shard, flow, request);
+
+		if (verdict.allowed && verdict.inspected)
+			return verdict;
+	}
 	if (flow->opaque || flow->needs_label) {
 		struct policy_verdict verdict = flow_policy_eval_connection(shard, flow);
 
+		verdict.inspected = false;
 		if (verdict.opaque || !verdict.named)
 			return verdict;
 		flow->named = true;
@@ -33,14 +43,29 @@ eval_message(struct shard *shard, struct flow *flow, const struct app_request *r
 	return flow_policy_eval_request(shard, flow, request);
 }
 
+/* Marks the flow if its hello has an inspected name, or denies that if it cannot be decrypted. */
+static struct policy_verdict
+require_proxy(struct shard *shard, struct flow *flow, struct policy_verdict verdict)
+{
+	if (!verdict.allowed || !verdict.inspected || flow->protocol != PROTOCOL_TLS)
+		return verdict;
+	if (shard->forwards_inspected ? flow->has_request && !flow->inspected
+				      : !proxy_divert_is_possible(shard, flow))
+		return flow_policy_deny_inspection(verdict);
+	flow->inspected = true;
+	return verdict;
+}
+
 /* Fills in the event's verdict. False if the flow has been aborted. */
 static bool
 eval_and_apply(struct shard *shard, struct flow *flow, const struct client_message *message,
 	       struct record *event)
 {
-	if (is_already_noise(flow) || (flow->opaque && !flow->has_app_rule))
+	if (is_already_noise(flow) ||
+	    (flow->opaque && !flow->has_app_rule && !flow->may_be_inspected))
 		return true;
-	struct policy_verdict verdict = eval_message(shard, flow, &message->request);
+	struct policy_verdict verdict =
+		require_proxy(shard, flow, eval_message(shard, flow, &message->request));
 	struct denial denial = {verdict.reason, verdict.rule, message->request.name, .flow = flow,
 				.texts = message->texts};
 
@@ -52,6 +77,7 @@ eval_and_apply(struct shard *shard, struct flow *flow, const struct client_messa
 	 */
 	if (verdict.allowed && !verdict.opaque && !verdict.name)
 		flow_policy_set_pin(shard, flow, NULL);
+	event->inspected = flow->inspected;
 	event->rule = verdict.rule;
 	event->reason = verdict.reason;
 	event->verdict = verdict.allowed ? VERDICT_ALLOW : VERDICT_WOULD_DENY;
@@ -102,9 +128,13 @@ inspect_verdict_decide(struct shard *shard, struct flow *flow, struct client_mes
 	if (!flow->host_counted && event.verdict == VERDICT_ALLOW &&
 	    !conn_limits_count_host(shard, flow))
 		return false;
-	if (shard_must_hold(shard, flow) &&
-	    !meter_allows(shard, sandbox, flow, SIDE_SANDBOX, message->held))
+	if (flow->inspected && !shard->forwards_inspected) {
+		if (!proxy_divert(shard, flow, message->held))
+			return !deny_flow(shard, flow, REASON_NO_ROOM);
+	} else if (shard_must_hold(shard, flow) &&
+		   !meter_allows(shard, sandbox, flow, SIDE_SANDBOX, message->held)) {
 		return false;
+	}
 	if (!log_event_has_room(shard, sandbox) ||
 	    !log_event_publish(shard, sandbox, &event, message->texts))
 		return !deny_flow(shard, flow, REASON_NO_ROOM);
@@ -148,6 +178,11 @@ void
 inspect_verdict_parse_error(struct shard *shard, struct flow *flow, enum parse_result result,
 			    struct span bytes)
 {
+	if (flow->is_server_leg) {
+		proxy_divert_deny_hello(shard, flow);
+		return;
+	}
+	flow->may_be_inspected = false;
 	if (flow->needs_label && !flow->opaque && result != PARSE_MALFORMED) {
 		flow->opaque = true;
 	} else if (!flow->opaque && (flow->named || shard_must_hold(shard, flow)) &&

@@ -96,7 +96,7 @@ capture_current(struct shard *shard)
 	struct capture_context *current = &shard->capture;
 	struct capture_packet_info info = current->info;
 
-	if (!current->packet || current->is_captured)
+	if (!current->packet || current->is_captured || current->is_omitted)
 		return;
 	current->is_captured = true;
 	if (current->packet->forward)
@@ -132,6 +132,7 @@ log_capture_set_owner(struct shard *shard, struct sandbox *sandbox, const struct
 	struct capture_context *current = &shard->capture;
 
 	current->sandbox = sandbox;
+	current->is_omitted = flow && flow->is_client_leg;
 	current->is_bulk &= current->packet && !packet_is_icmp_error(current->packet);
 	if (!flow) {
 		current->info = (struct capture_packet_info){0};
@@ -221,7 +222,8 @@ log_capture_generated(struct shard *shard, const struct flow *flow, enum side to
 	struct capture_context *current = &shard->capture;
 	struct sandbox *sandbox = flow ? shard_sandbox(shard, flow) : current->sandbox;
 
-	if (!shard->capture_ring || scope_of(shard, sandbox) == CAPTURE_NONE)
+	if (!shard->capture_ring || scope_of(shard, sandbox) == CAPTURE_NONE ||
+	    (flow ? flow->is_client_leg : current->is_omitted))
 		return;
 	struct capture_packet_info info = flow ? flow_info(flow, VERDICT_ALLOW) : current->info;
 

@@ -2,6 +2,9 @@
  * Chooses the packets that are captured, and labels each with its final verdict. The current packet
  * is captured when the slow path returns, or before the first frame that answers it. Only the
  * worker that owns the shard calls it.
+ *
+ * The two legs of a diverted connection have the same addresses and go on from one handshake, so no
+ * reader could tell them apart. Only the server leg is captured, which is what crossed.
  */
 #pragma once
 

@@ -6,10 +6,12 @@
 #include "base/bytes.h"
 
 void
-proxy_socket_open(struct proxy_socket *socket, int fd)
+proxy_socket_set_fd(struct proxy_socket *socket, int fd)
 {
 	socket->fd = fd;
-	socket->is_open = true;
+	socket->is_open = fd >= 0;
+	socket->is_blocked = false;
+	socket->input_start = socket->input_end = socket->output_end = 0;
 }
 
 void
@@ -17,8 +19,7 @@ proxy_socket_close(struct proxy_socket *socket)
 {
 	if (socket->is_open)
 		shutdown(socket->fd, SHUT_RDWR);
-	socket->is_open = false;
-	socket->input_start = socket->input_end = socket->output_end = 0;
+	proxy_socket_set_fd(socket, -1);
 }
 
 void
@@ -62,10 +63,10 @@ proxy_socket_flush(struct proxy_socket *socket)
 	size_t sent = transferred(socket, send(socket->fd, socket->output, socket->output_end,
 					       MSG_DONTWAIT | MSG_NOSIGNAL));
 
-	if (!sent)
-		return;
 	socket->output_end -= sent;
-	memmove(socket->output, socket->output + sent, socket->output_end);
+	socket->is_blocked = socket->output_end > 0;
+	if (sent)
+		memmove(socket->output, socket->output + sent, socket->output_end);
 }
 
 void

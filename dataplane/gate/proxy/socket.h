@@ -12,6 +12,7 @@
 struct proxy_socket {
 	int fd;
 	bool is_open; /* false before the first proxy, and once the socket has failed */
+	bool is_blocked; /* it took only a part of the last write */
 	size_t input_start;
 	size_t input_end;
 	size_t output_end;
@@ -19,9 +20,9 @@ struct proxy_socket {
 	uint8_t output[PROXY_SOCKET_OUTPUT_SIZE];
 };
 
-/* The caller still owns `fd`. */
-void proxy_socket_open(struct proxy_socket *socket, int fd);
-/* Forgets what is buffered, and shuts the socket down, which ends the proxy. */
+/* Forgets what is buffered, and uses `fd`, which the caller still owns. It is -1 for none. */
+void proxy_socket_set_fd(struct proxy_socket *socket, int fd);
+/* For a proxy that is at fault. Shuts the socket down, which ends the proxy. */
 void proxy_socket_close(struct proxy_socket *socket);
 
 /*

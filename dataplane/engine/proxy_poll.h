@@ -1,0 +1,16 @@
+/*
+ * Writes what is queued for the proxy, and takes its messages and packets. Without a diverted
+ * connection it makes no system call, and the longer the proxy has been idle, the fewer. Only the
+ * worker calls it.
+ */
+#pragma once
+
+#include "gate/shard.h"
+
+/* Does a bounded part of the work, at the end of a tick. True if there was any. */
+bool proxy_poll(struct shard *shard);
+/*
+ * Resets the connections of the last proxy, and then uses `fds`, which may be NULL. False if the
+ * tick ran out of time first, and it must be called again.
+ */
+bool proxy_poll_set_fds(struct shard *shard, const struct proxy_fds *fds);
