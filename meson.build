@@ -49,8 +49,8 @@ endforeach
 subdir('control/api/openapi')
 subdir('mgmt-ui')
 foreach folder : ['util', 'config', 'store', 'events', 'capture', 'replay', 'host', 'proxy',
-                  'hooks', 'registry', 'incident', 'check', 'bundle', 'advice', 'api', 'daemon',
-                  'correlator', 'cli']
+                  'hooks', 'registry', 'supervisor', 'incident', 'check', 'bundle', 'advice', 'api',
+                  'daemon', 'correlator', 'cli']
   subdir('control' / folder)
 endforeach
 

@@ -25,7 +25,7 @@ sources = files(
   'routes/tokens.c',
 )
 sources += [openapi_source, console_sources]
-needs = [advice_dep, bundle_dep, dependency('libmicrohttpd'), dependency('gnutls')]
+needs = [advice_dep, bundle_dep, supervisor_dep, dependency('libmicrohttpd'), dependency('gnutls')]
 
 api_dep = declare_dependency(
   link_with: static_library('api', sources, implicit_include_directories: false,

@@ -6,6 +6,7 @@
 #include "cli/client/command.h"
 #include "cli/commands.h"
 #include "config/reader.h"
+#include "proxy/spawn/process.h"
 
 static const struct cli_command commands[] = {
 	{"run", "forward what the policies allow between two ports", .run = command_run},
@@ -116,6 +117,8 @@ main(int argc, char **argv)
 	/* A closed pipe or a file size limit is then a failed write like any other. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	if (argc > 0 && strcmp(argv[0], PROXY_PROCESS_NAME) == 0)
+		return proxy_process_main(argc, argv);
 	if (argc > 1 && strcmp(argv[1], "--version") == 0) {
 		puts("sallyport " SALLYPORT_VERSION);
 		return args_flush(EXIT_SUCCESS);

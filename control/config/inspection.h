@@ -36,3 +36,10 @@ const struct price *config_read_prices(struct reader *reader, const struct node 
 				       uint32_t *count);
 /* A pattern of models, in the reader's arena. */
 const char *config_read_model(struct reader *reader, const struct node *node, const char *text);
+
+/* Whether it names a file that the packet process must not be able to read. */
+static inline bool
+config_has_secrets(const struct config_inspection *inspection)
+{
+	return inspection->credential_count > 0 || inspection->ca_key != NULL;
+}

@@ -8,9 +8,75 @@
 #include "api/routes/handlers.h"
 #include "host/state_dir.h"
 #include "host/systemd.h"
+#include "proxy/spawn/load.h"
+#include "proxy/spawn/service.h"
 #include "registry/clock_offset.h"
 #include "util/log.h"
 #include "util/loop.h"
+
+bool
+gateway_needs_proxy(const struct config *config)
+{
+	return proxy_has_files(&config->inspection);
+}
+
+/* Nobody chose the user that stands in for `user`, so nobody has given it access. */
+static bool
+check_default_user(struct gateway *gateway)
+{
+	const struct system_user *user = &gateway->user;
+	const char *state_dir = gateway->config->state_dir;
+
+	if (gateway->config->user != NULL || user->name == NULL)
+		return true;
+	if (!privileges_user_can(user, state_dir, X_OK))
+		return error_set(
+			&gateway->error,
+			"the gateway keeps secrets from itself by becoming the user '%s', who "
+			"cannot reach %s; move state_dir, or set `user`",
+			user->name, state_dir);
+	if (!privileges_user_can(user, gateway->config_path, R_OK))
+		log_message(
+			"warning: the gateway keeps secrets from itself by becoming the user '%s', "
+			"who cannot read %s, so no reload will work",
+			user->name, gateway->config_path);
+	return true;
+}
+
+static bool
+start_helpers(struct gateway *gateway)
+{
+	const struct config *config = gateway->config;
+	const struct spawner_options options = {gateway->config_path,
+						config,
+						gateway->user,
+						{&hook_spawn_service, &proxy_spawn_service}};
+	struct services *services = &gateway->services;
+	struct error *error = &gateway->error;
+
+	systemd_hide_env();
+	if (!spawner_start(&gateway->spawner, &options, error))
+		return false;
+	services->hooks = hooks_start(&gateway->spawner, error);
+	if (services->hooks == NULL)
+		return false;
+	services->supervisor = supervisor_create(&gateway->spawner, config->workers);
+	if (!link_monitor_prepare(&gateway->link_monitor, &gateway->port_pair, config->mirror_link,
+				  error))
+		return false;
+	systemd_restore_env();
+	return true;
+}
+
+static bool
+await_proxy(struct gateway *gateway)
+{
+	struct error error = {0};
+
+	return supervisor_await_proxy(gateway->services.supervisor, &error) ||
+	       !gateway_needs_proxy(gateway->config) ||
+	       error_set(&gateway->error, "cannot inspect TLS: %s", error.text);
+}
 
 /*
  * state_dir is locked first, so that a second gateway fails before it changes anything on the host.
@@ -20,22 +86,15 @@ set_up_host(struct gateway *gateway)
 {
 	const struct config *config = gateway->config;
 	struct error *error = &gateway->error;
-	struct system_user user;
 
 	if (!ports_plan(&gateway->port_pair, config, error) ||
-	    !privileges_find_user(&user, config->user, error) ||
-	    !state_dir_acquire(config->state_dir, &user, error))
+	    !privileges_find_user(&gateway->user, config, error) ||
+	    !state_dir_acquire(config->state_dir, &gateway->user, error) ||
+	    !check_default_user(gateway) || !start_helpers(gateway))
 		return false;
-	systemd_hide_env();
-	gateway->services.hooks = hooks_start(gateway->config_path, config, error);
-	if (gateway->services.hooks == NULL ||
-	    !link_monitor_prepare(&gateway->link_monitor, &gateway->port_pair, config->mirror_link,
-				  error))
-		return false;
-	systemd_restore_env();
 	gateway->listener = listener_open(&config->api, error);
 	return gateway->listener != NULL && ports_open(&gateway->port_pair, config, error) &&
-	       privileges_drop(&user, error) && loop_start(error);
+	       privileges_drop(&gateway->user, error) && loop_start(error) && await_proxy(gateway);
 }
 
 /* SQLite treats an empty file as a new database, which would lose every containment. */
@@ -180,7 +239,9 @@ gateway_start(struct gateway *gateway)
 	*services = (struct services){config->name, config->state_dir, config->workers,
 				      gateway->port_pair.ports};
 	if (!set_up_host(gateway) || !open_state(gateway) || !start_workers(gateway) ||
-	    !restore_state(gateway))
+	    !restore_state(gateway) ||
+	    !supervisor_start(services->supervisor, registry_rpc(services->registry),
+			      services->journal, error))
 		return false;
 	/* The workers read the ports only now. Earlier, no sandbox would be registered yet. */
 	io_workers_start_polling(services->io_workers);
@@ -216,6 +277,7 @@ gateway_stop(struct gateway *gateway)
 	listener_close(gateway->listener);
 	if (services->timeseries != NULL)
 		timeseries_stop(services->timeseries);
+	supervisor_stop(services->supervisor);
 	if (services->checks != NULL)
 		checks_close(services->checks);
 	if (services->incidents != NULL)
@@ -229,6 +291,7 @@ gateway_stop(struct gateway *gateway)
 		redis_feed_stop(services->feed);
 	if (services->io_workers != NULL)
 		io_workers_stop(services->io_workers);
+	supervisor_destroy(services->supervisor);
 	if (services->capture != NULL)
 		capture_close(services->capture);
 	if (services->hooks != NULL)
@@ -245,6 +308,7 @@ gateway_stop(struct gateway *gateway)
 		store_close(gateway->store);
 
 	ports_close(&gateway->port_pair);
+	spawner_stop(&gateway->spawner);
 	for (uint32_t i = 0; i < WORKERS_MAX && gateway->channels[i] != NULL; i++)
 		channel_destroy(gateway->channels[i]);
 	for (uint32_t i = 0; i < WORKERS_MAX && gateway->capture_rings[i] != NULL; i++)

@@ -11,7 +11,9 @@ struct gateway {
 	struct error error;
 	/* The configuration at start-up. A reload cannot change the keys that are read from it. */
 	struct config *config;
+	struct system_user user;
 
+	struct spawner spawner;
 	struct link_monitor link_monitor;
 	struct listener *listener;
 	struct port_pair port_pair;
@@ -34,3 +36,5 @@ void gateway_reload(struct gateway *gateway);
 bool gateway_start(struct gateway *gateway);
 /* Call it after a failed start too. */
 void gateway_stop(struct gateway *gateway);
+/* Whether a gateway with that configuration is of no use without a proxy. */
+bool gateway_needs_proxy(const struct config *config);

@@ -1,5 +1,6 @@
 /* Reloads the configuration on SIGHUP, and refuses changes that need a restart. */
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/gateway.h"
 #include "util/log.h"
@@ -88,20 +89,42 @@ find_restart_key(const struct config *old, const struct config *next)
 	return NULL;
 }
 
-/* The hooks are loaded first, because the steps after them cannot be undone. */
+/* A gateway whose proxy cannot run still reloads a configuration that needs none. */
+static bool
+begin_proxy_reload(struct gateway *gateway, const struct config *config, struct error *error)
+{
+	struct supervisor *supervisor = gateway->services.supervisor;
+	const struct proxy_status status = supervisor_status(supervisor);
+
+	if (config_has_secrets(&config->inspection) && gateway->user.name == NULL && geteuid() == 0)
+		return error_set(error,
+				 "the first secret takes a restart: without `user` the gateway "
+				 "is still root, who could read it");
+	if (status.has_been_up)
+		return supervisor_begin_reload(supervisor, error);
+	return !gateway_needs_proxy(config) ||
+	       error_set(error, "cannot inspect TLS: %s", status.error.text);
+}
+
+/* The root helper reads its files first, because the steps after that cannot be undone. */
 static struct result
 apply_config(struct gateway *gateway, struct config *config)
 {
+	const struct services *services = &gateway->services;
 	struct error error = {0};
 
-	if (!hooks_begin_reload(gateway->services.hooks, &error))
+	if (!begin_proxy_reload(gateway, config, &error) ||
+	    !hooks_begin_reload(services->hooks, &error)) {
+		supervisor_end_reload(services->supervisor, false);
 		return result_error(RESULT_CONFLICT, NULL, "%s", error.text);
-	struct result result = registry_reload(gateway->services.registry, config);
+	}
+	struct result result = registry_reload(services->registry, config);
 	bool is_accepted = result_is_ok(result) || result.status == RESULT_UNCONFIRMED;
 
-	hooks_end_reload(gateway->services.hooks, is_accepted);
+	hooks_end_reload(services->hooks, is_accepted);
+	supervisor_end_reload(services->supervisor, is_accepted);
 	if (is_accepted)
-		capture_set_limits(gateway->services.capture, config->capture);
+		capture_set_limits(services->capture, config->capture);
 	return result;
 }
 

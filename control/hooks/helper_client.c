@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "hooks/helper_spawner.h"
 #include "hooks/ipc.h"
 #include "util/json.h"
 #include "util/log.h"
@@ -39,7 +38,7 @@ struct connection {
  * Only the loop's thread reads from a listed connection, or frees one.
  */
 struct hooks {
-	struct hook_spawner spawner;
+	const struct spawner *spawner;
 	int epoll;
 	struct connection *reloaded; /* between the two calls of a reload; not listed */
 
@@ -59,9 +58,10 @@ struct hooks {
 };
 
 static struct connection *
-open_connection(struct hooks *hooks, enum hook_spawner_request request, struct error *error)
+open_connection(struct hooks *hooks, enum hook_spawn_request request, struct error *error)
 {
-	int socket = hook_spawner_spawn(&hooks->spawner, request, error);
+	int socket =
+		spawner_connect(hooks->spawner, &hook_spawn_service, request, SOCK_STREAM, error);
 
 	if (socket < 0)
 		return NULL;
@@ -306,7 +306,7 @@ hooks_is_alive(struct hooks *hooks)
 
 /* Asks for a helper, and blocks until it is ready. NULL with the error set. */
 static struct connection *
-start_helper(struct hooks *hooks, enum hook_spawner_request request, struct error *error)
+start_helper(struct hooks *hooks, enum hook_spawn_request request, struct error *error)
 {
 	struct connection *connection = open_connection(hooks, request, error);
 
@@ -344,24 +344,25 @@ hooks_end_reload(struct hooks *hooks, bool is_accepted)
 		return;
 	}
 	pthread_mutex_lock(&hooks->lock);
-	hook_spawner_commit_reload(&hooks->spawner);
+	spawner_send(hooks->spawner, &hook_spawn_service, HOOK_COMMIT_RELOAD);
 	make_current(hooks, hooks->reloaded);
 	pthread_mutex_unlock(&hooks->lock);
 }
 
 struct hooks *
-hooks_start(const char *config_path, const struct config *config, struct error *error)
+hooks_start(const struct spawner *spawner, struct error *error)
 {
 	struct hooks *hooks = arena_require(malloc(sizeof(*hooks)));
 	struct connection *connection = NULL;
 
 	*hooks = (struct hooks){
+		.spawner = spawner,
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	if (hooks->epoll < 0)
 		error_set(error, "cannot start the hook helper: %m");
-	else if (hook_spawner_start(&hooks->spawner, config_path, config, error))
+	else
 		connection = start_helper(hooks, HOOK_SPAWN_CURRENT, error);
 	if (connection == NULL) {
 		hooks_stop(hooks);
@@ -385,7 +386,6 @@ hooks_stop(struct hooks *hooks)
 		shutdown(connection->ipc.socket, SHUT_RDWR);
 		close_connection(connection);
 	}
-	hook_spawner_stop(&hooks->spawner);
 	close(hooks->epoll);
 	free(hooks);
 }

@@ -1,8 +1,7 @@
 /* The gateway's end of the helper processes that run hooks. Any thread, once it has started. */
 #pragma once
 
-#include "base/error.h"
-#include "config/config.h"
+#include "hooks/spawn_service.h"
 
 /* clang-format off */
 #define HOOK_STATUSES(X) \
@@ -42,9 +41,8 @@ struct hook_job {
 
 struct hooks;
 
-/* Call it before any thread exists, before DPDK starts, and before privileges are dropped. */
-struct hooks *hooks_start(const char *config_path, const struct config *config,
-			  struct error *error);
+/* The root helper must have hook_spawn_service, and must outlive the hooks. */
+struct hooks *hooks_start(const struct spawner *spawner, struct error *error);
 /* Call it after hooks_unlisten(). Jobs that have not finished are for the next start to submit. */
 void hooks_stop(struct hooks *hooks);
 

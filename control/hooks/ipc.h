@@ -4,7 +4,7 @@
  *
  * To the helper:  {"incident", "cause", "document", "finished": [NAME...], "is_stored"} for each
  *                 hook_job, and {"stored": INCIDENT} when one that was not stored is
- * From it:        first {} once it is ready, or {"error"} from the spawner if it could not start;
+ * From it:        first {} once it is ready, or {"error"} from the root helper if it cannot start;
  *                 then {"incident", "hook", ...} for each hook_report, and last {"incident"}
  */
 #pragma once

@@ -1,6 +1,5 @@
 #include "hooks/load.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -16,7 +15,6 @@
 #define SECRET_MAX 8192
 #define SECRET_BYTES 32
 #define GROUPS_MAX 1024
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool
 is_member(const struct passwd *user, gid_t group)
@@ -51,24 +49,6 @@ hook_check_config_owner(const struct hook_load_options *options, const struct st
 			 options->user, options->config_path);
 }
 
-/* Strips a byte order mark and white space, in place. NULL unless one line of text is left. */
-static const char *
-trim(char *text, size_t length)
-{
-	char *end = text + length;
-
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		text += strlen(BYTE_ORDER_MARK);
-	while (text < end && isspace((unsigned char)text[0]))
-		text++;
-	while (text < end && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	for (const char *c = text; c < end; c++)
-		if (iscntrl((unsigned char)*c))
-			return NULL;
-	return text < end ? text : NULL;
-}
-
 /* Errors name the key and not the path, in case the secret itself was written there by mistake. */
 static const char *
 read_secret(struct arena *arena, const char *path, int flags, const char *label,
@@ -77,7 +57,8 @@ read_secret(struct arena *arena, const char *path, int flags, const char *label,
 	char *text = arena_array(arena, SECRET_MAX + 2, 1);
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
 	ssize_t length = fd < 0 ? -1 : read(fd, text, SECRET_MAX + 1);
-	const char *secret = length >= 0 && length <= SECRET_MAX ? trim(text, length) : NULL;
+	const char *secret =
+		length >= 0 && length <= SECRET_MAX ? file_trim_line(text, length) : NULL;
 
 	if (length < 0)
 		error_set(error, "cannot read %s: %m", label);

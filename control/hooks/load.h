@@ -1,4 +1,4 @@
-/* Loads the hooks of one reading of the configuration file, with their secrets. For the spawner. */
+/* Loads the hooks of one reading of the configuration, with their secrets. For the root helper. */
 #pragma once
 
 #include <limits.h>

@@ -2,9 +2,9 @@ sources = files(
   'attempt.c',
   'helper.c',
   'helper_client.c',
-  'helper_spawner.c',
   'ipc.c',
   'load.c',
+  'spawn_service.c',
   'webhook.c',
 )
 needs = [events_dep, host_dep]

@@ -8,10 +8,12 @@ sources = files(
   'port_seal.c',
   'privileges.c',
   'proc_threads.c',
+  'protected_file.c',
   'quiet_libs.c',
   'seal_qdisc.c',
   'seccomp.c',
   'shell_quote.c',
+  'spawner.c',
   'state_dir.c',
   'systemd.c',
 )

@@ -1,9 +1,12 @@
 #include "host/privileges.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <pwd.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,19 +14,64 @@
 #include "host/proc_threads.h"
 #include "host/seccomp.h"
 
-bool
-privileges_find_user(struct system_user *user, const char *name, struct error *error)
+/* The first above the ranges that Debian and systemd give to accounts and to containers. */
+#define UNUSED_UID 0x70000000
+#define UNUSED_UID_NAME "#1879048192"
+
+static bool
+find_account(struct system_user *user, const char *name)
 {
-	*user = (struct system_user){.name = name};
-	if (name == NULL)
-		return true;
 	const struct passwd *entry = getpwnam(name);
 
-	if (entry == NULL)
-		return error_set(error, "`user`: there is no user '%s'", name);
-	user->uid = entry->pw_uid;
-	user->gid = entry->pw_gid;
+	if (entry != NULL)
+		*user = (struct system_user){name, entry->pw_uid, entry->pw_gid};
+	return entry != NULL;
+}
+
+bool
+privileges_find_user(struct system_user *user, const struct config *config, struct error *error)
+{
+	*user = (struct system_user){0};
+	if (config->user != NULL)
+		return find_account(user, config->user) ||
+		       error_set(error, "`user`: there is no user '%s'", config->user);
+	if (config_has_secrets(&config->inspection) && geteuid() == 0 &&
+	    !find_account(user, PRIVILEGES_GATEWAY_USER))
+		*user = (struct system_user){UNUSED_UID_NAME, UNUSED_UID, UNUSED_UID};
 	return true;
+}
+
+/* With the process id in it, two gateways' proxies do not share a uid. */
+void
+privileges_find_proxy_user(struct system_user *user, const struct system_user *gateway)
+{
+	uid_t unused = UNUSED_UID + getpid();
+
+	if (!find_account(user, PRIVILEGES_PROXY_USER) || user->uid == 0 ||
+	    user->uid == gateway->uid)
+		*user = (struct system_user){PRIVILEGES_PROXY_USER, unused, unused};
+}
+
+/* The kernel lowers the capabilities over files with the file system uid, and raises them with it.
+ */
+bool
+privileges_user_can(const struct system_user *user, const char *path, int mode)
+{
+	arena_auto_t arena = {0};
+	int count = getgroups(0, NULL);
+	gid_t *groups = arena_array(&arena, count, sizeof(*groups));
+
+	if (getgroups(count, groups) < 0 || setgroups(0, NULL) != 0)
+		return true;
+	setfsgid(user->gid);
+	setfsuid(user->uid);
+	bool can = faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
+
+	setfsuid(geteuid());
+	setfsgid(getegid());
+	if (setgroups(count, groups) != 0)
+		abort();
+	return can;
 }
 
 bool
@@ -84,6 +132,12 @@ privileges_drop(const struct system_user *user, struct error *error)
 	    !proc_threads_run_in_each(drop_capabilities))
 		return error_set(error, "cannot become user '%s': %m", user->name);
 	return seccomp_confine_process(error);
+}
+
+bool
+privileges_become(const struct system_user *user)
+{
+	return drop_bounding_set() && change_ids(user) && drop_capabilities();
 }
 
 bool

@@ -1,9 +1,14 @@
-/* Drops the gateway's privileges once its ports are open. For the main thread. */
+/* Finds the users that the gateway's processes become, and drops privileges. For a main thread. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "config/config.h"
+
+/* The package makes these. Where one is missing, a uid that has no account takes its place. */
+#define PRIVILEGES_GATEWAY_USER "sallyport"
+#define PRIVILEGES_PROXY_USER "sallyport-proxy"
 
 struct system_user {
 	const char *name; /* NULL to keep the user that started the process */
@@ -11,7 +16,16 @@ struct system_user {
 	gid_t gid;
 };
 
-bool privileges_find_user(struct system_user *user, const char *name, struct error *error);
+/*
+ * The user of the packet process: `user`, if that is set. If not, it stays as it was started,
+ * except that it leaves root where the configuration has secrets, which root could read.
+ */
+bool privileges_find_user(struct system_user *user, const struct config *config,
+			  struct error *error);
+/* A user who is neither root nor the gateway's. */
+void privileges_find_proxy_user(struct system_user *user, const struct system_user *gateway);
+/* As access(2) by `user` with no other groups. For root, in a process with one thread. */
+bool privileges_user_can(const struct system_user *user, const char *path, int mode);
 /* Whether this thread has CAP_NET_ADMIN and CAP_NET_RAW. */
 bool privileges_can_open_interfaces(void);
 /*
@@ -19,5 +33,6 @@ bool privileges_can_open_interfaces(void);
  * can be executed. Does nothing if `user` has no name.
  */
 bool privileges_drop(const struct system_user *user, struct error *error);
-/* Drops all capabilities but one. For a single-threaded process. */
+/* These two are for a process with one thread. The first keeps no capability, the second one. */
+bool privileges_become(const struct system_user *user);
 bool privileges_keep_only(int capability);

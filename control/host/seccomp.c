@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <string.h>
 
 static const int refused[] = {
@@ -29,7 +28,7 @@ static const int refused[] = {
 
 /* A filter cannot read clone3's flags. On ENOSYS the C library uses clone. */
 static int
-add_rules(scmp_filter_ctx filter)
+add_refusals(scmp_filter_ctx filter)
 {
 	int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0)
 			     ?: seccomp_rule_add(
@@ -42,9 +41,10 @@ add_rules(scmp_filter_ctx filter)
 }
 
 bool
-seccomp_confine_process(struct error *error)
+seccomp_install(uint32_t default_action, int (*add_rules)(scmp_filter_ctx filter),
+		struct error *error)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	scmp_filter_ctx filter = seccomp_init(default_action);
 
 	if (filter == NULL)
 		return error_no_memory(error);
@@ -58,4 +58,10 @@ seccomp_confine_process(struct error *error)
 	seccomp_release(filter);
 	return result == 0 ||
 	       error_set(error, "cannot install the seccomp filter: %s", strerror(-result));
+}
+
+bool
+seccomp_confine_process(struct error *error)
+{
+	return seccomp_install(SCMP_ACT_ALLOW, add_refusals, error);
 }

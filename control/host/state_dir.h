@@ -1,11 +1,18 @@
 /* Creates and locks the folder in which a gateway keeps its state. For the main thread. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "host/privileges.h"
 
 #define STATE_DIR_JOURNAL "journal"
 #define STATE_DIR_BUNDLE_KEY "bundle.key"
 #define STATE_DIR_BUNDLE_PUBLIC_KEY "bundle.pub"
+/*
+ * The mode of a file that stays root's under any name. The gateway's user can rename it to one of
+ * its own files, which the next start would otherwise give to that user.
+ */
+#define STATE_DIR_ROOT_ONLY (S_ISVTX | S_IRUSR)
 
 /* Whether the open folder's owner may be changed: not if it is shared, like /tmp. */
 bool state_dir_can_chown(int fd, const char *path, struct error *error);

@@ -4,6 +4,7 @@ sources = files(
   'certificate.c',
   'refusal.c',
   'settings.c',
+  'thread_stand_in.c',
   'body/form.c',
   'body/graphql.c',
   'body/graphql_document.c',
@@ -31,6 +32,13 @@ sources = files(
   'model/sse.c',
   'model/tools.c',
   'model/usage.c',
+  'spawn/confine.c',
+  'spawn/load.c',
+  'spawn/message.c',
+  'spawn/network.c',
+  'spawn/process.c',
+  'spawn/service.c',
+  'spawn/stored_authority.c',
 )
 needs = [host_dep]
 foreach library : ['gnutls', 'libnghttp2', 'libzstd', 'zlib']

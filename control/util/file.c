@@ -1,5 +1,6 @@
 #include "util/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -7,6 +8,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *
 file_read_text(struct arena *arena, const char *path, size_t max)
@@ -21,6 +24,23 @@ file_read_text(struct arena *arena, const char *path, size_t max)
 	fclose(file);
 	errno = error;
 	return error == 0 ? text : NULL;
+}
+
+const char *
+file_trim_line(char *text, size_t length)
+{
+	char *end = text + length;
+
+	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+		text += strlen(BYTE_ORDER_MARK);
+	while (text < end && isspace((unsigned char)text[0]))
+		text++;
+	while (text < end && isspace((unsigned char)end[-1]))
+		*--end = '\0';
+	for (const char *c = text; c < end; c++)
+		if (iscntrl((unsigned char)*c))
+			return NULL;
+	return text < end ? text : NULL;
 }
 
 bool

@@ -8,6 +8,11 @@
 
 /* At most the first `max` bytes of a file, and a NUL. NULL with errno set. */
 char *file_read_text(struct arena *arena, const char *path, size_t max);
+/*
+ * Strips a byte order mark and white space from a file's content, which ends in a NUL, in place.
+ * NULL unless one line of text is left.
+ */
+const char *file_trim_line(char *text, size_t length);
 
 /*
  * Writes `text` to `path` through a temporary file, and syncs the file and its folder, so that a

@@ -1,6 +1,7 @@
 sources = files(
   'arena.c',
   'escape.c',
+  'fd_message.c',
   'file.c',
   'http.c',
   'json.c',

@@ -22,10 +22,11 @@ from api.incident_helpers import await_stored, finished, kinds
 from benchmarks import containment_latency
 from host.paths import ROOT
 from netns_lab import address_plan as plan
+from netns_lab.gateway import children
 from netns_lab.wait import until
 from support.replay import binary
 
-AT_REST = ["sallyport", "sallyport-hooks", "sallyport-links", "sallyport-spawn"]
+AT_REST = ["sallyport", *(f"sallyport-{each}" for each in ("hooks", "links", "proxy", "spawn"))]
 
 
 def shell(name, script, **more):
@@ -48,21 +49,19 @@ def results(api, incident, last):
     return until(ended, f"the hook {last}")
 
 
-def children(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for task in tasks for child in task.read_text().split()]
-
-
 def spawner_of(gateway):
-    found = children(gateway.daemon.process.pid)
-    [spawner] = [pid for pid in found if "spawn" in Path(f"/proc/{pid}/comm").read_text()]
+    [spawner] = children(gateway.daemon.process.pid, "sallyport-spawn")
     return spawner
 
 
 def helper_of(gateway):
     """The hook helper, once those of earlier reloads have ended."""
     spawner = spawner_of(gateway)
-    return until(lambda: len(found := children(spawner)) == 1 and found[0], "one helper")
+
+    def helpers():
+        return children(spawner, "sallyport-hooks")
+
+    return until(lambda: len(found := helpers()) == 1 and found[0], "one helper")
 
 
 def running_helpers(gateway):

@@ -15,6 +15,7 @@ CURL_UNVERIFIED = 60
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_bare_host_is_not_decrypted_and_reaches_the_origin(lab, origin, new_box, version):
     box = new_box(HOST)
+    assert box.fetch(SITE).exit_status == CURL_UNVERIFIED and not origin.requests
     body = b"x" * 100_000
     reply = box.post(f"{SITE}/digest?a", body, VERSIONS[version], "--cacert", lab.root.certificate)
     assert (reply.version, reply.text) == (version, hashlib.sha256(body).hexdigest())

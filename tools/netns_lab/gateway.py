@@ -5,6 +5,7 @@ import os
 import re
 import signal
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,16 @@ def matching(events: Iterable[Json], wanted: Json) -> list[Json]:
     """The events with the `wanted` values. Fields of `sallyport`, but `flow`, are at the top."""
     flat = ({**event["sallyport"], **event} for event in events)
     return [event for event in flat if wanted.items() <= event.items()]
+
+
+def children(pid: int, name: str = "") -> list[int]:
+    """The children of a process's main thread, or those of them that have this name."""
+    found = []
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if name in ("", Path(f"/proc/{child}/comm").read_text().strip()):
+                found.append(int(child))
+    return found
 
 
 class Gateway(Namespace):
@@ -47,6 +58,11 @@ class Gateway(Namespace):
     @property
     def running(self) -> bool:
         return bool(self.runs) and self.daemon.process.poll() is None
+
+    @property
+    def proxy_pid(self) -> int:
+        [spawner] = children(self.daemon.process.pid, "sallyport-spawn")
+        return until(lambda: children(spawner, "sallyport-proxy"), "the proxy")[-1]
 
     def launch(self) -> Daemon:
         self.file.write_text(json.dumps(self.config, indent=1))

@@ -22,7 +22,7 @@ CONTROL = """
     events events/format events/journal events/search
     capture replay host
     proxy proxy/http proxy/body proxy/credential proxy/model proxy/spawn
-    hooks registry incident check bundle
+    hooks registry supervisor incident check bundle
     advice advice/suggest advice/diff
     api api/http api/routes
     daemon

@@ -15,6 +15,7 @@
 #include "io/workers.h"
 #include "registry/registry.h"
 #include "store/tokens.h"
+#include "supervisor/supervisor.h"
 
 #define REQUEST_PARAMETERS_MAX 64
 #define REQUEST_STATUS_COUNT 600
@@ -35,6 +36,7 @@ struct services {
 	struct tokens *tokens;
 	struct bundle_key *bundle_key;
 	struct hooks *hooks;
+	struct supervisor *supervisor;
 	struct capture *capture;
 	struct incidents *incidents;
 	struct checks *checks;

@@ -49,7 +49,7 @@ doctor_check_user(struct doctor *doctor)
 	const char *user = doctor->config->user;
 	struct error error = {0};
 
-	if (!privileges_find_user(&doctor->system_user, user, &error)) {
+	if (!privileges_find_user(&doctor->system_user, doctor->config, &error)) {
 		doctor->system_user.name = NULL;
 		doctor_report(doctor, DOCTOR_FAULT, "%s", error.text);
 		doctor_suggest(doctor, "sudo useradd --system --shell /usr/sbin/nologin -- %s",

@@ -200,12 +200,9 @@ journal_append(struct journal *journal, const struct record *record, int64_t clo
 
 /* Exactly one of `audit` and `event` is NULL. */
 static void
-append_control(struct journal *journal, const struct audit *audit,
+buffer_control(struct journal *journal, const struct audit *audit,
 	       const struct control_event *event)
 {
-	/* A disk that is failing is left to the next flush, and not tried for each event. */
-	if (journal->buffered >= RECORD_BUFFER_MAX && !journal->write_error)
-		journal_publish(journal);
 	pthread_mutex_lock(&journal->buffer_lock);
 	bool has_room = journal->buffered < AUDIT_BUFFER_MAX;
 	bool is_first_loss = !has_room && !journal->losing_audits;
@@ -218,6 +215,22 @@ append_control(struct journal *journal, const struct audit *audit,
 	pthread_mutex_unlock(&journal->buffer_lock);
 	if (is_first_loss)
 		log_message("audit events are being lost, as too many wait for the disk");
+}
+
+static void
+append_control(struct journal *journal, const struct audit *audit,
+	       const struct control_event *event)
+{
+	/* A disk that is failing is left to the next flush, and not tried for each event. */
+	if (journal->buffered >= RECORD_BUFFER_MAX && !journal->write_error)
+		journal_publish(journal);
+	buffer_control(journal, audit, event);
+}
+
+void
+journal_buffer_audit(struct journal *journal, const struct audit *audit)
+{
+	buffer_control(journal, audit, NULL);
 }
 
 void

@@ -63,6 +63,8 @@ bool journal_publish(struct journal *journal);
  */
 void journal_append_audit(struct journal *journal, const struct audit *audit);
 void journal_append_control_event(struct journal *journal, const struct control_event *event);
+/* Like journal_append_audit(), but it never waits for the disk. For events that are rare. */
+void journal_buffer_audit(struct journal *journal, const struct audit *audit);
 /* Makes every event so far durable and visible to readers. False if the disk fails. */
 bool journal_sync(struct journal *journal);
 /* False while the disk accepts no more. A change that can wait is then refused. */

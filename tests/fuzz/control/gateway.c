@@ -28,6 +28,7 @@
 
 static struct server server;
 static struct config *config;
+static struct spawner spawner;
 static struct store *store;
 static struct channel *channel;
 static struct capture_ring *capture_ring;
@@ -122,7 +123,9 @@ stop(void)
 	pthread_join(worker, NULL);
 	engine_destroy(engine);
 	capture_close(services->capture);
+	supervisor_destroy(services->supervisor);
 	hooks_stop(services->hooks);
+	spawner_stop(&spawner);
 	loop_stop();
 	tokens_close(services->tokens);
 	event_search_close(services->event_search);
@@ -149,7 +152,12 @@ gateway_get(void)
 
 	REQUIRE((config = config_load(path, CONFIG_FIRST_ERROR)) != NULL);
 	*services = (struct services){.name = "fuzz", .state_dir = target_folder(), .workers = 1};
-	REQUIRE((services->hooks = hooks_start(path, config, &error)) != NULL);
+	const struct spawner_options options = {path, config, .services = {&hook_spawn_service}};
+
+	/* This root helper cannot start a proxy, so the handlers see one that is down. */
+	REQUIRE(spawner_start(&spawner, &options, &error));
+	REQUIRE((services->hooks = hooks_start(&spawner, &error)) != NULL);
+	services->supervisor = supervisor_create(&spawner, 1);
 	REQUIRE(loop_start(&error));
 	start_engine();
 	open_state(services);

@@ -11,6 +11,7 @@
 #include "util/loop.h"
 
 static struct config *config;
+static struct spawner spawner;
 static struct hooks *hooks;
 static char transcript[4 * KIB];
 static char starts[4 * KIB]; /* the incident of each attempt, in order */
@@ -45,7 +46,10 @@ start(const char *text)
 	close(fd);
 	config = config_load(path, CONFIG_FIRST_ERROR);
 	CU_ASSERT_PTR_NOT_NULL_FATAL(config);
-	hooks = hooks_start(path, config, &error);
+	const struct spawner_options options = {path, config, .services = {&hook_spawn_service}};
+
+	CU_ASSERT_FATAL(spawner_start(&spawner, &options, &error));
+	hooks = hooks_start(&spawner, &error);
 	unlink(path);
 	CU_ASSERT_PTR_NOT_NULL_FATAL(hooks);
 	transcript[0] = starts[0] = '\0';
@@ -64,6 +68,7 @@ stop_after(uint32_t jobs)
 	hooks_unlisten(hooks);
 	loop_stop();
 	hooks_stop(hooks);
+	spawner_stop(&spawner);
 	CU_ASSERT(wait(NULL) < 0 && errno == ECHILD);
 	ref_put(&config->ref);
 }
