@@ -39,25 +39,6 @@ find_status(uint16_t number)
 	return status;
 }
 
-/* What to do about a denial whose cause is most often a setting, and not an attempt to leave. */
-static const char *
-advice_for(enum reason reason)
-{
-	switch (reason) {
-	case REASON_FOREIGN_CREDENTIAL:
-		return " Send no key, or one that contains sallyport-placeholder.";
-	case REASON_CREDENTIAL_MISSING:
-		return " Set `credential` on the rule, or let the sandbox's own keys through with "
-		       "`sandbox_keys: true`.";
-	case REASON_SERVER_TOOL_DENIED:
-		return " Turn the tool off in the client, or list it in the rule's `server_tools`.";
-	case REASON_UPSTREAM_UNTRUSTED:
-		return " If the server has a private authority, add it to `inspection.trust`.";
-	default:
-		return "";
-	}
-}
-
 /* It begins as the gate's refusal of plain HTTP does (tx/deny_payload.c). */
 static const char *
 write_message(struct arena *arena, const struct refusal *refusal)
@@ -72,14 +53,11 @@ write_message(struct arena *arena, const struct refusal *refusal)
 	if (refusal->reason == REASON_NONE)
 		return arena_format(arena, "Sallyport cannot forward this request. %s",
 				    *detail ? detail : phrase);
-
-	const char *name = reason_name(refusal->reason), *advice = advice_for(refusal->reason);
-
 	if (*detail)
-		return arena_format(arena, "Sallyport denied this request: %s. %s%s", name, detail,
-				    advice);
-	return arena_format(arena, "Sallyport denied this request: %s (%s).%s", name,
-			    reason_text(refusal->reason), advice);
+		return arena_format(arena, "Sallyport denied this request: %s. %s",
+				    reason_name(refusal->reason), detail);
+	return arena_format(arena, "Sallyport denied this request: %s (%s).",
+			    reason_name(refusal->reason), reason_text(refusal->reason));
 }
 
 /* A gRPC client shows only the status and message in a head that ends its stream. */

@@ -104,6 +104,8 @@ struct proxy_verdict {
 	bool reveals; /* a refusal may say why */
 	bool is_monitored; /* the proxy's own refusals are only reported, where it can go on */
 	bool removes_keys;
+	bool blanks_all; /* the secrets of all the host's credentials, and not only the attached one
+			  */
 	bool records_headers;
 	bool records_body;
 	bool is_budgeted; /* the body must state `max_output`, and ask a stream for its usage */

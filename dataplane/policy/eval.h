@@ -93,6 +93,9 @@ struct policy_verdict {
 	const struct price *price; /* of the dearest model that the body names, or NULL */
 	bool removes_keys; /* the sandbox's own keys and cookies must not leave */
 	const struct credential *credential; /* to attach; NULL unless it is allowed */
+	/* Some rule sends another credential to this host, which may have stored it and repeat it.
+	 */
+	bool has_other_credential;
 
 	/* For a lookup. */
 	bool forward; /* the type is allowed too; if not, the answer is an empty NOERROR */

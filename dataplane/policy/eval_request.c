@@ -1,6 +1,7 @@
 #include "policy/eval.h"
 
 #include "policy/host_pattern.h"
+#include "policy/request_checks.h"
 #include "policy/request_match.h"
 #include "policy/rule_request.h"
 
@@ -17,6 +18,8 @@ struct request_eval {
 	struct request_match match;
 	bool is_reached; /* some rule has passed `tests` */
 	const struct rule *inspecting; /* a rule that inspects the name on this port, or NULL */
+	/* Two of the credentials that rules send to the name, on any port and path. */
+	const struct credential *credentials[2];
 	size_t furthest;
 	struct match_choice closest;
 	/* The `deny` entry for the name, with or without a search domain. */
@@ -98,7 +101,11 @@ on_rule(struct matcher *matcher, const struct rule *rule)
 	if (!is_for_name(eval, rule))
 		return;
 	size_t passed = tests_passed(eval, rule);
+	const struct credential *credential =
+		request_checks_credential(matcher->def, rule, eval->request);
 
+	if (credential && credential != eval->credentials[0])
+		eval->credentials[eval->credentials[0] != NULL] = credential;
 	if (inspects(eval, rule))
 		eval->inspecting = eval->inspecting ?: rule;
 	if (passed == COUNT_OF(tests)) {
@@ -223,6 +230,8 @@ eval_request(const struct sandbox_def *def, const struct destination *to,
 	else if (!(verdict = eval_by_rules(&eval)).allowed)
 		verdict = with_entries(&eval, verdict);
 	verdict.inspected = eval.inspecting != NULL;
+	verdict.has_other_credential =
+		eval.credentials[1] || eval.credentials[0] != verdict.credential;
 	/* This holds for a denial too, which monitor mode forwards. */
 	verdict.removes_keys |= (request->keys & REQUEST_HAS_PLACEHOLDER) != 0;
 	return verdict;

@@ -39,17 +39,16 @@ static const struct {
 	{"connect-accept-encoding", "connect-content-encoding"},
 };
 
-/* During a reload two credentials may have one name. */
-static bool
-add_secrets(struct blanker *blanker, const struct proxy_settings *settings, const char *host,
-	    struct span name)
+struct blanker *
+blanker_create(const struct proxy_settings *settings, const char *host, struct span name)
 {
-	uint32_t count_before = blanker->count;
+	struct blanker *blanker = arena_require(calloc(1, sizeof(*blanker)));
 
+	/* During a reload two credentials may have one name. */
 	for (uint32_t i = 0; i < settings->credential_count; i++) {
 		const struct proxy_credential *credential = &settings->credentials[i];
 
-		if (!span_equal(name, span_of_text(credential->name)) ||
+		if ((name.length > 0 && !span_equal(name, span_of_text(credential->name))) ||
 		    !proxy_credential_is_for(credential, host))
 			continue;
 		blanker->secrets = arena_require(reallocarray(blanker->secrets, blanker->count + 1,
@@ -57,23 +56,11 @@ add_secrets(struct blanker *blanker, const struct proxy_settings *settings, cons
 		blanker->secrets[blanker->count++] = credential->forms;
 		blanker->reach = max_u64(blanker->reach, secret_forms_reach(credential->forms));
 	}
-	return blanker->count > count_before;
-}
-
-struct blanker *
-blanker_create(const struct proxy_settings *settings, const char *host, struct span names)
-{
-	struct blanker *blanker = arena_require(calloc(1, sizeof(*blanker)));
-
-	for (struct span name; names.length > 0;) {
-		http_syntax_split(&names, ' ', &name);
-		if (!add_secrets(blanker, settings, host, name)) {
-			blanker_free(blanker);
-			return NULL;
-		}
-	}
 	blanker->range.margin = blanker->reach;
-	return blanker;
+	if (blanker->count > 0 || name.length == 0)
+		return blanker;
+	blanker_free(blanker);
+	return NULL;
 }
 
 void

@@ -15,11 +15,11 @@
 struct blanker;
 
 /*
- * For the credentials in `names`, which spaces separate. NULL if one of them is unknown or not for
- * `host`. The settings must outlive the blanker.
+ * For the credential of that name, or for all of the host's if `name` is empty. NULL if that
+ * credential is unknown or not for `host`. The settings must outlive the blanker.
  */
 struct blanker *blanker_create(const struct proxy_settings *settings, const char *host,
-			       struct span names);
+			       struct span name);
 /* `blanker` may be NULL. */
 void blanker_free(struct blanker *blanker);
 

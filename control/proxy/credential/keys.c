@@ -280,6 +280,12 @@ keys_attach(struct http_head *head, const struct proxy_credential *credential)
 		->is_sensitive = true;
 }
 
+void
+keys_remove_new_cookies(struct http_head *response)
+{
+	http_head_remove(response, "set-cookie");
+}
+
 struct span
 keys_recordable_target(struct http_head *head)
 {

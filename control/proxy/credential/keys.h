@@ -23,6 +23,8 @@ void keys_remove_placeholders(struct http_head *head, const struct proxy_setting
 
 /* Sets the credential's header, which points into `credential`. */
 void keys_attach(struct http_head *head, const struct proxy_credential *credential);
+/* Removes a response's cookies: a session that a credential opened would outlast containment. */
+void keys_remove_new_cookies(struct http_head *response);
 
 /*
  * The target as it may be judged and recorded: without carriers, and with "*" for the value of a

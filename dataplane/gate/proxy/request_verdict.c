@@ -373,6 +373,8 @@ send_on(struct shard *shard, struct proxy_request *request, const struct policy_
 		     (struct proxy_verdict){
 			     .action = action,
 			     .removes_keys = request->removes_keys,
+			     .blanks_all = verdict->has_other_credential ||
+					   (verdict->credential && !is_allowed),
 			     .is_budgeted = is_allowed && verdict->is_budgeted,
 			     .max_size = request_limits_size(sandbox, verdict),
 			     .max_output = request_spending_max_output(verdict),

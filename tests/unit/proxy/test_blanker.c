@@ -26,7 +26,7 @@ struct exchange {
 };
 
 static void
-start_for(struct exchange *exchange, const char *names, const char *method, const char *fields)
+start_for(struct exchange *exchange, const char *name, const char *method, const char *fields)
 {
 	static const char *const hosts[] = {HOST};
 
@@ -42,7 +42,7 @@ start_for(struct exchange *exchange, const char *names, const char *method, cons
 			.hosts = hosts,
 			.host_count = 1,
 		};
-	exchange->blanker = blanker_create(&exchange->settings, HOST, span_of_text(names));
+	exchange->blanker = blanker_create(&exchange->settings, HOST, span_of_text(name));
 	blanker_prepare_request(exchange->blanker, &exchange->request);
 }
 
@@ -105,7 +105,7 @@ TEST(no_blanker_is_made_for_a_credential_that_is_unknown_or_for_another_host)
 	struct exchange exchange;
 
 	start(&exchange, "");
-	CU_ASSERT_PTR_NULL(blanker_create(&exchange.settings, HOST, BYTES("key gone")));
+	CU_ASSERT_PTR_NULL(blanker_create(&exchange.settings, HOST, BYTES("gone")));
 	CU_ASSERT_PTR_NULL(blanker_create(&exchange.settings, "other.example.com", BYTES("key")));
 	end(&exchange);
 }
@@ -203,7 +203,7 @@ TEST(a_body_is_blanked_the_same_however_it_is_cut)
 		struct buffer whole = {0};
 		struct exchange exchange;
 
-		start_for(&exchange, "key other", "GET", "");
+		start_for(&exchange, "", "GET", "");
 		respond(&exchange, 200, "");
 		feed_whole(&exchange, file, (size_t[]){1, 7, 100, 5000, 20000}[round % 5]);
 		blanker_copy(exchange.blanker, file, &whole);

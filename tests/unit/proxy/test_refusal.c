@@ -48,14 +48,12 @@ TEST(a_refusal_has_its_reason_in_the_body_and_in_the_gates_header)
 	CU_ASSERT(member_is("message", message) && member_is("error", message));
 }
 
-TEST(a_refusal_says_what_to_set)
+TEST(a_model_calls_refusal_has_its_providers_form_and_the_rules_advice)
 {
-	refuse((struct refusal){403, REASON_CREDENTIAL_MISSING, .reveals = true}, "POST", "");
-	CU_ASSERT(body_has("`credential`") && body_has("`sandbox_keys: true`"));
 	refuse((struct refusal){403, REASON_SERVER_TOOL_DENIED, BODY_ANTHROPIC_MESSAGES,
-				.reveals = true},
+				.reveals = true, .detail = BYTES("Turn it off.")},
 	       "POST", "");
-	CU_ASSERT(body_has("server_tool_denied") && body_has("`server_tools`"));
+	CU_ASSERT(body_has("Sallyport denied this request: server_tool_denied. Turn it off."));
 	CU_ASSERT(member_is("type", "error"));
 }
 
