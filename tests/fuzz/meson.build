@@ -13,6 +13,7 @@ sources = files(
   'engine/topology.c',
   'parsers/credentials.c',
   'parsers/frames.c',
+  'parsers/models.c',
   'parsers/stored.c',
   'parsers/streams.c',
   'quic_encrypt.c',

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from support import dns, frames, http, link_local, quic, tls
 
-from . import scripts
+from . import model_seeds, scripts
 from .scripts import MAC, NAME
 
 ROOT = Path(__file__).parents[2]
@@ -210,6 +210,7 @@ def seeds() -> dict[str, list[bytes]]:
             quic.PING + quic.acknowledgement() + hello,
             quic.initial(hello, b"first ID", size=0) + quic.protected(quic.HANDSHAKE, b"a", b""),
         ],
+        **model_seeds.seeds(),
         "capture": [capture_block(ping) * 2],
         "journal": events(),
         "parsed_event": events(),

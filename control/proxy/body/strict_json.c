@@ -21,6 +21,7 @@ struct parser {
 	uint32_t count;
 	uint32_t capacity;
 
+	size_t key_bytes;
 	uint64_t *key_hashes; /* an open-addressed set, refilled for each object */
 	size_t key_hash_capacity;
 	uint8_t key[STRICT_JSON_KEY_MAX];
@@ -230,6 +231,9 @@ parse_key(struct parser *parser, uint32_t depth)
 		return fail(parser, parser->at, "no key in quotes");
 	if (!parse_value(parser, depth))
 		return false;
+	parser->key_bytes += parser->nodes[parser->count - 1].length;
+	if (parser->key_bytes > STRICT_JSON_KEYS_MAX)
+		return fail(parser, parser->at, "more than 6 MiB of keys");
 	skip_space(parser);
 	return accept(parser, ':') || fail(parser, parser->at, "no colon after a key");
 }

@@ -13,6 +13,7 @@
 #define STRICT_JSON_DEPTH_MAX 128
 #define STRICT_JSON_NODES_MAX 1000000 /* keys and values */
 #define STRICT_JSON_KEY_MAX 16384 /* bytes */
+#define STRICT_JSON_KEYS_MAX (6 * MIB) /* bytes in all, as keys take the most time to read */
 
 enum json_node_type {
 	JSON_NODE_NULL,
@@ -49,9 +50,9 @@ const struct json_node *json_node_first(const struct json_node *parent);
 const struct json_node *json_node_next(const struct json_node *parent,
 				       const struct json_node *child);
 
-#define JSON_NODE_FOREACH(child, parent)                                             \
-	for (const struct json_node *child = json_node_first(parent); child != NULL; \
-	     child = json_node_next(parent, child))
+#define JSON_NODE_FOREACH(child, parent)                                                 \
+	for (const struct json_node *(child) = json_node_first(parent); (child) != NULL; \
+	     (child) = json_node_next(parent, child))
 
 static inline const struct json_node *
 json_node_value(const struct json_node *key)

@@ -26,6 +26,12 @@ is_word_byte(uint8_t byte)
 	       byte == '_';
 }
 
+static bool
+is_scalar_byte(uint8_t byte)
+{
+	return is_word_byte(byte) || byte == '+' || byte == '-' || byte == '.';
+}
+
 static uint8_t
 take(struct span *rest)
 {
@@ -137,7 +143,7 @@ start_value(struct json_stream *stream, uint8_t byte)
 		open_container(stream, byte == '{');
 	} else if (stream->depth && byte == '"') {
 		stream->state = IN_STRING;
-	} else if (stream->depth && (is_word_byte(byte) || byte == '-')) {
+	} else if (stream->depth && is_scalar_byte(byte)) {
 		stream->value[stream->value_length++] = byte;
 		stream->state = IN_WORD;
 	} else {
@@ -184,8 +190,7 @@ read_word(struct json_stream *stream, struct span *rest)
 {
 	size_t length = 0;
 
-	while (length < rest->length && (is_word_byte(rest->data[length]) ||
-					 memchr("+-.", rest->data[length], strlen("+-."))))
+	while (length < rest->length && is_scalar_byte(rest->data[length]))
 		length++;
 	append_to_value(stream, span_first(*rest, length));
 	*rest = span_after(*rest, length);

@@ -8,6 +8,7 @@
 #include "proto/http_syntax.h"
 #include "proxy/model/internal.h"
 
+#define FIELDS_MAX 1000 /* of the outermost object, which is searched many times */
 #define HIDDEN_PROMPT_TOKENS 256 /* what a provider or a chat template puts before any input */
 #define SEARCH_TOKENS 10000 /* for the results of one search */
 #define SEARCH_COUNT_DEFAULT 10
@@ -279,6 +280,19 @@ read_call(struct call_reader *reader, const struct http_head *head, const struct
 }
 
 static bool
+check_root(const struct json_node *root, struct error *error)
+{
+	size_t count = 0;
+
+	if (json_node_type(root) != JSON_NODE_OBJECT)
+		return error_set(error, "a model call's body must be a JSON object");
+	JSON_NODE_FOREACH(key, root)
+		if (++count > FIELDS_MAX)
+			return error_set(error, "the call has more than %d fields", FIELDS_MAX);
+	return true;
+}
+
+static bool
 read_json(struct model_request *request, enum body_format format, const struct http_head *head,
 	  struct span text, bool is_message, struct error *error)
 {
@@ -300,10 +314,8 @@ read_json(struct model_request *request, enum body_format format, const struct h
 		return false;
 	struct json_node *root = strict_json_parse(text, error);
 
-	if (json_node_type(root) == JSON_NODE_OBJECT)
+	if (check_root(root, error))
 		read_call(&reader, head, root, is_message);
-	else
-		error_set(error, "a model call's body must be a JSON object");
 	free(root);
 	return !error_is_set(error);
 }

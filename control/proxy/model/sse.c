@@ -37,7 +37,7 @@ sse_next(struct sse_reader *reader, struct span *rest, struct span *data)
 			*data = take_line(rest);
 			return SSE_DATA;
 		}
-		if (reader->is_other_field || byte != DATA_FIELD[reader->matched]) {
+		if (reader->is_other_field || byte != (uint8_t)DATA_FIELD[reader->matched]) {
 			reader->is_other_field = true;
 			take_line(rest);
 		} else {
