@@ -42,6 +42,19 @@ buffer_append_text(struct buffer *buffer, const char *text)
 }
 
 void
+buffer_move(struct buffer *buffer, struct buffer *from)
+{
+	if (buffer->length > 0) {
+		buffer_append(buffer, buffer_bytes(from));
+		buffer_free(from);
+		return;
+	}
+	free(buffer->memory);
+	*buffer = *from;
+	*from = (struct buffer){0};
+}
+
+void
 buffer_consume(struct buffer *buffer, size_t count)
 {
 	buffer->start += count;

@@ -19,13 +19,16 @@ struct buffer {
 static inline struct span
 buffer_bytes(const struct buffer *buffer)
 {
-	return (struct span){buffer->memory ? buffer->memory + buffer->start : NULL, buffer->length};
+	return (struct span){buffer->memory ? buffer->memory + buffer->start : NULL,
+			     buffer->length};
 }
 
 /* Room for `size` more bytes. The caller adds as many as it has written to `length`. */
 uint8_t *buffer_reserve(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, struct span bytes);
 void buffer_append_text(struct buffer *buffer, const char *text);
+/* Appends all of `from`, and leaves it empty. */
+void buffer_move(struct buffer *buffer, struct buffer *from);
 /* Removes the first `count` bytes. */
 void buffer_consume(struct buffer *buffer, size_t count);
 /* Leaves the buffer empty. */

@@ -22,5 +22,7 @@ struct proxy_thread_options {
  */
 struct proxy_thread *proxy_thread_start(const struct proxy_thread_options *options,
 					struct error *error);
+/* When the thread last stopped waiting for work, on CLOCK_MONOTONIC, or 0 while it waits. */
+uint64_t proxy_thread_busy_since(const struct proxy_thread *thread);
 /* Resets the thread's connections, joins it and frees it. `thread` may be NULL. */
 void proxy_thread_stop(struct proxy_thread *thread);

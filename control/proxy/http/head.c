@@ -1,5 +1,7 @@
 #include "proxy/http/head.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/http_syntax.h"
@@ -38,6 +40,7 @@ http_head_alloc(struct http_head *head, size_t size)
 		block = arena_require(malloc(sizeof(*block) + room));
 		*block = (struct http_head_block){.older = head->blocks, .size = room};
 		head->blocks = block;
+		head->blocks_size += room;
 	}
 	block->used += size;
 	return block->bytes + block->used - size;
@@ -117,6 +120,16 @@ http_head_set(struct http_head *head, const char *name, struct span value)
 {
 	http_head_remove(head, name);
 	return http_head_add(head, name, value);
+}
+
+void
+http_head_set_length(struct http_head *head, uint64_t length)
+{
+	char digits[sizeof("18446744073709551615")];
+
+	snprintf(digits, sizeof(digits), "%" PRIu64, length);
+	http_head_set(head, "content-length", span_of_text(digits))->spelling =
+		span_of_text("Content-Length");
 }
 
 void

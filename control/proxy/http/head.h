@@ -13,6 +13,7 @@ struct http_field {
 	struct span name; /* in lower case */
 	struct span value; /* without the spaces around it */
 	bool is_sensitive; /* HTTP/2 must keep it out of the compression table */
+	struct span spelling; /* the name as HTTP/1 had it, for peers that mind its case */
 };
 
 /*
@@ -35,10 +36,18 @@ struct http_head {
 
 	uint32_t field_capacity;
 	struct http_head_block *blocks;
+	size_t blocks_size;
 };
 
 /* Leaves the head empty. */
 void http_head_free(struct http_head *head);
+
+/* The bytes of memory that the head holds. */
+static inline size_t
+http_head_memory(const struct http_head *head)
+{
+	return head->blocks_size + head->field_capacity * sizeof(*head->fields);
+}
 
 /* Memory that lasts as long as the head. Never NULL. */
 uint8_t *http_head_alloc(struct http_head *head, size_t size);
@@ -62,6 +71,8 @@ struct http_field *http_head_append(struct http_head *head, struct span name, st
 struct http_field *http_head_add(struct http_head *head, const char *name, struct span value);
 /* Removes every field with this name, and then adds one. */
 struct http_field *http_head_set(struct http_head *head, const char *name, struct span value);
+/* Sets Content-Length. */
+void http_head_set_length(struct http_head *head, uint64_t length);
 /* Removes every field with this name. */
 void http_head_remove(struct http_head *head, const char *name);
 void http_head_remove_at(struct http_head *head, uint32_t index);

@@ -1,0 +1,45 @@
+/* What the connections of one proxy thread share. Only that thread may use it. */
+#pragma once
+
+#include <gnutls/gnutls.h>
+
+#include "base/error.h"
+#include "base/hash_map.h"
+#include "base/timer.h"
+#include "proxy/link.h"
+#include "proxy/quota.h"
+
+struct proxy_context {
+	uint32_t worker;
+	int epoll_fd;
+	uint64_t now; /* CLOCK_MONOTONIC, when the current step began */
+	struct link link;
+
+	struct map connections; /* by id */
+	struct timers timers; /* of the connections */
+
+	struct map quotas; /* by generation */
+	LIST_HEAD(, proxy_quota) all_quotas;
+	struct proxy_usage usage; /* of all sandboxes together */
+
+	/* The sandboxes that have work, by the time that they have used (scheduler.h). */
+	struct timers runnable;
+	uint64_t least_time_used;
+
+	gnutls_priority_t client_priority;
+	gnutls_priority_t server_priority;
+	gnutls_datum_t ticket_key; /* for clients that resume */
+	struct server_cache *servers;
+};
+
+/* After a failure too, the context must be freed. */
+bool proxy_context_init(struct proxy_context *context, uint32_t worker, struct error *error);
+/* Resets the connections that are left. */
+void proxy_context_free(struct proxy_context *context);
+
+/* Acts on the whole messages that the link has received. False if one of them breaks the link. */
+bool proxy_context_read_messages(struct proxy_context *context);
+/* Runs the connections that have work, until none has or about `duration` has passed. */
+void proxy_context_run(struct proxy_context *context, uint64_t duration);
+/* When proxy_context_run() next has something to do: 0 for at once, or NEVER. */
+uint64_t proxy_context_next_run(const struct proxy_context *context);
