@@ -442,7 +442,7 @@ prepare_head(struct exchange *exchange)
 	bool has_credential = exchange->credential_name.length > 0;
 
 	/* A reload may have changed the secret while the request waited. */
-	if (has_credential)
+	if (has_credential || exchange->verdict.blanks_all)
 		take_settings(exchange);
 	remove_keys(exchange, head, exchange->keys);
 	if (body_is_model_call(exchange->format))

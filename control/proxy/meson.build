@@ -18,7 +18,6 @@ sources = files(
   'server_handshake.c',
   'settings.c',
   'thread.c',
-  'thread_stand_in.c',
   'websocket.c',
   'body/form.c',
   'body/graphql.c',

@@ -17,8 +17,6 @@
 #include "util/exit_status.h"
 #include "util/fd_message.h"
 
-uint64_t proxy_thread_busy_since(const struct proxy_thread *thread);
-
 struct process {
 	uint32_t workers;
 	struct system_user user;
