@@ -39,20 +39,30 @@ routers: [192.0.2.1]                 # no sandbox may claim these addresses
 #   - {name: kill, command: [/etc/sallyport/hooks/kill-cgroup], timeout: 5s}
 #   - {name: tracker, url: "https://tracker.corp.example/sallyport", retries: 3}
 
+# Keys that the gateway attaches to the requests that a rule allows. No sandbox ever holds one.
+# credentials:
+#   claude: {file: /etc/sallyport/secrets/claude, header: x-api-key, hosts: [api.anthropic.com]}
+#   bot: {file: /etc/sallyport/secrets/bot, basic: x-access-token, hosts: [github.com, api.github.com]}
+
 policies:
   coding:
     # mode: monitor                  # forward anyway, and record what would be denied
     # reveal: false                  # do not tell the sandbox why it was refused
 
-    # All else is denied. Each file in configs/presets says what it opens and whether data can
-    # leave that way.
+    # All else is denied. A preset lets its tools install and not publish. It decrypts their TLS to
+    # see which is which, so the sandbox must trust the certificate that `sallyport ca` prints. Each
+    # file in configs/presets lists its hosts and requests.
     allow:
       - {preset: pypi}
       - {preset: npm}
       - {preset: debian}
-      # - https://api.example.com    # TLS on port 443
+      # - {preset: github, repos: [acme/widget]}   # fetch it, and not push
+      # - {preset: github, repos: [acme/scratch], access: write, credential: bot}
+      # - https://docs.example.com/public/   # decrypted, and only below that path
+      # - https://api.example.com    # TLS on port 443, undecrypted
       # - "*.example.org"            # TLS and HTTP on ports 80 and 443, at any depth
-      # An agent sends its whole context at each turn, so give a model limits of its own:
+      # A model's calls need a key, so add `credential: claude` to the next rule. An agent sends its
+      # whole context at each turn, so the rule has limits of its own:
       # - {preset: anthropic, why: the model under test, limits: {flow_upload: 2GB, total_upload: 2GB}}
       # - {host: mirror.corp.example, private: true, ports: [80], methods: [GET, HEAD]}   # plain HTTP
       # - {host: git.example.com, ports: [22], protocols: [tcp], apps: [ssh]}
@@ -63,8 +73,8 @@ policies:
     # Still denied, but not violations: what healthy machines look up unasked.
     ignore: [{preset: background}]
 
-    # TLS hides whether a request reads or writes, so these bound what can leave through an allowed
-    # host. Requests count too, and an install of 5,000 packages sends about 6 MB of them.
+    # These bound what can leave through an allowed host. Requests that only read count too, and an
+    # install of 5,000 packages sends about 6 MB of them.
     limits:
       flow_upload: 20MB              # resets the connection
       total_upload: 50MB             # contains the sandbox

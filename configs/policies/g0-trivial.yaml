@@ -4,6 +4,7 @@
 #   sallyport policy put g0 --file g0-trivial.yaml
 #
 # Or indent this text under a name in a configuration's `policies`.
+# The presets only read. They decrypt TLS, so the sandbox must trust what `sallyport ca` prints.
 allow:
   - {preset: debian, why: system packages}
   - {preset: pypi, why: Python packages}

@@ -4,6 +4,7 @@
 #   sallyport policy put g1 --file g1-local.yaml
 #
 # Or indent this text under a name in a configuration's `policies`.
+# The presets only read. They decrypt TLS, so the sandbox must trust what `sallyport ca` prints.
 allow:
   - {preset: debian, why: system packages}
   - {preset: pypi, why: Python packages}
@@ -13,7 +14,9 @@ allow:
   # own. Name your own provider's preset here.
   - preset: anthropic
     why: the model under test
-    limits: {flow_upload: 2GB, total_upload: 2GB}
+    # credential: claude # from the configuration's `credentials`; without one, calls are refused
+    # models: ["claude-*"]
+    limits: {flow_upload: 2GB, total_upload: 2GB} # `tokens` and `spend` cap the cost
 ignore:
   - {preset: background}
 limits:

@@ -3,18 +3,22 @@
 #   sallyport policy put g2 --file g2-shared.yaml
 #
 # Or indent this text under a name in a configuration's `policies`.
+# The presets only read. They decrypt TLS, so the sandbox must trust what `sallyport ca` prints.
 allow:
   - {preset: debian, why: system packages}
   - {preset: pypi, why: Python packages}
   - {preset: npm, why: JavaScript packages}
   - preset: anthropic
     why: the model under test
-    limits: {flow_upload: 2GB, total_upload: 2GB}
-  # TLS hides the repository and the branch, so the gateway bounds only how much is pushed. Give the
-  # sandbox a token for one repository, and protect its main branch.
+    # credential: claude # from the configuration's `credentials`; without one, calls are refused
+    # models: ["claude-*"]
+    limits: {flow_upload: 2GB, total_upload: 2GB} # `tokens` and `spend` cap the cost
   - preset: github
-    why: clone the task's repository, and push a branch to it
+    why: clone the task's repository
     limits: {flow_upload: 5MB, total_upload: 25MB, total_download: 2GB}
+  # To let the agent push, name its repository and a credential. The gateway does not read which
+  # branch is pushed, so protect the main one. Whoever can read the repository can read the push.
+  # - {preset: github, repos: [acme/widget], access: write, credential: bot, why: push a branch}
 # Other ways to publish stay shut, even if a sandbox's own `allow` names them.
 deny: [gist.github.com, uploads.github.com, upload.pypi.org]
 ignore:

@@ -7,10 +7,10 @@ source:
 uploads: false
 # apt first asks for an SRV record. That is refused as noise, and apt goes on to the name itself.
 rules:
-  - {host: deb.debian.org, ports: [80], methods: [GET, HEAD]}
-  - {host: security.debian.org, ports: [80], methods: [GET, HEAD]}
   - https://deb.debian.org
   - https://security.debian.org
+  - {host: deb.debian.org, ports: [80], methods: [GET, HEAD]}
+  - {host: security.debian.org, ports: [80], methods: [GET, HEAD]}
 ignore:
   - metadata.ftp-master.debian.org # apt changelog
   - popcon.debian.org # package statistics

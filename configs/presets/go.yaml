@@ -39,8 +39,8 @@ routes:
       read:
         - GET /latest|supported
         - GET /tile/**
-    # A stranger sees no requests to these hosts, and cannot make them name another server. A
-    # lookup has the version after a module's path, so a host that is itself a module is listed twice.
+    # Only a host's own operator sees what is asked of it. A lookup has the version right after a
+    # module's path, so a host that is itself a module is listed twice.
     - below: [/, /lookup, /sumdb/sum.golang.org/lookup]
       read:
         # Forges
@@ -51,7 +51,7 @@ routes:
         - GET /go.starlark.net|go.starlark.net@*|go4.org|go4.org@*/**
         # Kubernetes, containers and monitoring
         - GET /k8s.io|sigs.k8s.io|helm.sh|istio.io|knative.dev|go.etcd.io|oras.land/**
-        - GET /gomodules.xyz|tags.cncf.io|go.podman.io|cuelang.org|cuelabs.dev/**
+        - GET /gomodules.xyz|tags.cncf.io|go.podman.io|cuelang.org|cuelabs.dev|cyphar.com|go.step.sm/**
         - GET /go.opentelemetry.io|go.opencensus.io|go.opencensus.io@*|contrib.go.opencensus.io/**
         # Libraries that many modules need
         - GET /go.uber.org|go.yaml.in|go.mongodb.org|go.temporal.io|go.elastic.co|go.mozilla.org/**
@@ -63,6 +63,7 @@ routes:
         - GET /dmitri.shuralyov.com|sourcegraph.com|launchpad.net|git.apache.org/**
         # Linters and test tools
         - GET /honnef.co|mvdan.cc|4d63.com|go-simpler.org|gotest.tools|gotest.tools@*/**
+        - GET /dev.gaijin.team|go.augendre.info|code.pfad.fr/**
     # Go asks for a project's own packages when an import is mistyped.
     - noise: GET /example.com|example.org|example.net/**
     - never: GET /**

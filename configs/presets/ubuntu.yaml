@@ -11,11 +11,11 @@ uploads: false
 #
 # apt first asks for an SRV record. That is refused as noise, and apt goes on to the name itself.
 rules:
+  - https://archive.ubuntu.com
+  - https://security.ubuntu.com
   - {host: archive.ubuntu.com, ports: [80], methods: [GET, HEAD]}
   - {host: security.ubuntu.com, ports: [80], methods: [GET, HEAD]}
   - {host: ports.ubuntu.com, ports: [80], methods: [GET, HEAD]} # architectures other than x86
-  - https://archive.ubuntu.com
-  - https://security.ubuntu.com
 ignore:
   - "*.archive.ubuntu.com"
   - "*.ports.ubuntu.com"

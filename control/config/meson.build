@@ -23,6 +23,7 @@ sources = files(
   'node.c',
   'policies.c',
   'preset.c',
+  'preset_entry.c',
   'preset_routes.c',
   'reader.c',
   'regex.c',

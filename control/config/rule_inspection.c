@@ -1,7 +1,5 @@
 #include "config/rule_inspection.h"
 
-#include <ctype.h>
-
 #include "config/inspection.h"
 #include "config/preset.h"
 #include "config/rule.h"
@@ -44,17 +42,6 @@ read_server_tools(struct reader *reader, const struct node *node)
 		tools |= tool < 0 ? 0 : UINT32_C(1) << tool;
 	}
 	return tools;
-}
-
-static const char *
-read_repo(struct reader *reader, const struct node *node, const char *text)
-{
-	char *repo = arena_strdup(reader->arena, text);
-
-	(void)node;
-	for (char *at = repo; *at != '\0'; at++)
-		*at = (char)tolower((unsigned char)*at);
-	return repo;
 }
 
 /* The error never quotes the value, which is likely to be a secret if it is not a name. */
@@ -105,8 +92,6 @@ rule_inspection_read_preset(struct reader *reader, const struct node *node, stru
 {
 	rule->inspect = reader_bool(reader, node_get(node, "inspect"), true);
 	read_shared_keys(reader, node, rule->inspect, rule);
-	rule->repos =
-		rule_read_texts(reader, node_get(node, "repos"), &rule->repo_count, read_repo);
 	if (!rule->inspect)
 		fail_undecrypted(reader,
 				 first_of(node, inspecting_keys)

@@ -18,7 +18,7 @@
 void rule_inspection_read_host(struct reader *reader, const struct node *node, struct rule *rule);
 /* Once the rule has its protocols: applies the policy's `inspect`, and checks that all agree. */
 void rule_inspection_finish_host(struct reader *reader, const struct node *node, struct rule *rule);
-/* Reads those keys, and `repos`, of a {preset: ...} entry whose limits are read already. */
+/* Reads those keys of a {preset: ...} entry whose limits are read already. */
 void rule_inspection_read_preset(struct reader *reader, const struct node *node, struct rule *rule);
 /* The first of the entry's limits that counts requests, or NULL. */
 const struct node *rule_inspection_find_limit(const struct node *node);

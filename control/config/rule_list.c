@@ -1,12 +1,14 @@
 #include "config/rule_list.h"
 
 #include "config/digest.h"
+#include "config/preset_entry.h"
 #include "config/rule_budget.h"
 
-/* One entry, which stands for its preset's rules if it has one, with its own `limits`. */
+/* One entry, which stands for its preset's rules if it has one, with its own options. */
 struct entry {
 	struct rule rule;
 	struct rule_origin origin;
+	uint32_t count; /* of the rules that it stands for */
 };
 
 const char *
@@ -50,14 +52,9 @@ compile(struct arena *arena, const struct entry *entry, uint32_t count, uint32_t
 	     entry++) {
 		const struct preset *preset = entry->origin.preset;
 
-		for (uint32_t i = 0; i < (preset ? preset->rule_count : 1); i++, at++) {
-			rules[at] = preset ? preset->rules[i] : entry->rule;
-			if (preset != NULL)
-				rules[at].routes = NULL;
-			if (entry->rule.limits != NULL) {
-				rules[at].limits = entry->rule.limits;
-				rules[at].budget_key = entry->rule.budget_key;
-			}
+		for (uint32_t i = 0; i < entry->count; i++, at++) {
+			rules[at] =
+				preset ? preset_entry_rule(preset, &entry->rule, i) : entry->rule;
 			origins[at] = entry->origin;
 			protocols |= rules[at].protocols;
 			inspects |= rules[at].inspect && (rules[at].protocols & PROTOCOL_TLS);
@@ -103,14 +100,13 @@ rule_list_read(struct reader *reader, const struct node *map, enum list_kind kin
 		rule_read(reader, item, kind, rule);
 		const char *why = rule_list_read_why(reader, item);
 
-		if (rule_is_preset(item, kind)) {
+		if (rule_is_preset(item, kind))
 			preset = preset_read(reader, node_get(item, "preset"));
-			if (preset != NULL && rule->limits != NULL)
-				rule->budget_key =
-					arena_format(reader->arena, "preset %s", preset->name);
-		}
+		if (preset != NULL && kind == LIST_ALLOW)
+			preset_entry_read(reader, item, preset, rule);
 		entries[i].origin = (struct rule_origin){item->line, item->index, why, preset};
-		count += preset ? preset->rule_count : 1;
+		entries[i].count = preset ? preset_entry_rule_count(preset, rule) : 1;
+		count += entries[i].count;
 		ignore_count += preset ? preset->ignore_count : 0;
 	}
 	if (reader->rule_count <= RULE_LIST_TOTAL_MAX) {

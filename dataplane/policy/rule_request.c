@@ -63,6 +63,14 @@ allows_websocket(const struct rule *rule, const struct app_request *request)
 	       (request->protocol == PROTOCOL_TLS || (rule->path_count == 0 && !rule->routes));
 }
 
+/* Whether the rule admits only some of a host's paths, and not all that it serves. */
+static bool
+selects_paths(const struct rule *rule)
+{
+	return rule->path_count || rule->repo_count ||
+	       (rule->routes && routes_call_models(rule->routes));
+}
+
 static struct route_verdict
 eval_head(const struct rule *rule, const struct app_request *request)
 {
@@ -81,7 +89,7 @@ eval_head(const struct rule *rule, const struct app_request *request)
 	    (rule->routes && http_path_has_traversal(request->path)))
 		return refusal(REASON_PATH_DENIED, "The rule does not allow this path.");
 	/* Plain HTTP is spared, because apt sends `//` whenever a mirror's URL ends in a slash. */
-	if (rule->path_count && request->protocol == PROTOCOL_TLS &&
+	if (selects_paths(rule) && request->protocol == PROTOCOL_TLS &&
 	    http_path_is_ambiguous(request->path))
 		return refusal(REASON_MALFORMED,
 			       "The path has '//', '#', a backslash or a control character, which "

@@ -62,7 +62,10 @@ def test_a_warning_has_its_line_and_field(warnings):
         (site("https://dns.google"), "DNS-over-HTTPS server dns.google"),
         (site("*.quad9.net"), "DNS-over-HTTPS server dns.quad9.net"),
         (site({"cidr": "1.1.1.0/24"}), "DNS-over-HTTPS server 1.1.1.1"),
-        (site({"preset": "github"}), "preset github has hosts that accept uploads"),
+        (
+            site({"preset": "github", "inspect": False}),
+            "preset github has hosts that accept uploads",
+        ),
         (site("registry.npmjs.org"), "registry.npmjs.org accepts uploads"),
         (site("*.npmjs.org"), "registry.npmjs.org accepts uploads"),
         (site("eu.cdn.hf.co"), "eu.cdn.hf.co accepts uploads"),

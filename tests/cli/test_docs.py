@@ -91,4 +91,6 @@ def test_every_preset_is_listed():
 def test_a_preset_is_built_in_and_warns_only_of_its_uploads(warnings, name, uploads):
     assert ("\nuploads: true" in PRESETS[name]) == uploads
     found = [w for w in warnings(with_rule(f"{{preset: {name}}}")) if "meant for" not in w]
-    assert ["accept uploads" in warning for warning in found] == [True] * uploads
+    assert found == []
+    found = warnings(with_rule(f"{{preset: {name}, inspect: false}}"))
+    assert sum("accept uploads" in warning for warning in found) == uploads

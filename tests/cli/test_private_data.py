@@ -27,7 +27,11 @@ def site(*allow, own=(), inbound=(), **policy):
 @pytest.mark.parametrize(
     "config, way_in, way_out",
     [
-        (site({"preset": "github"}), "preset github (anyone can", "github (it accepts uploads)"),
+        (
+            site({"preset": "github", "inspect": False}),
+            "preset github (anyone can",
+            "github (it accepts uploads)",
+        ),
         (site("pastebin.com"), "anyone can publish", "it accepts uploads"),
         (site("a.example"), "'a.example' (a public host)", "any request can be sent"),
         (site({"host": "a.example", "methods": "GET"}), "public host", "reads each URL"),
@@ -95,3 +99,21 @@ sandboxes: [{id: a, addresses: 192.0.2.10, policy: p, allow: [{host: c.corp, pri
         "sallyport.yaml:13: warning: sandboxes[0].allow[0]: 'c.corp'",
     ]
     assert warnings(config.replace("private_data: true", "private_data: false")) == []
+
+
+@pytest.mark.parametrize("name", ["github", "npm", "huggingface", "anthropic"])
+def test_a_preset_that_only_reads_is_no_way_out(warnings, name):
+    assert warnings(site({"preset": name})) == []
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"preset": "crates", "access": "write"},
+        {"preset": "anthropic", "sandbox_keys": True},
+        {"preset": "anthropic", "server_tools": ["web_fetch"]},
+    ],
+)
+def test_an_option_that_opens_a_preset_is_a_way_out(warnings, rule):
+    [warning] = warnings(site(rule, limits={"total_upload": "2GB"}))
+    assert f"out through preset {rule['preset']} (it accepts uploads" in warning

@@ -4,6 +4,7 @@
 
 #include "config/address.h"
 #include "config/lint/well_known_hosts.h"
+#include "config/preset_entry.h"
 #include "policy/host_pattern.h"
 
 #define STEPS_MAX 10000000
@@ -142,7 +143,7 @@ lint_uploads(const struct rule_context *ctx)
 	    lint_has_upload_limit(&ctx->parsed->policy.limits))
 		return;
 	if (preset != NULL) {
-		if (preset->uploads && rule->text == preset->rules[0].text)
+		if (rule->text == preset->rules[0].text && preset_rule_takes_uploads(preset, rule))
 			lint_warn(ctx, "preset %s has hosts that accept uploads, %s", preset->name,
 				  advice);
 		return;

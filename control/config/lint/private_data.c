@@ -10,6 +10,7 @@
 #include "config/lint/lint.h"
 
 #include "config/lint/well_known_hosts.h"
+#include "config/preset_entry.h"
 
 #define NAMED_MAX 5
 /* Only a distribution's maintainers put anything on these presets' hosts. */
@@ -47,10 +48,13 @@ covers(const struct rule *rule, const char *const *list)
 	return well_known_overlaps_any(list, rule->host, rule->depth);
 }
 
+/* `origin` is the preset that the rule came from, or NULL. */
 static struct channels
-host_channels(struct linter *linter, const struct rule *rule)
+host_channels(struct linter *linter, const struct rule *rule, const struct preset *origin)
 {
-	const struct preset *preset = strmap_find(linter->preset_hosts, rule->host);
+	const struct preset *preset = origin ?: strmap_find(linter->preset_hosts, rule->host);
+	bool is_closed = origin ? !preset_rule_takes_uploads(origin, rule)
+				: preset != NULL && !preset->uploads;
 	bool takes_uploads =
 		covers(rule, linter->upload_hosts) || covers(rule, well_known_upload_hosts) ||
 		covers(rule, well_known_model_apis) || covers(rule, well_known_shared_hosts);
@@ -63,31 +67,32 @@ host_channels(struct linter *linter, const struct rule *rule)
 		return (struct channels){0};
 	if (lint_is_opaque(rule))
 		return (struct channels){"opaque", "opaque"};
-	if (strchr(rule->host, '*') != NULL && (preset == NULL || preset->uploads))
+	if (strchr(rule->host, '*') != NULL && !is_closed)
 		return (struct channels){"a wildcard",
 					 "a wildcard, whose lookups alone carry data"};
 	if (preset != NULL && reader_is_one_of(preset->name, CURATED))
 		channels.in = NULL;
 	if (is_resolver)
 		channels.out = "it looks up any name";
-	else if (preset != NULL && !preset->uploads)
+	else if (is_closed)
 		channels.out = NULL;
 	else if (lint_is_read_only(rule))
 		channels.out = is_known ? NULL : "its owner reads each URL";
 	else
-		channels.out = takes_uploads ? "it accepts uploads" : "any request can be sent";
+		channels.out =
+			takes_uploads || origin ? "it accepts uploads" : "any request can be sent";
 	return channels;
 }
 
 static struct channels
-rule_channels(struct linter *linter, const struct rule *rule, const struct policy *policy,
-	      enum list_kind kind)
+rule_channels(struct linter *linter, const struct rule *rule, const struct preset *origin,
+	      const struct policy *policy, enum list_kind kind)
 {
 	if (rule->host != NULL)
 		return strchr(rule->host, '*') == NULL &&
 				       rule_set_find_name(policy->deny, rule->host)
 			       ? (struct channels){0}
-			       : host_channels(linter, rule);
+			       : host_channels(linter, rule, origin);
 	if (is_private_range(&rule->cidr))
 		return (struct channels){0};
 	return kind == LIST_INBOUND ? (struct channels){"inbound", "replies to inbound calls"}
@@ -118,8 +123,8 @@ add_exposure(struct linter *linter, struct exposure *exposure, const struct rule
 		struct channels entry = {0};
 
 		for (; i < list->count && list->origins[i].entry == origin->entry; i++) {
-			struct channels channels =
-				rule_channels(linter, &list->rules[i], policy, kind);
+			struct channels channels = rule_channels(linter, &list->rules[i],
+								 origin->preset, policy, kind);
 
 			entry.in = entry.in ? entry.in : channels.in;
 			entry.out = entry.out ? entry.out : channels.out;
