@@ -30,6 +30,7 @@ class Request:
     reader: BufferedReader = field(repr=False)
     body: bytearray = field(default_factory=bytearray, repr=False)
     is_complete: bool = False
+    trailers: Message = field(default_factory=Message)
 
     @property
     def path(self) -> str:
@@ -72,7 +73,7 @@ def _read_body(request: Request) -> None:
         while size := int(request.reader.readline().partition(b";")[0], 16):
             _read_into(request, size)
             request.reader.readline()
-        parse_headers(request.reader)
+        request.trailers = parse_headers(request.reader)
     else:
         _read_into(request, int(request.headers.get("Content-Length", 0)))
     request.is_complete = True
