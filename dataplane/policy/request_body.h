@@ -62,6 +62,12 @@ struct request_body {
 	uint32_t choices; /* how many outputs it asks for; 0 if it makes none, as for embeddings */
 	uint64_t max_output; /* tokens of each; 0 if it states no maximum */
 	uint64_t input_estimate; /* an upper one, in tokens, without the previous response */
+	/*
+	 * Further tokens that a crafted file or a stored item could hold. They are reserved too,
+	 * but need not be left, so that they neither starve honest calls nor let parallel ones
+	 * overdraw.
+	 */
+	uint64_t input_margin;
 	char model[MODEL_NAME_SIZE]; /* "" if it names none */
 	/* Those that may answer too, such as fallbacks. Unused ones are "", and come last. */
 	char other_models[OTHER_MODELS_MAX][OTHER_MODEL_NAME_SIZE];

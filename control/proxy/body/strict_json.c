@@ -221,6 +221,7 @@ check_keys(struct parser *parser, const struct json_node *object, size_t key_cou
 	return true;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): STRICT_JSON_DEPTH_MAX bounds the depth. */
 static bool parse_value(struct parser *parser, uint32_t depth);
 
 static bool
@@ -300,6 +301,7 @@ parse_value(struct parser *parser, uint32_t depth)
 	parser->nodes[index].length = parser->at - first;
 	return is_valid;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static bool
 parse_text(struct parser *parser)

@@ -7,6 +7,7 @@
 
 /* For a reasoning or search item that the provider has stored, of a size that only it knows. */
 #define STORED_ITEM_TOKENS 8192
+#define STORED_ITEM_TOKENS_MAX 128000 /* the most that a model writes in one response */
 
 enum field_role {
 	FIELD_OPAQUE,
@@ -271,12 +272,15 @@ read_input_item(struct call_reader *reader, const struct json_node *item)
 
 	if (json_node_is(type, "item_reference") || (!is_set(type) && !is_message))
 		use_server_tool(reader, SERVER_TOOL_CONVERSATION, "item_reference");
-	else if (json_node_is(type, "web_search_call") ||
-		 (json_node_is(type, "reasoning") &&
-		  !is_set(member(reader, item, "encrypted_content"))))
+	if (json_node_is(type, "web_search_call") ||
+	    (json_node_is(type, "reasoning") &&
+	     !is_set(member(reader, item, "encrypted_content")))) {
 		reader->item_tokens += STORED_ITEM_TOKENS;
+		reader->item_margin += STORED_ITEM_TOKENS_MAX - STORED_ITEM_TOKENS;
+	}
 }
 
+/* NOLINTBEGIN(misc-no-recursion): STRICT_JSON_DEPTH_MAX bounds the depth. */
 static void
 read_stored_prompt(struct call_reader *reader, const struct json_node *prompt)
 {
@@ -533,6 +537,7 @@ walk(struct call_reader *reader, const struct json_node *value, struct scope sco
 		JSON_NODE_FOREACH(element, value)
 			walk(reader, element, scope);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void
 fields_read(struct call_reader *reader, const struct json_node *root)

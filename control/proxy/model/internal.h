@@ -44,6 +44,7 @@ struct call_reader {
 	uint64_t search_count_max; /* that the call states, or 0 */
 	uint64_t tool_tokens; /* of the definitions that the provider writes */
 	uint64_t item_tokens; /* of media and stored items, which are not counted by their bytes */
+	uint64_t item_margin; /* how many more those could hold */
 	uint64_t media_bytes; /* of the strings that `item_tokens` covers */
 	uint64_t pdf_bytes; /* that have been searched for pages */
 	uint64_t pdf_inflated;

@@ -108,6 +108,8 @@ static uint64_t
 pdf_tokens(struct call_reader *reader, struct arena *arena, const struct json_node *string,
 	   size_t offset)
 {
+	/* A PDF can lie about its pages, or hold a book on one. */
+	reader->item_margin += CONTEXT_TOKENS_MAX;
 	reader->pdf_bytes += string->decoded_length;
 	if (reader->pdf_bytes > PDF_BYTES_MAX)
 		return CONTEXT_TOKENS_MAX;
@@ -137,6 +139,7 @@ file_tokens(struct call_reader *reader, const struct json_node *string, size_t o
 			start = decode_base64(&arena, string, offset, IMAGE_HEAD_MAX);
 		return image_tokens(reader, media_size_of_image(start));
 	case MEDIA_AUDIO:
+		reader->item_margin += CONTEXT_TOKENS_MAX; /* hours of silence take few bytes */
 		return AUDIO_TOKENS_MIN + string->decoded_length / AUDIO_BYTES_PER_TOKEN;
 	default:
 		return CONTEXT_TOKENS_MAX;

@@ -203,20 +203,21 @@ text_tokens(const struct json_node *root)
 	return tokens;
 }
 
-static uint64_t
+static void
 estimate_input(const struct call_reader *reader, const struct json_node *root)
 {
-	uint64_t tokens = HIDDEN_PROMPT_TOKENS + text_tokens(root) - reader->media_bytes +
-			  reader->tool_tokens;
-
+	struct request_body *body = reader->body;
 	/* Each input of a batch of embeddings has a context of its own. */
-	if (model_api_is_embedding(reader->format))
-		tokens += reader->item_tokens;
-	else
-		tokens += min_u64(reader->item_tokens, CONTEXT_TOKENS_MAX);
-	if (reader->body->server_tools & 1u << SERVER_TOOL_WEB_SEARCH)
+	uint64_t context = model_api_is_embedding(reader->format) ? UINT32_MAX : CONTEXT_TOKENS_MAX;
+	uint64_t items = min_u64(reader->item_tokens, context);
+	uint64_t tokens = HIDDEN_PROMPT_TOKENS + text_tokens(root) - reader->media_bytes +
+			  reader->tool_tokens + items;
+
+	if (body->server_tools & 1u << SERVER_TOOL_WEB_SEARCH)
 		tokens += SEARCH_TOKENS * (reader->search_count_max ?: SEARCH_COUNT_DEFAULT);
-	return tokens * (1 + reader->extra_attempts);
+	body->input_estimate = min_u64(tokens, UINT32_MAX) * (1 + reader->extra_attempts);
+	body->input_margin =
+		min_u64(reader->item_margin, context - items) * (1 + reader->extra_attempts);
 }
 
 /* `/responses/compact` takes a response's fields, but refuses a maximum of output. */
@@ -263,7 +264,7 @@ read_call(struct call_reader *reader, const struct http_head *head, const struct
 	fields_read(reader, root);
 	if (body->is_free)
 		return;
-	body->input_estimate = estimate_input(reader, root);
+	estimate_input(reader, root);
 	if (model_api_is_embedding(reader->format) || !reader->request->is_call)
 		return;
 	if (is_compaction(reader->format, path))

@@ -158,6 +158,7 @@ read_keys(struct call_reader *reader, const struct json_node *tool, bool is_stri
 	}
 }
 
+/* NOLINTBEGIN(misc-no-recursion): STRICT_JSON_DEPTH_MAX bounds the depth. */
 static void
 read_tool(struct call_reader *reader, const struct json_node *tool)
 {
@@ -188,6 +189,7 @@ tools_read(struct call_reader *reader, const struct json_node *tools)
 	JSON_NODE_FOREACH(tool, tools)
 		read_tool(reader, tool);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void
 tools_read_choice(struct call_reader *reader, const struct json_node *choice)

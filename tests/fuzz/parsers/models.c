@@ -10,6 +10,7 @@
 
 #define MAX_OUTPUT 32000
 
+/* NOLINTBEGIN(misc-no-recursion): STRICT_JSON_DEPTH_MAX bounds the depth. */
 static void
 require_same(const struct json_node *node, const json_t *json)
 {
@@ -32,6 +33,7 @@ require_same(const struct json_node *node, const json_t *json)
 	}
 	REQUIRE(json != NULL && count == json_array_size(json) + json_object_size(json));
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* Jansson differs only in its limits, on lone surrogates, on NUL in a key and on huge numbers. */
 TARGET(strict_json)

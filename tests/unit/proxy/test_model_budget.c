@@ -159,6 +159,27 @@ TEST(other_files_count_by_their_length_or_else_as_a_whole_context)
 	CU_ASSERT(costs("file_data", "text/plain", BYTES("PK\3\4"), 100, CONTEXT));
 }
 
+TEST(what_could_hide_more_tokens_has_a_margin_up_to_its_true_bound)
+{
+	static const struct {
+		const char *json;
+		uint64_t bound;
+	} cases[] = {
+		{"{'input':[{'file_data':'JVBERiAvQ291bnQgMQ=='}]}", CONTEXT}, /* %PDF /Count 1 */
+		{"{'input':[{'input_audio':'AAAA'},{'input_audio':'AAAA'}]}", CONTEXT},
+		{"{'input':[{'type':'reasoning','id':'a'},{'type':'reasoning','id':'b'}]}", 256000},
+		{"{'input':[{'type':'reasoning','id':'a','encrypted_content':'b'}]}", 0},
+		{"{'input':[{'image_url':'data:image/gif;base64,AAAA'}]}", 36000},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct request_body body = body_of((struct call){RESPONSES, cases[i].json});
+
+		CU_ASSERT(body.input_estimate < 40000);
+		CU_ASSERT(body.input_estimate + body.input_margin - cases[i].bound < 400);
+	}
+}
+
 TEST(what_has_no_bound_is_uncountable_and_named)
 {
 	static const struct {

@@ -158,6 +158,7 @@ random_string(void)
 	return json_string(text);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the documents are shallow. */
 static json_t *
 random_value(uint32_t depth)
 {
@@ -210,6 +211,7 @@ rebuild(const struct json_node *node)
 		return json_loadb((const char *)node->text, node->length, JSON_DECODE_ANY, NULL);
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 TEST(any_document_that_jansson_writes_is_read_back_the_same)
 {
