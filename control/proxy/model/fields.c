@@ -458,7 +458,7 @@ read_field(struct call_reader *reader, const struct field *field, const struct j
 		use_server_tool(reader, field->tool, field->name);
 		break;
 	case FIELD_TOOLS:
-		tools_read(reader, value);
+		tools_read_definitions(reader, value);
 		break;
 	case FIELD_MEDIA_URL:
 	case FIELD_MEDIA:

@@ -91,7 +91,7 @@ void models_read_fallbacks(struct call_reader *reader, const struct json_node *f
 /* tools.c */
 
 /* Reads a list of tools' definitions, or a single one. */
-void tools_read(struct call_reader *reader, const struct json_node *tools);
+void tools_read_definitions(struct call_reader *reader, const struct json_node *tools);
 void tools_read_choice(struct call_reader *reader, const struct json_node *choice);
 void tools_read_plugins(struct call_reader *reader, const struct json_node *plugins);
 

@@ -176,11 +176,11 @@ read_tool(struct call_reader *reader, const struct json_node *tool)
 		read_type(reader, tool, type);
 	read_keys(reader, tool, reader->api == MODEL_API_GEMINI || !(is_set(type) || is_function));
 	if (json_node_is(type, "namespace"))
-		tools_read(reader, member(reader, tool, "tools"));
+		tools_read_definitions(reader, member(reader, tool, "tools"));
 }
 
 void
-tools_read(struct call_reader *reader, const struct json_node *tools)
+tools_read_definitions(struct call_reader *reader, const struct json_node *tools)
 {
 	if (json_node_type(tools) != JSON_NODE_ARRAY) {
 		read_tool(reader, tools);
