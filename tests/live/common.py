@@ -3,7 +3,9 @@
 import hashlib
 import os
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from socket import socket
 
 import pytest
@@ -105,3 +107,18 @@ class Call:
         for end in (self.client, self.server):
             with pytest.raises(ConnectionResetError):
                 end.recv(1)
+
+
+def status(task):
+    """The fields of a process's or thread's status, given its folder in /proc."""
+    lines = (task / "status").read_text().splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def thread_statuses(pid):
+    """It leaves out a thread that ends meanwhile, as an API connection's may."""
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found.append(status(task))
+    return found

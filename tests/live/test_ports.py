@@ -10,7 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from live.common import Call, assert_no_alarms, exchange_files, recorded, use_driver, violate
+from live.common import (
+    Call,
+    assert_no_alarms,
+    exchange_files,
+    recorded,
+    thread_statuses,
+    use_driver,
+    violate,
+)
 from netns_lab import address_plan as plan
 from netns_lab.api_client import Api
 from netns_lab.gateway import Gateway
@@ -81,9 +89,7 @@ def test_the_default_capacity_starts(lab, gateway, box):
 
 
 def threads(gateway):
-    """The fields of each thread's status."""
-    files = Path(f"/proc/{gateway.daemon.process.pid}/task").glob("*/status")
-    return [dict(line.split(":\t", 1) for line in f.read_text().splitlines()) for f in files]
+    return thread_statuses(gateway.daemon.process.pid)
 
 
 def test_cores_pins_a_worker_that_never_sleeps(lab, gateway, box):

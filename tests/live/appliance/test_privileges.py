@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from live.common import exchange_files, use_driver
+from live.common import exchange_files, status, thread_statuses, use_driver
 from netns_lab.api_client import Api
 from netns_lab.wait import until
 
@@ -15,13 +15,8 @@ NOBODY = 65534
 CAP_NET_ADMIN = 1 << 12
 
 
-def status(task):
-    lines = (task / "status").read_text().splitlines()
-    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
-
-
 def assert_unprivileged(pid, uid=NOBODY, sets=SETS):
-    threads = [status(task) for task in Path(f"/proc/{pid}/task").iterdir()]
+    threads = thread_statuses(pid)
     assert {"worker-0", "watchdog"} < {thread["Name"] for thread in threads}
     assert any("intr" in thread["Name"] for thread in threads)  # DPDK's, from before the drop
     for thread in threads:
