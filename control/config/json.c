@@ -2,14 +2,15 @@
 
 #include <stdlib.h>
 
-static const char *const *const boolean_keys =
-	WORDS("reveal", "private", "private_data", "approval", "free_text");
+static const char *const *const boolean_keys = WORDS(
+	"reveal", "private", "private_data", "approval", "free_text", "inspect", "sandbox_keys");
 static const char *const *const number_keys =
 	WORDS("vlan", "ttl", "depth", "ports", "dns_types", "violations", "denied_lookups",
-	      "tool_violations");
+	      "tool_violations", "max_output");
 static const char *const *const list_keys =
 	WORDS("allow", "deny", "ignore", "inbound", "addresses", "ports", "protocols", "methods",
-	      "paths", "apps", "dns_types", "tools", "parameters", "under", "one_of");
+	      "paths", "apps", "dns_types", "tools", "parameters", "under", "one_of", "models",
+	      "server_tools", "repos", "record");
 
 static const char *
 text_of(struct arena *arena, const json_t *json)
