@@ -5,19 +5,24 @@
 #include "gate/inspect/tcp_hold.h"
 #include "gate/inspect/verdict.h"
 #include "gate/meter.h"
+#include "gate/request_limits.h"
 
 #define TRACKED_REQUESTS_MAX 64
 #define PIPELINED_BYTES_MAX (256 * KIB)
 
 static bool
-awaits_response(const struct flow *flow)
+is_in_response(const struct flow *flow)
 {
 	const struct tcp_stream *stream = &flow->inspection->streams[SIDE_WORLD];
-	const struct http_state *http = &flow->inspection->http;
 
-	return !flow->ignores_server &&
-	       (http->awaited || http_body_has_framing(&http->bodies[SIDE_WORLD]) ||
-		stream->allowed > reassembly_position(stream, flow->sent[SIDE_WORLD]));
+	return http_body_has_framing(&flow->inspection->http.bodies[SIDE_WORLD]) ||
+	       stream->allowed > reassembly_position(stream, flow->sent[SIDE_WORLD]);
+}
+
+static bool
+awaits_response(const struct flow *flow)
+{
+	return !flow->ignores_server && (flow->inspection->http.awaited || is_in_response(flow));
 }
 
 bool
@@ -37,18 +42,25 @@ inspect_http_free_request(struct shard *shard, struct flow *flow)
 }
 
 static bool
-store_request(struct shard *shard, struct flow *flow, const struct http_request *request)
+store_request(struct shard *shard, struct flow *flow, const struct app_request *request)
 {
 	struct http_state *http = &flow->inspection->http;
 
 	inspect_http_free_request(shard, flow);
+	http->has_body = request->has_body;
 	http->method_length = request->method.length;
-	http->request_length = request->method.length + request->path.length;
+	/* An override that is longer than any method stays so. */
+	http->override_length = min_u64(request->override_method.length, HTTP_METHOD_MAX + 1);
+	http->request_length = http->method_length + http->override_length + request->path.length;
 	http->request = quota_alloc(inspection_memory(shard, flow), http->request_length);
-	if (http->request)
-		bytes_put(bytes_put(http->request, request->method.data, request->method.length),
-			  request->path.data, request->path.length);
-	return http->request != NULL;
+	if (!http->request)
+		return false;
+	uint8_t *at = bytes_put(http->request, request->method.data, http->method_length);
+
+	if (http->override_length)
+		at = bytes_put(at, request->override_method.data, http->override_length);
+	bytes_put(at, request->path.data, request->path.length);
+	return true;
 }
 
 /* Allows `taken` bytes, and the body content that follows them. */
@@ -121,7 +133,7 @@ inspect_http_awaits_server(const struct shard *shard, const struct flow *flow)
 /*
  * A flow is charged, and re-evaluated, by its latest request. So a pipelined request must wait if
  * it would hide a long body that is still to come, or take over an exchange that is charged to
- * another rule.
+ * another rule. One over `request_rate` waits too, so that its 429 can follow their responses.
  */
 static bool
 must_wait(struct shard *shard, struct flow *flow, const struct http_request *request,
@@ -131,9 +143,11 @@ must_wait(struct shard *shard, struct flow *flow, const struct http_request *req
 		return false;
 	struct policy_verdict verdict = flow_policy_eval_request(shard, flow, app_request);
 
-	return verdict.allowed && (unacknowledged(flow) > PIPELINED_BYTES_MAX ||
-				   (!flow->ignores_server && is_untrackable(flow, request)) ||
-				   !meter_has_rule(flow, verdict.charged));
+	return verdict.allowed &&
+	       (unacknowledged(flow) > PIPELINED_BYTES_MAX ||
+		(!flow->ignores_server && is_untrackable(flow, request)) ||
+		!meter_has_rule(flow, verdict.charged) ||
+		!request_limits_has_rate(shard, shard_sandbox(shard, flow), &verdict));
 }
 
 static struct inspect_step
@@ -142,13 +156,19 @@ handle_request(struct shard *shard, struct flow *flow, struct span head)
 	struct http_request request;
 	enum parse_result result = http_parse_request(head, &request);
 	struct client_message message = {
-		.request = {PROTOCOL_HTTP, request.host, request.method, request.path, false},
+		.request = {PROTOCOL_HTTP, request.host, request.method, request.path,
+			    .override_method = request.override_method,
+			    .has_body =
+				    request.body.content || http_body_has_framing(&request.body),
+			    .size = request.body.content},
 		.bytes = head,
 		.held = head.length,
 		.texts = {[TEXT_METHOD] = request.method,
 			  [TEXT_DETAIL] = request.target,
 			  [TEXT_VERSION] = request.version,
 			  [TEXT_USER_AGENT] = request.user_agent},
+		.may_respond = !flow->ignores_server && !awaits_response(flow),
+		.max_size = UNLIMITED,
 	};
 
 	if (!tcp_hold_release_allowed(shard, flow))
@@ -161,13 +181,49 @@ handle_request(struct shard *shard, struct flow *flow, struct span head)
 	}
 	if (must_wait(shard, flow, &request, &message.request))
 		return (struct inspect_step){STEP_WAIT, 0};
-	if (!store_request(shard, flow, &request) && shard_must_hold(shard, flow))
+	if (!store_request(shard, flow, &message.request) && shard_must_hold(shard, flow))
 		deny_flow(shard, flow, REASON_NO_ROOM);
 	if (flow->state == FLOW_RESET || !inspect_verdict_decide(shard, flow, &message))
 		return (struct inspect_step){STEP_STOP, 0};
 	await_response(shard, flow, &request);
+	flow->inspection->http.size_left = message.max_size;
 	flow->inspection->http.bodies[SIDE_SANDBOX] = request.body;
 	return allow_with_content(&flow->inspection->http.bodies[SIDE_SANDBOX], head.length);
+}
+
+/* Whether the latest request is the only one to await a response, of which nothing has come. */
+static bool
+is_unanswered(const struct flow *flow)
+{
+	const struct http_state *http = &flow->inspection->http;
+
+	return !flow->ignores_server && http->awaited == 1 && !http->scanned[SIDE_WORLD] &&
+	       !is_in_response(flow);
+}
+
+/* Counts a chunk towards `request_size` before any of its content goes. False if that aborts. */
+static bool
+count_chunk(struct shard *shard, struct flow *flow, uint64_t size)
+{
+	struct http_state *http = &flow->inspection->http;
+
+	if (http->size_left == UNLIMITED)
+		return true;
+	if (size <= http->size_left) {
+		http->size_left -= size;
+		return true;
+	}
+	struct app_request request = {0};
+
+	inspection_get_request(flow, &request);
+	const struct span texts[TEXT_COUNT] = {
+		[TEXT_METHOD] = request.method, [TEXT_DETAIL] = request.path};
+
+	/* Monitor mode raises one alert for the request. */
+	http->size_left = UNLIMITED;
+	return !deny_flow_with(shard, &(struct denial){REASON_LIMIT_REQUEST_SIZE, .flow = flow,
+						       .texts = texts,
+						       .may_respond = is_unanswered(flow)});
 }
 
 struct inspect_step
@@ -180,6 +236,8 @@ inspect_http_client(struct shard *shard, struct flow *flow, struct span bytes)
 	if (http_body_has_framing(body)) {
 		if (http_body_parse_framing(body, bytes, &taken) != PARSE_DONE)
 			return inspect_verdict_tcp_parse_error(shard, flow, PARSE_MALFORMED, bytes);
+		if (!count_chunk(shard, flow, body->content))
+			return (struct inspect_step){STEP_STOP, 0};
 		return allow_with_content(body, taken);
 	}
 	/*

@@ -67,9 +67,12 @@ inspection_get_request(const struct flow *flow, struct app_request *app_request)
 
 	app_request->websocket = flow->is_tunnel;
 	if (http && http->request) {
-		struct span request = {http->request, http->request_length};
+		struct cursor kept =
+			cursor_over((struct span){http->request, http->request_length});
 
-		app_request->method = span_first(request, http->method_length);
-		app_request->path = span_after(request, http->method_length);
+		app_request->method = cursor_take(&kept, http->method_length);
+		app_request->override_method = cursor_take(&kept, http->override_length);
+		app_request->path = kept.rest;
+		app_request->has_body = http->has_body;
 	}
 }

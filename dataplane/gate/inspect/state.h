@@ -46,8 +46,11 @@ struct http_state {
 	uint64_t heads;
 	uint64_t websockets;
 	uint32_t awaited;
-	/* The latest request's method and path, in case the policy changes under it. */
+	uint64_t size_left; /* of `request_size`, for the chunks of the latest request */
+	/* The latest request's method, override and path, in case the policy changes under it. */
+	bool has_body;
 	uint8_t method_length;
+	uint8_t override_length;
 	uint32_t request_length;
 	uint8_t *request;
 };
@@ -104,7 +107,7 @@ struct inspection *inspection_get(struct shard *shard, struct flow *flow);
  * them.
  */
 void inspection_capture_held(struct shard *shard, struct flow *flow);
-/* Adds the flow's latest HTTP method and path, and whether it is a WebSocket, to the request. */
+/* Adds what is kept of the flow's latest HTTP request, and whether it is a WebSocket. */
 void inspection_get_request(const struct flow *flow, struct app_request *app_request);
 
 /*

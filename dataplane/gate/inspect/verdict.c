@@ -9,6 +9,7 @@
 #include "gate/log/event.h"
 #include "gate/meter.h"
 #include "gate/proxy/divert.h"
+#include "gate/request_limits.h"
 #include "sandbox/quic_hello_hash.h"
 
 /*
@@ -56,9 +57,20 @@ require_proxy(struct shard *shard, struct flow *flow, struct policy_verdict verd
 	return verdict;
 }
 
+static void
+apply_request_limits(struct shard *shard, struct flow *flow, struct client_message *message,
+		     struct policy_verdict *verdict)
+{
+	struct sandbox *sandbox = shard_sandbox(shard, flow);
+
+	message->max_size = request_limits_size(sandbox, verdict);
+	verdict->reason = request_limits_take_rate(shard, sandbox, verdict);
+	verdict->allowed = verdict->reason == REASON_NONE;
+}
+
 /* Fills in the event's verdict. False if the flow has been aborted. */
 static bool
-eval_and_apply(struct shard *shard, struct flow *flow, const struct client_message *message,
+eval_and_apply(struct shard *shard, struct flow *flow, struct client_message *message,
 	       struct record *event)
 {
 	if (is_already_noise(flow) ||
@@ -66,8 +78,6 @@ eval_and_apply(struct shard *shard, struct flow *flow, const struct client_messa
 		return true;
 	struct policy_verdict verdict =
 		require_proxy(shard, flow, eval_message(shard, flow, &message->request));
-	struct denial denial = {verdict.reason, verdict.rule, message->request.name, .flow = flow,
-				.texts = message->texts};
 
 	if (!flow_policy_apply(shard, flow, &verdict))
 		return false;
@@ -77,11 +87,23 @@ eval_and_apply(struct shard *shard, struct flow *flow, const struct client_messa
 	 */
 	if (verdict.allowed && !verdict.opaque && !verdict.name)
 		flow_policy_set_pin(shard, flow, NULL);
+	if (verdict.allowed && !verdict.opaque && flow->protocol == PROTOCOL_HTTP)
+		apply_request_limits(shard, flow, message, &verdict);
 	event->inspected = flow->inspected;
 	event->rule = verdict.rule;
 	event->reason = verdict.reason;
 	event->verdict = verdict.allowed ? VERDICT_ALLOW : VERDICT_WOULD_DENY;
-	return verdict.allowed || !deny_flow_with(shard, &denial);
+	if (verdict.allowed)
+		return true;
+	struct denial denial = {
+		verdict.reason,
+		verdict.rule,
+		message->request.name,
+		.flow = flow,
+		.texts = message->texts,
+		.may_respond = message->may_respond && reason_is_limit(verdict.reason)};
+
+	return !deny_flow_with(shard, &denial);
 }
 
 static bool

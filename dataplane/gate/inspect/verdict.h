@@ -15,6 +15,10 @@ struct client_message {
 	uint32_t quic_version;
 	uint64_t quic_key; /* see sandbox/quic_hello_hash.h */
 	struct span texts[TEXT_COUNT];
+
+	/* For a plain HTTP request. */
+	bool may_respond; /* as in struct denial */
+	uint64_t max_size; /* of its body; set only if a rule that reads requests allows it */
 };
 
 /*

@@ -178,7 +178,7 @@ create_request(struct shard *shard, struct proxy_connection *connection,
 	request->refusal_detail = copy_text(&at, texts[PROXY_TEXT_DETAIL]);
 	quota_force_charge(&sandbox->shares[POOL_REQUESTS], 1);
 	quota_force_charge(&sandbox->shares[POOL_HELD], size);
-	cpu_quota_charge(shard, sandbox, CPU_COST_ANSWER + request->target.length * CPU_COST_BYTE);
+	cpu_quota_charge(shard, sandbox, CPU_COST_REQUEST + request->target.length * CPU_COST_BYTE);
 	append_request(&connection->requests, request);
 	return request;
 }
@@ -201,6 +201,8 @@ end_request(struct shard *shard, struct proxy_request *request, const struct pro
 		.is_message = request->head.is_message,
 	};
 
+	if (done->was_sent && !done->is_complete && request->head.size > 0)
+		request->connection->requests.has_cancelled_body = true;
 	request_spending_end(shard, request, done, &outcome);
 	request_log_end(shard, request, &outcome, texts);
 	LIST_REMOVE(request, link);
@@ -290,6 +292,7 @@ proxy_request_resume(struct shard *shard, struct proxy_connection *connection)
 {
 	struct proxy_request *request;
 
+	connection->requests.waits_until = 0;
 	LIST_FOREACH(request, &connection->requests.open, link)
 		if (request->stage == STAGE_WAITING)
 			request_verdict_advance(shard, request);
@@ -310,7 +313,7 @@ proxy_request_input(struct shard *shard, struct proxy_connection *connection,
 		handle_body(shard, request, &message->body);
 	else if (message->type == PROXY_DONE && request)
 		handle_done(shard, request, &message->done, texts);
-	if (message->type == PROXY_DONE)
+	if (message->type == PROXY_DONE && connection->requests.waits_until)
 		proxy_request_resume(shard, connection);
 }
 

@@ -5,9 +5,9 @@
 #include "gate/flow_close.h"
 #include "gate/flow_policy.h"
 #include "gate/meter.h"
-#include "gate/proxy/request_limits.h"
 #include "gate/proxy/request_log.h"
 #include "gate/proxy/request_spending.h"
+#include "gate/request_limits.h"
 #include "proto/dns.h"
 #include "tx/deny_payload.h"
 
@@ -312,12 +312,13 @@ static bool
 charge_connection(struct shard *shard, struct proxy_request *request,
 		  const struct policy_verdict *verdict)
 {
+	struct proxy_requests *requests = &request->connection->requests;
 	struct flow *flow = request->connection->flow;
 
 	if (meter_has_rule(flow, verdict->charged))
 		return true;
 	if (request->head.version != REQUEST_HTTP_2 || shard_policy(shard, flow)->monitor ||
-	    !is_connection_held(request->connection)) {
+	    !(requests->has_cancelled_body || is_connection_held(request->connection))) {
 		if (meter_set_rule(shard, flow, verdict->charged))
 			return true;
 		deny_flow(shard, flow, REASON_NO_ROOM);
@@ -326,8 +327,11 @@ charge_connection(struct shard *shard, struct proxy_request *request,
 	}
 	request->waits_until = request->waits_until ?: shard->now + CONNECTION_WAIT;
 	request->stage = STAGE_WAITING;
-	if (request->waits_until <= shard->now)
+	if (requests->has_cancelled_body || request->waits_until <= shard->now)
 		refuse_as_misdirected(shard, request);
+	else
+		requests->waits_until =
+			min_u64(requests->waits_until ?: NEVER, request->waits_until);
 	return false;
 }
 

@@ -6,7 +6,7 @@
 #include "gate/flow_policy.h"
 #include "gate/inspect/dns_verdict.h"
 #include "gate/meter.h"
-#include "gate/proxy/request_limits.h"
+#include "gate/request_limits.h"
 #include "proto/dns.h"
 
 struct dry_run_context {

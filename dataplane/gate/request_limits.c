@@ -1,4 +1,4 @@
-#include "gate/proxy/request_limits.h"
+#include "gate/request_limits.h"
 
 static const struct limits *
 limits_of(const struct sandbox *sandbox, const struct rule *rule)
