@@ -48,7 +48,7 @@ foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'flow', 'tx',
 endforeach
 subdir('control/api/openapi')
 subdir('mgmt-ui')
-foreach folder : ['util', 'config', 'store', 'events', 'capture', 'replay', 'host', 'proxy',
+foreach folder : ['util', 'config', 'store', 'spending', 'events', 'capture', 'replay', 'host', 'proxy',
                   'hooks', 'registry', 'supervisor', 'incident', 'check', 'bundle', 'advice', 'api',
                   'daemon', 'correlator', 'cli']
   subdir('control' / folder)

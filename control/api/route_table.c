@@ -70,6 +70,8 @@ const struct route route_table[] = {
 	{"POST", "/v1/remedy", ROLE_VIEWER, route_find_remedy, ADVICE,
 	 .document_limit = BODY_MEDIUM, .fields = WORDS("event")},
 
+	{"GET", "/v1/credentials", ROLE_VIEWER, route_list_credentials},
+
 	{"GET", "/v1/flows", ROLE_VIEWER, route_list_flows,
 	 .parameters = WORDS("sandbox", "closed", "limit", "cursor")},
 	{"GET", "/v1/events", ROLE_VIEWER, route_search_events,

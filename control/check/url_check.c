@@ -3,6 +3,7 @@
 #include "check/internal.h"
 #include "config/lint/well_known_hosts.h"
 #include "config/rule.h"
+#include "registry/spending.h"
 
 static struct result
 read_url(const char *text, struct url *url)
@@ -69,10 +70,32 @@ audit_refusal(struct checks *checks, const struct checks_caller *caller,
 	journal_sync(checks->journal);
 }
 
+/* The worker knows no budget of tokens or money, so it is told of one that has nothing left. */
+static enum reason
+find_exhausted(struct checks *checks, const struct sandbox_snapshot *snapshot,
+	       const struct worker_check *check)
+{
+	struct dry_run_result result;
+
+	dry_run_eval_rules(snapshot->def, &check->proposed, &check->addr, check->port,
+			   ADDR_OWNER_NONE, &result);
+	enum body_format format = result.verdict.body_format;
+
+	if (!result.verdict.allowed || !result.verdict.is_budgeted ||
+	    format == BODY_ANTHROPIC_COUNT || format == BODY_OPENAI_COUNT ||
+	    format == BODY_GEMINI_COUNT)
+		return REASON_NONE;
+	const struct spending_account account =
+		spending_account_of(snapshot->def, snapshot->state.generation, &result.verdict);
+
+	return registry_spending_find_exhausted(checks->registry, &account);
+}
+
 static struct result
 eval(struct checks *checks, const struct checks_caller *caller,
      const struct sandbox_snapshot *snapshot, struct worker_check *check)
 {
+	check->exhausted = find_exhausted(checks, snapshot, check);
 	struct result result = checks_ask_worker(checks, snapshot, check);
 
 	if (!result_is_ok(result))

@@ -5,6 +5,7 @@
 #include "registry/observer.h"
 #include "registry/state_thread.h"
 #include "registry/table.h"
+#include "spending/calls.h"
 #include "util/loop.h"
 #include "util/thread.h"
 
@@ -31,6 +32,7 @@ struct registry {
 
 	/* The state thread's alone. */
 	struct store *store;
+	struct spending_calls *calls;
 	const struct registry_observer *observer; /* there is one while the API is served */
 	void (*periodic)(void *context);
 	void *periodic_context;
@@ -68,6 +70,7 @@ struct registry {
 	atomic_uint disk_waiters; /* containments and lockdowns whose answers wait for the disk */
 	atomic_bool wants_save; /* see state_request_save() */
 	_Atomic uint64_t postponed_to; /* 0 unless the next sync has been put off */
+	atomic_bool stores_calls; /* model calls have left the workers, and are not stored yet */
 	atomic_bool is_behind; /* the disk has refused something that is in force */
 	atomic_bool lacks_sandbox; /* one of the file's ended just as a reload lengthened its ttl */
 	atomic_bool has_shared_targets; /* see hook_conflicts_exist() */

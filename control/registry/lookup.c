@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "config/sandboxes.h"
+#include "registry/spending.h"
 #include "store/rows.h"
 #include "util/json.h"
 
@@ -74,8 +75,13 @@ registry_get_sandbox(struct registry *registry, const char *id)
 	struct sandbox_snapshot snapshot;
 	struct result result = lookup_current(registry, id, (struct channel_query){0}, &snapshot);
 
-	if (result_is_ok(result))
+	if (result_is_ok(result)) {
+		json_t *spending = registry_spending_of(registry, &snapshot);
+
 		result.body = snapshot_to_json(&snapshot);
+		if (spending != NULL)
+			json_object_set_new(result.body, "spending", spending);
+	}
 	snapshot_free(&snapshot);
 	return result;
 }

@@ -18,11 +18,12 @@ sources = files(
   'sandbox_list.c',
   'sandbox_snapshot.c',
   'save.c',
+  'spending.c',
   'state_thread.c',
   'table.c',
   'worker_rpc.c',
 )
-needs = [io_dep, config_dep, store_dep, events_dep, threads]
+needs = [io_dep, config_dep, store_dep, spending_dep, events_dep, threads]
 
 registry_dep = declare_dependency(
   link_with: static_library('registry', sources, implicit_include_directories: false,

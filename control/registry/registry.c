@@ -42,6 +42,7 @@ stop_workers(void *context)
 
 	if (!registry->has_begun)
 		return REGISTRY_OK;
+	spending_calls_stop(registry->calls);
 	registry->writer.gives_up_at = clock_now() + STOP_DISK_TIME;
 	if (worker_rpc_await(registry->rpc, registry_send(registry, COMMAND_HALT, 0),
 			     WORKER_TIMEOUT))
@@ -62,6 +63,7 @@ destroy(struct registry *registry)
 	worker_rpc_destroy(registry->rpc);
 	if (registry->unanswered != NULL)
 		ref_put(&registry->unanswered->ref);
+	spending_calls_destroy(registry->calls);
 	registry_table_free(&registry->table);
 	json_decref(registry->lockdown.note);
 	json_decref(registry->unsaved_audits);
@@ -77,6 +79,7 @@ registry_open(const struct registry_options *options)
 
 	*registry = (struct registry){
 		.store = options->store,
+		.calls = spending_calls_create(),
 		.journal = options->journal,
 		.event_search = options->event_search,
 		.shared = options->shared,

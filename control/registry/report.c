@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "registry/flows.h"
 #include "registry/lookup.h"
+#include "registry/spending.h"
 #include "store/rows.h"
 #include "util/json.h"
 
@@ -30,6 +31,17 @@ add_events(struct registry *registry, json_t *report, json_t *open_flows, bool i
 	return (struct result){RESULT_OK, report};
 }
 
+/* The report without what the journal adds. */
+static json_t *
+describe_state(struct registry *registry, const struct sandbox_snapshot *snapshot)
+{
+	json_t *report = snapshot_report(snapshot);
+
+	if (!registry_spending_complete_report(registry, snapshot, report))
+		json_object_set_new(report, "complete", json_false());
+	return report;
+}
+
 struct result
 registry_report_removed(struct registry *registry, struct sandbox_entry *entry)
 {
@@ -45,8 +57,8 @@ registry_report_removed(struct registry *registry, struct sandbox_entry *entry)
 
 	pthread_mutex_unlock(&registry->lock);
 	state_sync(registry, false);
-	struct result result = add_events(registry, snapshot_report(&snapshot), json_array(),
-					  snapshot.state.removed_cause != CAUSE_NONE);
+	struct result result = add_events(registry, describe_state(registry, &snapshot),
+					  json_array(), snapshot.state.removed_cause != CAUSE_NONE);
 
 	snapshot_free(&snapshot);
 	return result;
@@ -59,7 +71,7 @@ report_living(struct registry *registry, const struct sandbox_snapshot *snapshot
 	json_t *flows = json_array();
 
 	if (flows_collect(registry, snapshot->state.generation, &cursor, OPEN_FLOWS_MAX, flows))
-		return add_events(registry, snapshot_report(snapshot), flows,
+		return add_events(registry, describe_state(registry, snapshot), flows,
 				  cursor.worker == registry->workers);
 	json_decref(flows);
 	return registry_error_timeout();

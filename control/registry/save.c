@@ -8,6 +8,7 @@
 #include "registry/clock_offset.h"
 #include "registry/containment_inherit.h"
 #include "registry/sandbox_snapshot.h"
+#include "registry/spending.h"
 #include "store/rows.h"
 #include "util/json.h"
 #include "util/log.h"
@@ -359,8 +360,13 @@ save_removal(struct registry *registry, struct sandbox_entry *entry)
 	struct sandbox_snapshot snapshot = snapshot_take(registry, entry);
 
 	snapshot.removed_at = min_u64(snapshot.removed_at, clock_now());
-	store_replace_with_report(registry->store, entry->state.generation, entry->id,
-				  snapshot_report(&snapshot));
+	json_t *report = snapshot_report(&snapshot);
+
+	registry_spending_add_to_report(registry->store, &snapshot, report);
+	store_replace_with_report(registry->store, entry->state.generation, entry->id, report);
+	/* Until then its open calls may still end, and the report is written again. */
+	if (sandbox_entry_is_gone(entry))
+		spending_rows_delete(registry->store, entry->state.generation);
 	if (entry->has_expired)
 		store_set_expired(registry->store, entry->id, entry->def->ttl);
 	snapshot_free(&snapshot);
@@ -533,6 +539,7 @@ save_sync(struct registry *registry, bool is_full, bool is_awaited)
 
 	for (; polled == POLL_MORE && rounds > 0; rounds--) {
 		polled = poll_workers(registry, is_full);
+		registry_spending_sync(registry, may_write);
 		/* If nothing is written now, `is_behind` has a later sync do it. */
 		bool is_requested = atomic_exchange(&registry->wants_save, false);
 

@@ -3,7 +3,8 @@
  *
  * It alternates between two kinds of work. A *sync* polls the workers for the sandboxes that have
  * changed, stores them in one transaction, and tells the workers, who may then spend the leases
- * that were stored (registry/save.c). A *job* is a function that another thread has queued and
+ * that were stored (registry/save.c). It also stores and answers their model calls
+ * (registry/spending.c). A *job* is a function that another thread has queued and
  * waits for: a change of sandboxes or policies, a reload, a release, an approval, a token, or a
  * change to an incident. A sync that is due comes before the next job, so a lease waits for one job
  * at most. Request bodies are compiled before their job, and its caller waits for the workers and

@@ -101,7 +101,23 @@ worker_rpc_has_unsaved(const struct worker_rpc *rpc)
 		if (channel_has_unsaved(rpc->options.channels[worker]))
 			return true;
 	}
+	return worker_rpc_has_model_calls(rpc);
+}
+
+bool
+worker_rpc_has_model_calls(const struct worker_rpc *rpc)
+{
+	for (uint32_t worker = 0; worker < rpc->options.workers; worker++) {
+		if (channel_model_calls_waiting(rpc->options.channels[worker]) > 0)
+			return true;
+	}
 	return false;
+}
+
+struct model_call_message *
+worker_rpc_take_model_calls(struct worker_rpc *rpc, uint32_t worker)
+{
+	return channel_take_model_calls(rpc->options.channels[worker]);
 }
 
 static bool

@@ -52,6 +52,9 @@ void worker_rpc_await_resets(struct worker_rpc *rpc, uint64_t number, uint64_t t
 uint64_t worker_rpc_last_sent(struct worker_rpc *rpc);
 /* Whether any worker has something to be saved that should not wait. */
 bool worker_rpc_has_unsaved(const struct worker_rpc *rpc);
+/* These two are about the messages of channel/model_call.h. One thread alone takes them. */
+bool worker_rpc_has_model_calls(const struct worker_rpc *rpc);
+struct model_call_message *worker_rpc_take_model_calls(struct worker_rpc *rpc, uint32_t worker);
 /* Whether so many references of worker_rpc_send_with() are held that no more should be added. */
 bool worker_rpc_is_backlogged(struct worker_rpc *rpc);
 

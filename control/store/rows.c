@@ -199,8 +199,8 @@ store_query_reports(struct store *store, uint64_t before, uint32_t limit)
 {
 	return store_query(
 		store,
-		"SELECT number, json_remove(report, '$.budgets', '$.complete') FROM reports"
-		" WHERE number < ? ORDER BY number DESC LIMIT ?",
+		"SELECT number, json_remove(report, '$.budgets', '$.models', '$.spending',"
+		" '$.complete') FROM reports WHERE number < ? ORDER BY number DESC LIMIT ?",
 		STORE_VALUES(store_number(before), store_number(limit)));
 }
 

@@ -29,6 +29,12 @@
  *                    was, and `policy` the digest of its policy.
  * incident_policies  Policies as they were, by SHA-256, while an incident refers to them.
  * reports            Of removed sandboxes, without `destinations` and `denials`.
+ * spending           What a sandbox's model calls have used, by model and by the `budget_key` of
+ *                    the rules that limit them. Money is in billionths. See spending/rows.h for
+ *                    this table and the next three.
+ * credential_spending  The same for each credential, and each label of one that has `per`.
+ * first_labels       The label under which a sandbox first used such a credential.
+ * responses          The latest responses that each sandbox may continue, with their tokens.
  */
 #include "store/schema.h"
 
@@ -44,6 +50,12 @@ static const char version_1[] =
 	"CREATE TABLE expired(id TEXT PRIMARY KEY, ttl INTEGER NOT NULL);"
 	"CREATE TABLE reports(number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,"
 	" generation INTEGER NOT NULL, report TEXT NOT NULL);";
+
+#define SPENDING_AMOUNTS                                                                      \
+	"requests INTEGER NOT NULL DEFAULT 0, estimated INTEGER NOT NULL DEFAULT 0,"          \
+	" input_tokens INTEGER NOT NULL DEFAULT 0, output_tokens INTEGER NOT NULL DEFAULT 0," \
+	" spend INTEGER NOT NULL DEFAULT 0, reserved_tokens INTEGER NOT NULL DEFAULT 0,"      \
+	" reserved_spend INTEGER NOT NULL DEFAULT 0"
 
 static const char version_2[] =
 	/* A file of version 1 has these tables already, unless its first start failed. */
@@ -75,6 +87,20 @@ static const char version_2[] =
 
 	"CREATE TABLE closed_addresses(prefix TEXT PRIMARY KEY, until INTEGER NOT NULL);"
 	"CREATE INDEX closed_addresses_by_end ON closed_addresses(until);"
+
+	"CREATE TABLE spending(generation INTEGER NOT NULL, model TEXT NOT NULL,"
+	" tokens_rule TEXT NOT NULL, spend_rule TEXT NOT NULL, host TEXT NOT "
+	"NULL, " SPENDING_AMOUNTS
+	", PRIMARY KEY(generation, model, tokens_rule, spend_rule)) WITHOUT ROWID;"
+	"CREATE TABLE credential_spending(credential TEXT NOT NULL, label TEXT NOT NULL,"
+	" used_at INTEGER NOT NULL DEFAULT 0, " SPENDING_AMOUNTS
+	", PRIMARY KEY(credential, label)) WITHOUT ROWID;"
+	"CREATE TABLE first_labels(generation INTEGER NOT NULL, credential TEXT NOT NULL,"
+	" per TEXT NOT NULL, label TEXT NOT NULL, PRIMARY KEY(generation, credential, per))"
+	" WITHOUT ROWID;"
+	"CREATE TABLE responses(generation INTEGER NOT NULL, number INTEGER NOT NULL,"
+	" id TEXT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY(generation, number),"
+	" UNIQUE(generation, id)) WITHOUT ROWID;"
 
 	"ALTER TABLE tokens ADD COLUMN policies TEXT;"
 	"ALTER TABLE tokens ADD COLUMN deadline INTEGER;"

@@ -8,6 +8,7 @@
 
 #include "channel/approved_rules.h"
 #include "channel/check.h"
+#include "channel/model_call.h"
 #include "channel/query.h"
 
 /*
@@ -53,6 +54,8 @@ enum command_type {
 	COMMAND_QUERY,
 	/* The results of a QUERY_UNSAVED are on disk, so the leases in them may be spent. */
 	COMMAND_SAVED,
+	/* Decisions on model calls. The reservations of those that may go are on disk. */
+	COMMAND_ANSWER_CALLS,
 	/*
 	 * Stops all forwarding, and marks every sandbox as unsaved, with exactly what it has spent.
 	 */
@@ -80,6 +83,7 @@ struct command {
 		const struct sandbox_def *def;
 		const struct approved_rules *approved;
 		struct worker_check *check;
+		const struct model_call_answers *answers;
 		struct channel_query *queries; /* indexed by worker */
 		const struct proxy_fds *proxy; /* the same */
 	};

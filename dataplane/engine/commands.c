@@ -315,6 +315,9 @@ engine_commands_run(struct shard *shard, const struct command *command)
 		return engine_queries_answer(shard, &command->queries[shard->worker]);
 	case COMMAND_SAVED:
 		return commit_saved(shard, &command->queries[shard->worker]);
+	case COMMAND_ANSWER_CALLS:
+		proxy_poll_answer_calls(shard, command->answers);
+		break;
 	case COMMAND_HALT:
 		halt(shard);
 		break;

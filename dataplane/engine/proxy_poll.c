@@ -57,6 +57,23 @@ handle_message(struct shard *shard, const struct proxy_message *message,
 	flow_lifecycle_update(shard, connection->flow);
 }
 
+void
+proxy_poll_answer_calls(struct shard *shard, const struct model_call_answers *answers)
+{
+	for (size_t i = 0; i < answers->count; i++) {
+		const struct model_call_answer *answer = &answers->all[i];
+		struct proxy_connection *connection =
+			answer->number % shard->workers == shard->worker
+				? find_connection(shard, answer->connection)
+				: NULL;
+
+		if (!connection)
+			continue;
+		proxy_request_take_answer(shard, connection, answer);
+		flow_lifecycle_update(shard, connection->flow);
+	}
+}
+
 static bool
 take_messages(struct shard *shard)
 {

@@ -8,7 +8,7 @@ harness_dep = declare_dependency(
 
 # One program for each folder of the source, named test_FOLDER.
 foreach folder : ['base', 'proto', 'policy', 'channel', 'sandbox', 'tx', 'flow', 'classify',
-                  'gate', 'engine', 'io', 'util', 'config', 'store', 'events', 'capture', 'host',
+                  'gate', 'engine', 'io', 'util', 'config', 'store', 'spending', 'events', 'capture', 'host',
                   'proxy', 'hooks', 'incident', 'check', 'bundle', 'api', 'daemon']
   subdir(folder)
 endforeach

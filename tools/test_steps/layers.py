@@ -18,7 +18,7 @@ DATAPLANE = """
 CONTROL = """
     util
     config config/lint
-    store
+    store spending
     events events/format events/journal events/search
     capture replay host
     proxy proxy/http proxy/body proxy/credential proxy/model proxy/spawn
@@ -42,7 +42,7 @@ GATE_LAYERS = [
     "log/",
     "deferred_for_lease reject flow_close deny sandbox/work_queue sandbox/old_defs sandbox/contain"
     " inspect/reassembly inspect/quic_crypto inspect/state inspect/tcp_inject",
-    "meter header_allowance conn_limits forward flow_policy tcp_resync proxy/divert",
+    "meter header_allowance conn_limits request_limits forward flow_policy tcp_resync proxy/divert",
     "inspect/ proxy/",
     "flow_lifecycle sandbox/",
     "identity link_local admit dns_udp flow_input",

@@ -650,6 +650,9 @@ components:
           registered_at: {$ref: "#/components/schemas/Time"}
         source: {$ref: "#/components/schemas/Source"}
         warnings: {<<: *problems, description: "In the answer to a PUT, if its own `allow` gives any."}
+        spending:
+          $ref: "#/components/schemas/Spending"
+          description: In the answer to a GET of one sandbox, if it has called a model or has a budget of tokens or money.
         usage:
           <<: *closed
           required: [upload, download, open_connections, pins, violations, denied_lookups, lookups]
@@ -757,6 +760,11 @@ components:
                 <<: *closed
                 required: [rule, total_upload, total_download]
                 properties: {<<: *byte_budgets, rule: *text}
+        models:
+          type: array
+          items: {$ref: "#/components/schemas/ModelUse"}
+          description: By name. Missing from a report that state version 1 stored.
+        spending: {$ref: "#/components/schemas/Spending", description: If it has called a model or has a budget of tokens or money.}
         destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
         denials: {type: array, items: {$ref: "#/components/schemas/Denial"}}
         complete: {type: boolean, description: "False if the journal has lost some of its events, or a list was cut."}

@@ -43,6 +43,7 @@ struct result route_list_flows(struct request *request);
 
 /* policies.c */
 struct result route_list_policies(struct request *request);
+struct result route_list_credentials(struct request *request);
 struct result route_get_policy(struct request *request);
 struct result route_put_policy(struct request *request);
 struct result route_remove_policy(struct request *request);

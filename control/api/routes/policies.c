@@ -1,10 +1,16 @@
-/* The routes of policies: list, get, put and remove. */
+/* The routes of policies: list, get, put and remove; and of the credentials that they name. */
 #include "api/routes/handlers.h"
 
 struct result
 route_list_policies(struct request *request)
 {
 	return registry_list_policies(request->services->registry);
+}
+
+struct result
+route_list_credentials(struct request *request)
+{
+	return registry_list_credentials(request->services->registry);
 }
 
 struct result
