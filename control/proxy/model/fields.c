@@ -247,7 +247,7 @@ read_previous_response(struct call_reader *reader, const struct json_node *id,
 {
 	uint8_t bytes[RESPONSE_ID_LENGTH_MAX];
 
-	if (!is_set(id))
+	if (!value_is_set(id))
 		return;
 	if (json_node_type(id) != JSON_NODE_STRING) {
 		error_set(reader->error, "the id of the previous response must be a string");
@@ -255,7 +255,7 @@ read_previous_response(struct call_reader *reader, const struct json_node *id,
 	}
 	if (!scope->is_outermost || reader->body->previous_response[0] != '\0' ||
 	    id->decoded_length > sizeof(bytes))
-		mark_uncountable(reader, "previous_response_id");
+		call_mark_uncountable(reader, "previous_response_id");
 	model_api_store_response_id(reader->body->previous_response,
 				    json_node_decode(id, bytes, sizeof(bytes)));
 }
@@ -264,17 +264,17 @@ read_previous_response(struct call_reader *reader, const struct json_node *id,
 static void
 read_input_item(struct call_reader *reader, const struct json_node *item)
 {
-	if (!is_set(member(reader, item, "id")))
+	if (!value_is_set(member(reader, item, "id")))
 		return;
 	const struct json_node *type = member(reader, item, "type");
-	bool is_message = is_set(member(reader, item, "role")) &&
+	bool is_message = value_is_set(member(reader, item, "role")) &&
 			  json_node_type(member(reader, item, "content")) != JSON_NODE_NULL;
 
-	if (json_node_is(type, "item_reference") || (!is_set(type) && !is_message))
-		use_server_tool(reader, SERVER_TOOL_CONVERSATION, "item_reference");
+	if (json_node_is(type, "item_reference") || (!value_is_set(type) && !is_message))
+		call_use_server_tool(reader, SERVER_TOOL_CONVERSATION, "item_reference");
 	if (json_node_is(type, "web_search_call") ||
 	    (json_node_is(type, "reasoning") &&
-	     !is_set(member(reader, item, "encrypted_content")))) {
+	     !value_is_set(member(reader, item, "encrypted_content")))) {
 		reader->item_tokens += STORED_ITEM_TOKENS;
 		reader->item_margin += STORED_ITEM_TOKENS_MAX - STORED_ITEM_TOKENS;
 	}
@@ -286,7 +286,7 @@ read_stored_prompt(struct call_reader *reader, const struct json_node *prompt)
 {
 	const struct json_node *variables = member(reader, prompt, "variables");
 
-	use_server_tool(reader, SERVER_TOOL_STORED_PROMPT, "prompt");
+	call_use_server_tool(reader, SERVER_TOOL_STORED_PROMPT, "prompt");
 	/* A variable may have any name, that of an opaque field included. */
 	if (json_node_type(variables) != JSON_NODE_OBJECT)
 		return;
@@ -323,10 +323,10 @@ read_request_field(struct call_reader *reader, const struct field *field,
 	case FIELD_OUTPUT_LIMIT:
 		if (!scope->is_outermost &&
 		    !(scope->is_fallback && strcmp(field->name, "max_tokens") == 0))
-			mark_uncountable(reader, field->name);
+			call_mark_uncountable(reader, field->name);
 		break;
 	case FIELD_UNCOUNTABLE:
-		mark_uncountable(reader, field->name);
+		call_mark_uncountable(reader, field->name);
 		return;
 	case FIELD_MODEL:
 	case FIELD_MODELS:
@@ -371,11 +371,11 @@ read_request_field(struct call_reader *reader, const struct field *field,
 		return;
 	case FIELD_SEARCH_PARAMETERS:
 		if (!json_node_is(member(reader, value, "mode"), "off"))
-			use_server_tool(reader, SERVER_TOOL_WEB_SEARCH, field->name);
+			call_use_server_tool(reader, SERVER_TOOL_WEB_SEARCH, field->name);
 		return;
 	case FIELD_MULTI_AGENT:
-		if (is_set(member(reader, value, "enabled")))
-			mark_uncountable(reader, field->name);
+		if (value_is_set(member(reader, value, "enabled")))
+			call_mark_uncountable(reader, field->name);
 		return;
 	default:
 		break;
@@ -397,9 +397,9 @@ read_media(struct call_reader *reader, const struct json_node *value, enum media
 		break;
 	default:
 		/* An earlier answer's sound, which the provider has stored. */
-		if (kind == MEDIA_AUDIO && is_set(member(reader, value, "id")) &&
-		    !is_set(member(reader, value, "data")))
-			use_server_tool(reader, SERVER_TOOL_CONVERSATION, "audio");
+		if (kind == MEDIA_AUDIO && value_is_set(member(reader, value, "id")) &&
+		    !value_is_set(member(reader, value, "data")))
+			call_use_server_tool(reader, SERVER_TOOL_CONVERSATION, "audio");
 		walk(reader, value, (struct scope){.is_media = true, .kind = kind});
 	}
 }
@@ -414,7 +414,7 @@ read_source(struct call_reader *reader, const struct json_node *source, enum med
 		walk(reader, source, (struct scope){0});
 		return;
 	}
-	if (is_set(type) && !json_node_is(type, "base64") && !json_node_is(type, "url") &&
+	if (value_is_set(type) && !json_node_is(type, "base64") && !json_node_is(type, "url") &&
 	    !json_node_is(type, "file"))
 		media_add_reference(reader, SERVER_TOOL_MEDIA_URL, kind, "source");
 	walk(reader, source, (struct scope){.is_media = true, .kind = kind});
@@ -455,7 +455,7 @@ read_field(struct call_reader *reader, const struct field *field, const struct j
 	case FIELD_OPAQUE:
 		break;
 	case FIELD_SERVER_TOOL:
-		use_server_tool(reader, field->tool, field->name);
+		call_use_server_tool(reader, field->tool, field->name);
 		break;
 	case FIELD_TOOLS:
 		tools_read_definitions(reader, value);
@@ -500,7 +500,7 @@ stated_kind(struct call_reader *reader, const struct json_node *media, enum medi
 			error_set(reader->error, "the body's JSON states a media type twice");
 		stated = value ?: stated;
 	}
-	return is_set(stated) ? media_kind_of_type(word_of(stated).text) : fallback;
+	return value_is_set(stated) ? media_kind_of_type(word_of(stated).text) : fallback;
 }
 
 static void
@@ -514,14 +514,14 @@ walk_object(struct call_reader *reader, const struct json_node *object, struct s
 	else if (strstr(scope.type.text, "image") || strstr(scope.type.text, "screenshot"))
 		scope.kind = MEDIA_IMAGE;
 	if (strcmp(scope.type.text, "mcp_approval_response") == 0)
-		use_server_tool(reader, SERVER_TOOL_MCP, scope.type.text);
+		call_use_server_tool(reader, SERVER_TOOL_MCP, scope.type.text);
 
 	JSON_NODE_FOREACH(key, object) {
 		const struct field *field = identify(reader, key, &scope, &seen);
 
 		if (field == NULL)
 			walk(reader, json_node_value(key), (struct scope){0});
-		else if (is_set(json_node_value(key)))
+		else if (value_is_set(json_node_value(key)))
 			read_field(reader, field, json_node_value(key), &scope);
 	}
 }

@@ -62,10 +62,10 @@ struct word word_of(const struct json_node *node);
 /* What a name's snake_case and camelCase have in common. */
 struct word word_without_underscores(struct word word);
 /* Whether the value is anything but null, false, "" or []. */
-bool is_set(const struct json_node *value);
+bool value_is_set(const struct json_node *value);
 /* `part` names the field or type that uses the tool. */
-void use_server_tool(struct call_reader *reader, enum server_tool tool, const char *part);
-void mark_uncountable(struct call_reader *reader, const char *part);
+void call_use_server_tool(struct call_reader *reader, enum server_tool tool, const char *part);
+void call_mark_uncountable(struct call_reader *reader, const char *part);
 
 static inline bool
 starts_with(const char *text, const char *prefix)

@@ -59,7 +59,7 @@ media_add_reference(struct call_reader *reader, enum server_tool tool, enum medi
 		    const char *part)
 {
 	if (kind != MEDIA_IMAGE) {
-		use_server_tool(reader, tool, part);
+		call_use_server_tool(reader, tool, part);
 		return;
 	}
 	reader->body->server_tools |= 1u << tool;

@@ -92,7 +92,7 @@ add_name(struct call_reader *reader, struct span bytes)
 		return;
 	for (size_t i = 0; i < COUNT_OF(implied_tools); i++)
 		if (fnmatch(implied_tools[i].pattern, name, FNM_CASEFOLD) == 0)
-			use_server_tool(reader, implied_tools[i].tool, name);
+			call_use_server_tool(reader, implied_tools[i].tool, name);
 }
 
 void
@@ -127,7 +127,7 @@ models_read_fallbacks(struct call_reader *reader, const struct json_node *fallba
 		const struct json_node *name = member(reader, fallback, "model");
 
 		/* LiteLLM's other form maps each model to a list of more. */
-		if (!is_set(name))
+		if (!value_is_set(name))
 			error_set(reader->error, "each of `fallbacks` must name one model");
 		models_add(reader, name);
 		reader->fallback_max_output =

@@ -37,7 +37,7 @@ word_without_underscores(struct word word)
 }
 
 bool
-is_set(const struct json_node *value)
+value_is_set(const struct json_node *value)
 {
 	switch (json_node_type(value)) {
 	case JSON_NODE_NULL:
@@ -54,7 +54,7 @@ is_set(const struct json_node *value)
 }
 
 void
-mark_uncountable(struct call_reader *reader, const char *part)
+call_mark_uncountable(struct call_reader *reader, const char *part)
 {
 	if (reader->body->is_uncountable || reader->body->is_free)
 		return;
@@ -63,7 +63,7 @@ mark_uncountable(struct call_reader *reader, const char *part)
 }
 
 void
-use_server_tool(struct call_reader *reader, enum server_tool tool, const char *part)
+call_use_server_tool(struct call_reader *reader, enum server_tool tool, const char *part)
 {
 	if (tool == SERVER_TOOL_OTHER && !(reader->body->server_tools & 1u << tool))
 		snprintf(reader->body->other_tool, BODY_PART_NAME_SIZE, "%s", part);
@@ -73,7 +73,7 @@ use_server_tool(struct call_reader *reader, enum server_tool tool, const char *p
 	 * is as large as the sandbox, or its accomplice, likes.
 	 */
 	if (tool != SERVER_TOOL_WEB_SEARCH)
-		mark_uncountable(reader, part);
+		call_mark_uncountable(reader, part);
 }
 
 static enum chat_server
@@ -175,10 +175,10 @@ read_headers(struct call_reader *reader, const struct http_head *head)
 
 	for (size_t i = 0; i < COUNT_OF(redirecting); i++)
 		if (http_head_find(head, redirecting[i]))
-			use_server_tool(reader, SERVER_TOOL_OTHER, redirecting[i]);
+			call_use_server_tool(reader, SERVER_TOOL_OTHER, redirecting[i]);
 	/* It can leave parts of the usage out of the answer. */
 	if (http_head_find(head, "x-goog-fieldmask"))
-		mark_uncountable(reader, "x-goog-fieldmask");
+		call_mark_uncountable(reader, "x-goog-fieldmask");
 }
 
 /*
@@ -244,7 +244,7 @@ read_message_type(struct call_reader *reader, const struct json_node *root)
 	 * would also look like those of the next call.
 	 */
 	if (!request->is_call)
-		mark_uncountable(reader, is_set(type) ? word_of(type).text : "type");
+		call_mark_uncountable(reader, value_is_set(type) ? word_of(type).text : "type");
 }
 
 static void

@@ -107,8 +107,9 @@ read_shell(struct call_reader *reader, const struct json_node *tool)
 {
 	const struct json_node *environment = member(reader, tool, "environment");
 
-	if (is_set(environment) && !json_node_is(member(reader, environment, "type"), "local"))
-		use_server_tool(reader, SERVER_TOOL_CODE_EXECUTION, "shell");
+	if (value_is_set(environment) &&
+	    !json_node_is(member(reader, environment, "type"), "local"))
+		call_use_server_tool(reader, SERVER_TOOL_CODE_EXECUTION, "shell");
 }
 
 static void
@@ -125,14 +126,14 @@ read_type(struct call_reader *reader, const struct json_node *tool, const struct
 
 	reader->tool_tokens += DEFINITION_TOKENS;
 	if (server != NULL) {
-		use_server_tool(reader, server->tool, name.text);
+		call_use_server_tool(reader, server->tool, name.text);
 		reader->search_count_max = max_u64(reader->search_count_max,
 						   output_limit_count(reader, tool, "max_uses"));
 	} else if (json_node_is(type, "shell")) {
 		read_shell(reader, tool);
 	} else if (!(json_node_is(type, "tool_search") || json_node_is(type, "video_read")) ||
 		   !json_node_is(member(reader, tool, "execution"), "client")) {
-		use_server_tool(reader, SERVER_TOOL_OTHER, name.text);
+		call_use_server_tool(reader, SERVER_TOOL_OTHER, name.text);
 		/* An advisor is a second model. */
 		if (starts_with(name.text, "advisor"))
 			models_add(reader, member(reader, tool, "model"));
@@ -147,14 +148,14 @@ read_keys(struct call_reader *reader, const struct json_node *tool, bool is_stri
 		struct word name = word_without_underscores(word_of(key));
 		const struct server_tool_name *server = find_server_tool(server_keys, name.text);
 
-		if (!is_set(json_node_value(key)))
+		if (!value_is_set(json_node_value(key)))
 			continue;
 		if (server != NULL)
-			use_server_tool(reader, server->tool, word_of(key).text);
+			call_use_server_tool(reader, server->tool, word_of(key).text);
 		else if (strcmp(name.text, "computeruse") == 0)
 			reader->tool_tokens += TOOLSET_TOKENS;
 		else if (is_strict && strcmp(name.text, "functiondeclarations") != 0)
-			use_server_tool(reader, SERVER_TOOL_OTHER, word_of(key).text);
+			call_use_server_tool(reader, SERVER_TOOL_OTHER, word_of(key).text);
 	}
 }
 
@@ -163,18 +164,19 @@ static void
 read_tool(struct call_reader *reader, const struct json_node *tool)
 {
 	if (json_node_type(tool) != JSON_NODE_OBJECT) {
-		if (is_set(tool))
-			use_server_tool(reader, SERVER_TOOL_OTHER, "tools");
+		if (value_is_set(tool))
+			call_use_server_tool(reader, SERVER_TOOL_OTHER, "tools");
 		return;
 	}
 	const struct json_node *type = member(reader, tool, "type");
-	bool is_function =
-		is_set(member(reader, tool, "name")) || is_set(member(reader, tool, "function"));
+	bool is_function = value_is_set(member(reader, tool, "name")) ||
+			   value_is_set(member(reader, tool, "function"));
 
 	reader->tool_tokens = max_u64(reader->tool_tokens, TOOL_PROMPT_TOKENS);
-	if (is_set(type))
+	if (value_is_set(type))
 		read_type(reader, tool, type);
-	read_keys(reader, tool, reader->api == MODEL_API_GEMINI || !(is_set(type) || is_function));
+	read_keys(reader, tool,
+		  reader->api == MODEL_API_GEMINI || !(value_is_set(type) || is_function));
 	if (json_node_is(type, "namespace"))
 		tools_read_definitions(reader, member(reader, tool, "tools"));
 }
@@ -198,7 +200,7 @@ tools_read_choice(struct call_reader *reader, const struct json_node *choice)
 	const struct server_tool_name *server = find_server_type(type.text);
 
 	if (server != NULL)
-		use_server_tool(reader, server->tool, type.text);
+		call_use_server_tool(reader, server->tool, type.text);
 }
 
 static void
@@ -214,21 +216,21 @@ read_plugin(struct call_reader *reader, const struct json_node *plugin)
 			return;
 	/* `web-fetch` has no `enabled`, so it would not be switched off. */
 	if (json_node_is(id, "web-fetch"))
-		use_server_tool(reader, SERVER_TOOL_WEB_FETCH, "web-fetch");
+		call_use_server_tool(reader, SERVER_TOOL_WEB_FETCH, "web-fetch");
 	else if (json_node_type(enabled) == JSON_NODE_BOOLEAN && !json_node_is_true(enabled))
 		return;
 	else if (json_node_is(id, "web"))
-		use_server_tool(reader, SERVER_TOOL_WEB_SEARCH, "web");
+		call_use_server_tool(reader, SERVER_TOOL_WEB_SEARCH, "web");
 	else
-		use_server_tool(reader, SERVER_TOOL_OTHER,
-				is_set(id) ? word_of(id).text : "plugins");
+		call_use_server_tool(reader, SERVER_TOOL_OTHER,
+				     value_is_set(id) ? word_of(id).text : "plugins");
 }
 
 void
 tools_read_plugins(struct call_reader *reader, const struct json_node *plugins)
 {
 	if (json_node_type(plugins) != JSON_NODE_ARRAY) {
-		use_server_tool(reader, SERVER_TOOL_OTHER, "plugins");
+		call_use_server_tool(reader, SERVER_TOOL_OTHER, "plugins");
 		return;
 	}
 	JSON_NODE_FOREACH(plugin, plugins)
