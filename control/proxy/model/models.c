@@ -167,14 +167,13 @@ models_read_path(struct call_reader *reader, struct span path)
 		http_syntax_split(&path, '/', &segment);
 		segment = percent_decode(segment, decoded[i % 2], sizeof(decoded[0]));
 		const uint8_t *colon = memrchr(segment.data, ':', segment.length);
+		bool is_last = path.length == 0;
+		bool is_too_long = is_last && segment.length == sizeof(decoded[0]);
 
 		if (http_syntax_is(collection, "model") ||
-		    http_syntax_is(collection, "deployments"))
+		    http_syntax_is(collection, "deployments") || is_too_long)
 			add_name(reader, segment);
-		else if (path.length == 0 && segment.length == sizeof(decoded[0]))
-			add_name(reader, segment); /* which is too long */
-		else if (path.length == 0 && colon != NULL &&
-			 reader->format != BODY_ANTHROPIC_COUNT)
+		else if (is_last && colon != NULL && reader->format != BODY_ANTHROPIC_COUNT)
 			add_name(reader, span_first(segment, colon - segment.data));
 	}
 }
