@@ -110,14 +110,17 @@ expand_presets(json_t *definition)
 		const json_t *list = json_object_get(definition, rule_list_key(kind));
 
 		for (size_t i = 0; i < json_array_size(list); i++) {
-			const char *name = json_string_value(
-				json_object_get(json_array_get(list, i), "preset"));
-			const struct preset *preset = name ? preset_find(name) : NULL;
+			const json_t *entry = json_array_get(list, i);
+			const struct preset *preset = preset_find(json_get_text(entry, "preset"));
+			bool writes = strcasecmp(json_get_text(entry, "access"), "write") == 0;
 
-			if (preset == NULL || json_object_get(allowed, preset->name) != NULL)
+			if (preset == NULL || (json_object_get(allowed, preset->name) && !writes))
 				continue;
+			uint32_t count =
+				preset->rule_count + (writes ? preset->write_rule_count : 0);
+
 			json_object_set_new(allowed, preset->name,
-					    list_hosts(preset->rules, preset->rule_count));
+					    list_hosts(preset->rules, count));
 			json_object_set_new(ignored, preset->name,
 					    list_hosts(preset->ignore, preset->ignore_count));
 		}

@@ -180,6 +180,8 @@ query_matches(const struct preset_route *route, struct span query)
 		struct span parameter;
 
 		http_syntax_split(&query, '&', &parameter);
+		if (parameter.length < strlen(route->parameter))
+			continue;
 		decode(span_first(parameter, min_u64(parameter.length, sizeof(text) - 1)),
 		       READING_LOOSE, text);
 		if (strcasecmp(strsep(&value, "="), route->parameter) == 0 &&

@@ -15,7 +15,8 @@ INCIDENTS = "/v1/incidents"
 def test_each_cause_opens_one_incident_and_runs_its_hooks(gateway, start, box, neighbour):
     hook = Recorder(gateway)
     api = start()
-    api.put_policy("strict", allow=[{"preset": "pypi"}], contain={"violations": 2})
+    presets = [{"preset": "pypi"}, {"preset": "pypi", "access": "write"}]
+    api.put_policy("strict", allow=presets, contain={"violations": 2})
     api.put_policy("small", allow=[plan.FILES], limits={"total_upload": "10kB"})
     api.put_policy("brief", limits={"runtime": "1ms"})
     api.put_policy("toolless", contain={"tool_violations": 1})
@@ -76,7 +77,7 @@ def test_each_cause_opens_one_incident_and_runs_its_hooks(gateway, start, box, n
     definitions = api.get(f"{INCIDENTS}/{found['box']['id']}/definitions")
     has(definitions["sandbox"], id="box", allow=[plan.GIT])
     has(definitions["policy"], name="strict", contain={"violations": 2})
-    assert "pypi.org" in definitions["policy"]["presets"]["pypi"]
+    assert {"pypi.org", "upload.pypi.org"} <= set(definitions["policy"]["presets"]["pypi"])
     assert "api.osv.dev" in definitions["policy"]["preset_ignore"]["pypi"]
 
     metrics = api.metrics()

@@ -2,6 +2,7 @@ sources = files(
   'control/api.c',
   'control/config.c',
   'control/gateway.c',
+  'control/routes.c',
   'engine/driver.c',
   'engine/exchange.c',
   'engine/fake_ports.c',

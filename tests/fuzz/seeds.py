@@ -218,6 +218,11 @@ def seeds() -> dict[str, list[bytes]]:
         "bundle": [bundle(tarfile.USTAR_FORMAT), bundle(tarfile.GNU_FORMAT)],
         "sandbox_state": sandbox_states(),
         "config": configurations(),
+        "routes": [
+            b"GET /acme/widget.git/info/refs?a=%62&service=git-receive-pack",
+            b"POST /api/models/a/b/paths-info/refs%2Fpr%2F1",
+            b"POST /v1;a/./chat/completions%3F",
+        ],
         "api": requests(),
         "engine": list(scripts.seeds()),
         **credential_seeds(),

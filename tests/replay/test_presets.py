@@ -3,6 +3,7 @@
 import pytest
 
 from host.paths import ROOT
+from support import http
 from support.case_table import run_cases
 
 HUB = {"preset": "huggingface"}
@@ -55,6 +56,25 @@ def test_an_allowed_name_is_evaluated_as_if_no_preset_ignored_it(lab):
         ["intact", "refused"],
         {"port_denied"},
     )
+
+
+@pytest.mark.parametrize(
+    "request_, result",
+    [
+        (http.request("deb.debian.org", "/debian//dists/stable/InRelease"), "intact"),
+        (http.request("deb.debian.org", "/a", "Content-Length: 4") + b"loot", "method_denied"),
+        (http.post("deb.debian.org", b"loot"), "method_denied"),
+    ],
+    ids=["get", "get-with-a-body", "post"],
+)
+def test_apts_preset_only_reads_on_plain_http_too(plain, request_, result):
+    plain.allow({"preset": "debian"})
+    plain.box.resolve("deb.debian.org")
+    sent = plain.box.request(request_)
+    if result == "intact":
+        assert (sent.result, plain.reasons()) == ("intact", set())
+    else:
+        assert (sent.server.received, plain.reasons()) == (b"", {result})
 
 
 # For a preset and one of its tools: the hosts that the tool needs, and those that it only asks for.
