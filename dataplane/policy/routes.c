@@ -231,9 +231,13 @@ route_verdict(const struct route_eval *eval, const struct preset_route *route, s
 			       route->why
 				       ?: "The gateway cannot read this kind of call, so it "
 					  "cannot apply the rule to it.");
-	/* Noise with a body format is read first, because an attempt to write is not noise. */
+	/*
+	 * Noise with a body format is read first, because an attempt to write is not noise. Nor is
+	 * it a violation under a rule that may write, as when gh opens a pull request through
+	 * GraphQL.
+	 */
 	if (route->effect == ROUTE_NOISE && body_writes)
-		return refusal(write_reason, route->why);
+		return refusal(rule->may_write ? REASON_PROTOCOL_DENIED : write_reason, route->why);
 	if (route->effect == ROUTE_NOISE && !is_unread)
 		return refusal(REASON_NOISE, route->why ?: "The tool can do without this request.");
 	if (writes && !rule->may_write)

@@ -388,7 +388,7 @@ TEST(writing_to_github_never_covers_hooks_keys_runners_or_transfers)
 	       {"POST uploads.github.com/repos/acme/scratch/releases/1/assets?name=a body",
 		ALLOWED},
 	       {"POST github.com/acme/scratch.git/git-receive-pack body key", "foreign_credential"},
-	       {"POST api.github.com/graphql body writes", METHOD});
+	       {"POST api.github.com/graphql body writes", PROTOCOL});
 	EXPECT("{preset: github, repos: [acme/scratch, 7], access: write}",
 	       {"POST github.com/acme/widget.git/git-receive-pack body", PATH},
 	       {"POST api.github.com/repositories/8/issues body", PATH},
