@@ -5,7 +5,6 @@
 #include "gate/inspect/tcp_hold.h"
 #include "gate/inspect/verdict.h"
 #include "gate/meter.h"
-#include "gate/request_limits.h"
 
 #define TRACKED_REQUESTS_MAX 64
 #define PIPELINED_BYTES_MAX (256 * KIB)
@@ -133,7 +132,7 @@ inspect_http_awaits_server(const struct shard *shard, const struct flow *flow)
 /*
  * A flow is charged, and re-evaluated, by its latest request. So a pipelined request must wait if
  * it would hide a long body that is still to come, or take over an exchange that is charged to
- * another rule. One over `request_rate` waits too, so that its 429 can follow their responses.
+ * another rule.
  */
 static bool
 must_wait(struct shard *shard, struct flow *flow, const struct http_request *request,
@@ -143,11 +142,9 @@ must_wait(struct shard *shard, struct flow *flow, const struct http_request *req
 		return false;
 	struct policy_verdict verdict = flow_policy_eval_request(shard, flow, app_request);
 
-	return verdict.allowed &&
-	       (unacknowledged(flow) > PIPELINED_BYTES_MAX ||
-		(!flow->ignores_server && is_untrackable(flow, request)) ||
-		!meter_has_rule(flow, verdict.charged) ||
-		!request_limits_has_rate(shard, shard_sandbox(shard, flow), &verdict));
+	return verdict.allowed && (unacknowledged(flow) > PIPELINED_BYTES_MAX ||
+				   (!flow->ignores_server && is_untrackable(flow, request)) ||
+				   !meter_has_rule(flow, verdict.charged));
 }
 
 static struct inspect_step
