@@ -236,11 +236,13 @@ amounts_of(const struct model_cost *cost, bool is_estimate, int64_t sign)
 static struct spending_amounts
 reservation_of(const struct call *call, int64_t sign)
 {
-	struct spending_amounts amounts = amounts_of(&call->answer.estimate, true, sign);
+	const struct model_call_begin *begin = begin_of(call);
+	const struct model_cost cost = model_cost_estimate(
+		&begin->price, call->answer.estimate.input + begin->input_margin, begin->output);
+	struct spending_amounts amounts = amounts_of(&cost, true, sign);
 
 	for (enum spending_unit unit = 0; unit < SPENDING_UNIT_COUNT; unit++)
-		amounts.reserved[unit] =
-			sign * (int64_t)model_cost_in(&call->answer.estimate, unit);
+		amounts.reserved[unit] = sign * (int64_t)model_cost_in(&cost, unit);
 	return amounts;
 }
 

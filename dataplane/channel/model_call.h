@@ -48,6 +48,7 @@ struct model_call_begin {
 	bool is_free;
 	uint64_t input; /* upper estimates, without the previous response */
 	uint64_t output;
+	uint64_t input_margin; /* as in struct request_body */
 	struct price price; /* zeros if the model has none */
 	char host[NAME_SIZE];
 	char model[MODEL_NAME_SIZE];
@@ -79,7 +80,7 @@ struct model_call_answer {
 	uint32_t request;
 	enum reason reason; /* REASON_NONE if the call may go */
 	bool may_retry; /* only other calls' reservations are in the way */
-	struct model_cost estimate; /* with the previous response */
+	struct model_cost estimate; /* with the previous response, and without the margin */
 	char detail[MODEL_CALL_DETAIL_SIZE];
 };
 

@@ -29,7 +29,7 @@ components:
             A sandbox whose label has changed since its first call counts against both values.
         unit: {$ref: "#/components/schemas/SpendingUnit", description: "Tokens, or the currency of `prices`."}
         used: {<<: *amount, description: By calls that have ended. A credential's counts those of all sandboxes.}
-        reserved: {<<: *amount, description: The estimates of calls that are open.}
+        reserved: {<<: *amount, description: "The estimates of calls that are open, with a margin for files whose tokens cannot be told from their size."}
         limit: *amount
     ModelUse:
       <<: *closed

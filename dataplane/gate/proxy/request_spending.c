@@ -48,6 +48,8 @@ request_spending_begin(struct shard *shard, struct proxy_request *request,
 	*end = (struct model_call_message){
 		.type = MODEL_CALL_END, .number = number, .end.generation = sandbox->generation};
 	*call = (struct request_call){.end = end, .has_price = verdict->price != NULL};
+	if (is_allowed && verdict->is_budgeted)
+		call->input_margin = min_u64(body->input_margin, UINT32_MAX);
 	if (verdict->price)
 		call->price = *verdict->price;
 	call->estimate = model_cost_estimate(&call->price, body->input_estimate,
@@ -64,6 +66,7 @@ request_spending_begin(struct shard *shard, struct proxy_request *request,
 		.is_free = body->is_free,
 		.input = call->estimate.input,
 		.output = call->estimate.output,
+		.input_margin = call->input_margin,
 		.price = call->price,
 	};
 	if (!is_allowed)
@@ -90,6 +93,15 @@ is_refused_by_provider(const struct proxy_done *done)
 	return (status >= 300 && status < 499 && status != 408) || status == 503 || status == 529;
 }
 
+/* The margin stands if the provider has said nothing of the input, or hanging up would hide it. */
+static uint64_t
+input_that_stands(const struct request_call *call, const struct proxy_done *done, uint64_t reported)
+{
+	if (!reported && done->status < 300)
+		return call->estimate.input + call->input_margin;
+	return max_u64(call->estimate.input, reported);
+}
+
 static void
 work_out_cost(const struct request_call *call, const struct proxy_done *done,
 	      struct record_request *outcome)
@@ -101,7 +113,7 @@ work_out_cost(const struct request_call *call, const struct proxy_done *done,
 	outcome->is_estimate = !done->usage.is_final && !is_refused_by_provider(done);
 	if (outcome->is_estimate) {
 		outcome->cost = model_cost_estimate(
-			&call->price, max_u64(call->estimate.input, reported.input),
+			&call->price, input_that_stands(call, done, reported.input),
 			max_u64(call->estimate.output, reported.output));
 		return;
 	}

@@ -25,6 +25,7 @@ struct request_call {
 	/* Allocated as the call begins, so that its end cannot be lost. NULL if none has begun. */
 	struct model_call_message *end;
 	struct model_cost estimate;
+	uint64_t input_margin; /* 0 unless a budget counts the call */
 	struct price price; /* zeros unless `has_price` */
 	bool has_price;
 };

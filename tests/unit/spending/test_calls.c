@@ -38,6 +38,7 @@ struct ask {
 	uint64_t output;
 	const char *model; /* "m" unless it is set */
 	const char *previous;
+	uint64_t margin;
 };
 
 static const struct price price = {"*", MONEY_UNIT, 10 * MONEY_UNIT, 0, MONEY_UNIT};
@@ -140,6 +141,7 @@ queue(struct ask ask)
 					   .is_awaited = true,
 					   .input = ask.input,
 					   .output = ask.output,
+					   .input_margin = ask.margin,
 					   .price = price,
 					   .host = HOST};
 	snprintf(begin->model, sizeof(begin->model), "%s", ask.model ?: "m");
@@ -304,6 +306,19 @@ TEST(a_call_waits_while_only_reservations_are_in_its_way)
 	CU_ASSERT(answers[second].reason == REASON_NONE && answers[third].reason == NO_ANSWER);
 	end(second, 0, 201);
 	CU_ASSERT(answers[third].reason == REASON_LIMIT_TOKENS && !answers[third].may_retry);
+	stop();
+}
+
+TEST(a_margin_need_not_be_left_but_holds_up_parallel_calls)
+{
+	start(WITH_RULE("limits: {tokens: 1000}"));
+	uint64_t first = queue(ASK(ONE, 100, .margin = 5000)), second = begin(ASK(ONE, 100));
+
+	CU_ASSERT(answers[first].reason == REASON_NONE && answers[second].reason == NO_ANSWER);
+	end(first, 50, 0);
+	CU_ASSERT_EQUAL(answers[second].reason, REASON_NONE);
+	end(second, 50, 0);
+	ASSERT_TOKENS_LEFT(ONE, 900);
 	stop();
 }
 
