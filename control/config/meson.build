@@ -39,6 +39,7 @@ sources = files(
   'units.c',
   'url.c',
   'yaml.c',
+  'lint/inspected_rules.c',
   'lint/lint.c',
   'lint/private_data.c',
   'lint/shadowed_rules.c',

@@ -97,7 +97,7 @@ enum severity {
 	 * is split into segments and records; every ClientHello in the Initials of QUIC v1 and v2,
 	 * after a Retry too; and every HTTP/1 request. It holds the client's bytes until it knows
 	 * the name. Under a `tcp` or `udp` rule names are only read for the events, and as any
-	 * matching rule allows, such a rule wins.
+	 * matching rule allows, such a rule wins, unless another rule inspects the name.
 	 */ \
 	X(NAME_DENIED, "name_denied", CRITICAL, "no rule allows this name on this port and protocol") \
 	/*
@@ -111,9 +111,17 @@ enum severity {
 	 * `protocols: [tcp]`.
 	 */ \
 	X(NO_NAME, "no_name", CRITICAL, "the connection names no host") \
-	/* The method of a plain HTTP request is not in the rule's `methods`. */ \
+	/*
+	 * The method of an inspected or plain HTTP request is not in the rule's `methods`, or the
+	 * request writes under `access: read`. A header or query parameter that overrides the method
+	 * must be allowed too.
+	 */ \
 	X(METHOD_DENIED, "method_denied", CRITICAL, "the rule does not allow this method") \
-	/* The path of a plain HTTP request is not below any of the rule's `paths`. */ \
+	/*
+	 * The path of an inspected or plain HTTP request is not below any of the rule's `paths`, is
+	 * outside its `repos`, or is one that its preset or `api` does not admit. Under such a rule a
+	 * `..` segment is denied, however it is encoded.
+	 */ \
 	X(PATH_DENIED, "path_denied", CRITICAL, "the rule does not allow this path") \
 	/*
 	 * nDPI's label for the flow is not in the rule's `apps`. A rule matches either half of a
@@ -175,7 +183,11 @@ enum severity {
 	 * - an HTTP request whose framing is ambiguous, whose transfer coding is not `chunked`
 	 *   alone, or whose absolute target has no `Host` that agrees;
 	 * - for a minute, a different QUIC hello to the same address under the same connection ID,
-	 *   since halves of two hellos could be spliced into a third.
+	 *   since halves of two hellos could be spliced into a third;
+	 * - an inspected request with `//`, `#`, a backslash or a control character in its path,
+	 *   under a rule with `paths`, `repos` or a model API;
+	 * - a request that only a broad rule allows, if a server could read its path or method as
+	 *   one for which another rule has a credential or limits.
 	 */ \
 	X(MALFORMED, "malformed", HIGH, "it cannot be read in exactly one way") \
 	/*
@@ -228,7 +240,7 @@ enum severity {
 	X(RESOLVER_DENIED, "resolver_denied", MEDIUM, "DNS goes only to the configured resolvers") \
 	/*
 	 * Noise is refused like any other denial, but never counts towards containment. Whatever a
-	 * policy's `ignore` covers is noise, and is the only noise among hellos and requests. So is
+	 * policy's `ignore` covers is noise. So are a request that a preset's tools send unasked, and
 	 * a destination that a policy change withdrew within the last minute.
 	 *
 	 * These lookups are noise, where a known name is an allowed or ignored one, or an alias:
@@ -257,8 +269,8 @@ enum severity {
 	 * - ping, traceroute and tracepath (100 UDP ports from 33434 and from 44444) to an address
 	 *   that a rule opens, or to one of `resolvers` or `routers`;
 	 * - port 853 of one of `resolvers`, and NAT-PMP or PCP to one of `routers`;
-	 * - QUIC where TLS is allowed, or after the connection has migrated, and QUIC packets that
-	 *   are dropped ahead of their hello's verdict;
+	 * - QUIC where TLS is allowed, to an inspected name, or after the connection has migrated,
+	 *   and QUIC packets that are dropped ahead of their hello's verdict;
 	 * - anything to the sandbox itself, and ARP, neighbour discovery, MLD or DHCP above its
 	 *   rate.
 	 */ \
@@ -292,8 +304,10 @@ enum severity {
 	 */ \
 	X(FOREIGN_CREDENTIAL, "foreign_credential", CRITICAL, "the request carries a key that is not the gateway's") \
 	/*
-	 * A model call or a write through a preset carries a key, but the rule has no `credential`.
-	 * Give the rule one, or let the sandbox's own keys through with `sandbox_keys: true`.
+	 * A model call or a write through a preset or an `api` carries a key, but the rule has no
+	 * `credential` for that host. Give the rule one, or let the sandbox's own keys through with
+	 * `sandbox_keys: true`. Under any inspected rule the same holds for the placeholder, which
+	 * never leaves.
 	 */ \
 	X(CREDENTIAL_MISSING, "credential_missing", HIGH, "the request needs a key, and the rule has no credential") \
 	/*

@@ -3,7 +3,6 @@
 #include "policy/host_pattern.h"
 #include "policy/request_checks.h"
 #include "policy/request_match.h"
-#include "policy/rule_request.h"
 
 /* The tests of whether a rule reaches the server. A denial names the rule that got furthest. */
 static const enum reason tests[] = {REASON_NAME_DENIED, REASON_NAME_MISMATCH,
@@ -157,7 +156,8 @@ match_inspected_rules(struct request_eval *eval)
 {
 	struct best_rule charged = eval->match.charged;
 
-	eval->match = (struct request_match){eval->to, eval->request, .inspected = true};
+	eval->match = (struct request_match){eval->to, eval->request, eval->match.path,
+					     .inspected = true};
 	eval->matcher.on_rule = on_inspected_rule;
 	match_all_forms(eval);
 	if (!eval->match.charged.choice.rule)
@@ -214,16 +214,18 @@ eval_request(const struct sandbox_def *def, const struct destination *to,
 	     const struct app_request *request)
 {
 	uint8_t override[HTTP_METHOD_MAX];
+	struct lenient_path path; /* too large to clear */
 	struct app_request normal = *request;
 	struct request_eval eval = {
 		.matcher = {.def = def, .on_rule = on_rule},
 		.to = to,
 		.request = &normal,
 		.kind = match_addr_kind(to),
-		.match = {to, &normal},
+		.match = {to, &normal, &path},
 	};
 	struct policy_verdict verdict;
 
+	path.is_read = false;
 	normal.override_method = request_method_in_capitals(request->override_method, override);
 	if (match_cidr(def->policy->deny, to))
 		verdict = eval_denial(def, to, REASON_ADDRESS_DENIED);

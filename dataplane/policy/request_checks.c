@@ -78,8 +78,9 @@ apply_keys(const struct sandbox_def *def, const struct app_request *request,
 	const struct credential *credential = request_checks_credential(def, rule, request);
 	bool has_placeholder = request->keys & REQUEST_HAS_PLACEHOLDER;
 	bool needs_key = route->writes || body_is_model_call(route->body_format);
-	/* The body may yet choose another rule. */
-	bool awaits_body = verdict->body_format != BODY_UNREAD && !request->body;
+	/* The body may yet choose another rule. A WebSocket's upgrade has none. */
+	bool awaits_body =
+		verdict->body_format != BODY_UNREAD && !request->body && !request->websocket;
 
 	if (rule->credential && !find_credential(def, rule)) {
 		deny(verdict, REASON_CREDENTIAL_MISSING,

@@ -2,7 +2,6 @@
 
 #include "policy/host_pattern.h"
 #include "policy/request_checks.h"
-#include "policy/rule_request.h"
 
 /* Bits of a score, above all that narrowness() uses. */
 #define SCORE_CREDENTIAL (UINT64_C(1) << 62)
@@ -122,7 +121,7 @@ add_denying(struct request_match *match, const struct matcher *matcher, const st
 	if (keep_best(&match->denying, matcher, rule, score))
 		match->denial = *verdict;
 	if (is_about_head && (rule->limits || rule->credential) &&
-	    rule_allows_other_reading(rule, match->request))
+	    rule_allows_other_reading(rule, match->request, match->path))
 		match_keep_first(matcher, &match->evaded, rule);
 }
 

@@ -15,7 +15,7 @@
 #pragma once
 
 #include "policy/match_search.h"
-#include "policy/routes.h"
+#include "policy/rule_request.h"
 
 /* The rule with the highest score so far; among equals, the first. Zeroed, it has none. */
 struct best_rule {
@@ -23,10 +23,11 @@ struct best_rule {
 	uint64_t score;
 };
 
-/* Start with the first three set, and the rest zero. */
+/* Start with the first four set, and the rest zero. */
 struct request_match {
 	const struct destination *to;
 	const struct app_request *request;
+	struct lenient_path *path;
 	bool inspected;
 
 	struct best_rule allowing;

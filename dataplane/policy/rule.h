@@ -79,8 +79,8 @@ bool rule_allows_method(const struct rule *rule, struct span method);
 bool rule_allows_path(const struct rule *rule, struct span path);
 /* The length of the longest listed path that covers it, or 0. */
 size_t rule_path_length(const struct rule *rule, struct span path);
-/* Whether some server could read the path as one that a listed path covers. */
-bool rule_may_cover_path(const struct rule *rule, struct span path);
+/* Whether a listed path covers `normal`, which is the path after http_path_normalise(). */
+bool rule_may_cover_path(const struct rule *rule, struct span path, struct span normal);
 bool rule_allows_model(const struct rule *rule, const char *model);
 bool rule_allows_app(const struct rule *rule, const struct app_label *label);
 bool rule_lists_dns_type(const struct rule *rule, uint16_t type);

@@ -83,13 +83,9 @@ is_exactly(struct span target, struct span path)
 }
 
 bool
-rule_may_cover_path(const struct rule *rule, struct span path)
+rule_may_cover_path(const struct rule *rule, struct span path, struct span normal)
 {
-	uint8_t path_buf[HTTP_HEAD_MAX], prefix_buf[HTTP_HEAD_MAX];
-
-	if (rule->path_count == 0 || http_path_has_traversal(path))
-		return true;
-	struct span normal = http_path_normalise(path, path_buf);
+	uint8_t prefix_buf[HTTP_HEAD_MAX];
 
 	for (uint32_t i = 0; i < rule->path_count; i++) {
 		struct span listed = span_of_text(rule->paths[i]);
@@ -100,7 +96,7 @@ rule_may_cover_path(const struct rule *rule, struct span path)
 		      is_exactly(path, span_first(listed, listed.length - 1))))
 			return true;
 	}
-	return false;
+	return rule->path_count == 0;
 }
 
 bool

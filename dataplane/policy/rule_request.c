@@ -154,34 +154,40 @@ rule_eval_model_call(const struct rule *rule, const struct request_body *body,
 }
 
 static bool
-allows_reading(const struct rule *rule, const struct app_request *request, struct span method)
+allows_reading(const struct rule *rule, const struct app_request *request, struct span method,
+	       const struct lenient_path *path)
 {
-	uint8_t path[HTTP_HEAD_MAX];
 	uint8_t capitals[HTTP_METHOD_MAX];
 	struct app_request reading = *request;
 
 	reading.method = request_method_in_capitals(method, capitals);
 	reading.override_method = (struct span){0};
+	reading.path = path->normal;
 	/* An unknown method may be the rule's own, or that of a model call. */
 	if (span_equal(method, span_of_text(HTTP_OVERRIDE_UNKNOWN)))
 		reading.method = span_of_text(rule->method_count ? rule->methods[0] : "POST");
 	if (!rule_allows_method(rule, reading.method) ||
-	    (is_read_only(rule) && !request_only_reads(&reading)) ||
-	    !rule_may_cover_path(rule, request->path))
+	    (is_read_only(rule) && !request_only_reads(&reading)))
 		return false;
-	if (!rule->routes || http_path_has_traversal(request->path))
+	if (path->has_traversal)
 		return true;
-	reading.path = http_path_normalise(request->path, path);
 	/* Among routes only a model call is sought, as it alone uses `tokens` and `spend`. */
-	return body_is_model_call(routes_eval(rule, &reading).body_format);
+	return rule_may_cover_path(rule, request->path, path->normal) &&
+	       (!rule->routes || body_is_model_call(routes_eval(rule, &reading).body_format));
 }
 
 bool
-rule_allows_other_reading(const struct rule *rule, const struct app_request *request)
+rule_allows_other_reading(const struct rule *rule, const struct app_request *request,
+			  struct lenient_path *path)
 {
-	return allows_reading(rule, request, request->method) ||
+	if (!path->is_read) {
+		path->has_traversal = http_path_has_traversal(request->path);
+		path->normal = http_path_normalise(request->path, path->buf);
+		path->is_read = true;
+	}
+	return allows_reading(rule, request, request->method, path) ||
 	       (request->override_method.length &&
-		allows_reading(rule, request, request->override_method));
+		allows_reading(rule, request, request->override_method, path));
 }
 
 struct span

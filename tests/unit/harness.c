@@ -1,6 +1,7 @@
 #include "harness.h"
 
 #include <CUnit/Basic.h>
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,4 +69,15 @@ main(void)
 		printf("SALLYPORT_SEED=%" PRIu64 " repeats this run\n", seed);
 	CU_cleanup_registry();
 	return failed;
+}
+
+bool
+harness_show_unless(bool holds, struct span row)
+{
+	if (holds)
+		return true;
+	printf("\nfails for: ");
+	for (size_t i = 0; i < min_u64(row.length, 400); i++)
+		printf(isprint(row.data[i]) ? "%c" : "\\x%02x", row.data[i]);
+	return false;
 }

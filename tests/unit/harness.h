@@ -15,6 +15,10 @@ void harness_register(const char *file, const char *name, void (*test)(void));
 	}                                                              \
 	static void name(void)
 
+bool harness_show_unless(bool holds, struct span row);
+/* Checks one row of a table, and shows the row if it fails. */
+#define CHECK_CASE(holds, row) CU_ASSERT(harness_show_unless(holds, row))
+
 /* The bytes of a string literal, NULs included. */
 #define BYTES(literal) ((struct span){(const uint8_t *)(literal), sizeof(literal) - 1})
 

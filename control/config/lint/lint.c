@@ -265,6 +265,7 @@ lint_allow_list(struct linter *linter, const struct node *node, const struct rul
 		ctx.rule = &list->rules[i];
 		lint_allow_rule(&ctx);
 	}
+	lint_inspected_rules(linter, node, list, parsed);
 	for (uint32_t i = list->count; i < rule_list_size(list); i++) {
 		const struct preset *preset = list->origins[i].preset;
 
@@ -294,6 +295,7 @@ warn_about_policy(struct linter *linter, const struct node *node,
 				"a packet that is larger than one second's worth never crosses, so "
 				"its connection hangs; allow at least %d bytes",
 				ETHERMTU);
+	lint_request_limits(linter, node_get(node, "limits"), parsed);
 	lint_allow_list(linter, node_get(node, "allow"), &parsed->lists[LIST_ALLOW], parsed);
 	for (uint32_t i = 0; i < inbound->count; i++)
 		lint_range(&(struct rule_context){linter, node_get(node, "inbound"), inbound,

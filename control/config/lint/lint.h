@@ -46,6 +46,8 @@ const struct node *lint_find_entry(struct linter *linter, const struct node *nod
 bool lint_is_read_only(const struct rule *rule);
 bool lint_has_upload_limit(const struct limits *limits);
 
+bool lint_share_port(const struct rule *a, const struct rule *b);
+bool lint_is_private_range(const struct prefix *range);
 /* Whether the rule allows traffic without checking a name in it. */
 bool lint_is_opaque(const struct rule *rule);
 
@@ -62,6 +64,13 @@ void lint_private_data_policy(struct linter *linter, const struct node *node,
 /* The same for a sandbox under such a policy. `node` is the sandbox's own `allow`. */
 void lint_private_data_sandbox(struct linter *linter, const struct node *node,
 			       const struct rule_list *list, const struct config_policy *parsed);
+
+/* `node` is the list's. The list is the policy's own, or that of a sandbox under the policy. */
+void lint_inspected_rules(struct linter *linter, const struct node *node,
+			  const struct rule_list *list, const struct config_policy *parsed);
+/* Warns if a policy's limits on requests see no HTTPS. `node` is its `limits`. */
+void lint_request_limits(struct linter *linter, const struct node *node,
+			 const struct config_policy *parsed);
 
 /* Warns of an `allow` rule under which real clients fail. */
 void lint_usability(const struct rule_context *ctx);

@@ -32,8 +32,8 @@ struct exposure {
 	struct name_list out;
 };
 
-static bool
-is_private_range(const struct prefix *range)
+bool
+lint_is_private_range(const struct prefix *range)
 {
 	struct addr last = range->addr;
 
@@ -93,7 +93,7 @@ rule_channels(struct linter *linter, const struct rule *rule, const struct prese
 				       rule_set_find_name(policy->deny, rule->host)
 			       ? (struct channels){0}
 			       : host_channels(linter, rule, origin);
-	if (is_private_range(&rule->cidr))
+	if (lint_is_private_range(&rule->cidr))
 		return (struct channels){0};
 	return kind == LIST_INBOUND ? (struct channels){"inbound", "replies to inbound calls"}
 				    : (struct channels){"opaque", "opaque"};

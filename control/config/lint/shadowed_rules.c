@@ -9,8 +9,8 @@ struct search {
 	uint64_t *steps;
 };
 
-static bool
-share_port(const struct rule *a, const struct rule *b)
+bool
+lint_share_port(const struct rule *a, const struct rule *b)
 {
 	for (uint32_t i = 0, j = 0; i < a->port_count && j < b->port_count;) {
 		if (a->ports[i].last < b->ports[j].first)
@@ -45,7 +45,8 @@ shadows(const struct rule *opaque, const struct rule *named)
 		(opaque->protocols & PROTOCOL_TCP ? PROTOCOL_TLS | PROTOCOL_HTTP : 0) |
 		(opaque->protocols & PROTOCOL_UDP ? PROTOCOL_QUIC : 0);
 
-	return (named->protocols & hidden) && share_port(opaque, named) &&
+	/* Inspection wins over an opaque rule, as inspected_rules.c warns. */
+	return !named->inspect && (named->protocols & hidden) && lint_share_port(opaque, named) &&
 	       (covers_target(opaque, named) || covers_target(named, opaque));
 }
 

@@ -140,7 +140,7 @@ lint_https(const struct rule_context *ctx)
 	if (rule->method_count + rule->path_count > 0)
 		lint_warn(ctx,
 			  "TLS hides methods and paths, so '%s' admits only plain HTTP, and "
-			  "HTTPS to it is a violation; remove 'methods' and 'paths', or use a "
+			  "HTTPS to it is a violation; add inspect: true, or use a "
 			  "mirror that clients reach by http://, with ports: [80]",
 			  rule->text);
 	else

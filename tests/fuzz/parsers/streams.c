@@ -1,5 +1,6 @@
 /* Fuzzes the TLS, HTTP and QUIC parsers. A stream must parse the same however it is cut up. */
 #include "proto/http.h"
+#include "proto/http_method_override.h"
 #include "proto/http_path.h"
 #include "proto/quic.h"
 #include "proto/tls.h"
@@ -153,7 +154,16 @@ has_plain_traversal(struct span path)
 
 TARGET(http_path)
 {
+	static uint8_t buf[HTTP_HEAD_MAX];
+	struct span normal = http_path_normalise(input, buf);
+	struct span method = {0};
+
 	REQUIRE(http_path_has_traversal(input) || !has_plain_traversal(input));
+	REQUIRE(normal.length <= input.length && !memmem(buf, normal.length, "//", 2));
+	REQUIRE(http_path_is_ambiguous(input) || input.length < 2 ||
+		memcmp(input.data, "//", 2) != 0);
+	http_override_from_target(input, &method);
+	REQUIRE(method.length <= HTTP_METHOD_MAX);
 }
 
 /* Returns the frames of the last packet that decrypts. */

@@ -6,7 +6,9 @@
 static uint64_t
 digest(const char *policy, const char *sandbox)
 {
-	return load("policies: {p: {%s}}\nsandboxes: [{id: a, policy: p, %s}]", policy, sandbox)
+	return load("credentials: {c: &c {file: /c, header: k, hosts: a}, d: *c}\n"
+		    "policies: {p: {%s}}\nsandboxes: [{id: a, policy: p, %s}]",
+		    policy, sandbox)
 		->sandboxes->digest;
 }
 
@@ -66,6 +68,25 @@ TEST(every_change_of_meaning_changes_a_digest)
 		"allow: [{host: a, dns_types: SRV}]",
 		"allow: [{host: a, limits: {flow_upload: 1}}]",
 		"allow: [{host: a, limits: {flow_upload: 2}}]",
+		"inspect: true",
+		"record: queries",
+		"record: bodies",
+		"limits: {spend: 1}",
+		"allow: [{host: a, ports: 443, protocols: tls}]",
+		"allow: [{host: a, inspect: true}]",
+		"allow: [{host: a, inspect: true, sandbox_keys: false}]",
+		"allow: [{host: a, access: read}]",
+		"allow: [{host: a, credential: c}]",
+		"allow: [{host: a, credential: d}]",
+		"allow: [{host: a, api: openai}]",
+		"allow: [{host: a, api: anthropic}]",
+		"allow: [{host: a, api: openai, models: m}]",
+		"allow: [{host: a, api: openai, server_tools: mcp}]",
+		"allow: [{host: a, api: openai, max_output: 1}]",
+		"allow: [{preset: github}]",
+		"allow: [{preset: github, inspect: false}]",
+		"allow: [{preset: github, repos: a/b}]",
+		"allow: [{preset: github, repos: a/b, access: write}]",
 	};
 	static const char *const sandboxes[] = {
 		"addresses: 192.0.2.11",

@@ -8,17 +8,6 @@
 #define COPIES_KEPT 8
 
 bool
-sample_show_unless(bool holds, struct span row)
-{
-	if (holds)
-		return true;
-	printf("\nfails for: ");
-	for (size_t i = 0; i < min_u64(row.length, 400); i++)
-		printf(isprint(row.data[i]) ? "%c" : "\\x%02x", row.data[i]);
-	return false;
-}
-
-bool
 span_is(struct span span, const char *text)
 {
 	return span_equal(span, span_of_text(text));

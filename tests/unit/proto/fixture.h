@@ -6,8 +6,6 @@
 #define SAMPLE_SIZE_MAX (256 * KIB)
 #define ROUNDS 10000
 
-/* Checks one row of a table, and shows the row if it fails. */
-#define CHECK_CASE(holds, row) CU_ASSERT(sample_show_unless(holds, row))
 #define PICK(array) ((array)[random_below(COUNT_OF(array))])
 
 struct sample {
@@ -21,7 +19,6 @@ struct length_field {
 	size_t width;
 };
 
-bool sample_show_unless(bool holds, struct span row);
 bool span_is(struct span span, const char *text);
 
 /* These three return the whole sample. */

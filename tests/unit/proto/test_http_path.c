@@ -118,3 +118,23 @@ TEST(encoding_never_changes_the_answer)
 		http_path_has_traversal(mutated(sample_span(&path)));
 	}
 }
+
+TEST(a_path_is_normalised_as_the_most_lenient_server_reads_it)
+{
+	static const char *const rows[][2] = {
+		{"", ""},
+		{"/", ""},
+		{"*", ""},
+		{"/A/b/?c/d", "/a/b"},
+		{"//a/./b;c=d//e. ", "/a/b/e"},
+		{"/a%2Fb%255c%63", "/a/b/c"},
+		{"/a/../b%3fc/d", "/a/../b"},
+		{"/a%00/b", "/a"},
+	};
+	static uint8_t buf[HTTP_HEAD_MAX];
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++)
+		CHECK_CASE(span_equal(http_path_normalise(heap_copy_text(rows[i][0]), buf),
+				      span_of_text(rows[i][1])),
+			   span_of_text(rows[i][0]));
+}
