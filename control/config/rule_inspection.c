@@ -149,7 +149,7 @@ rule_inspection_finish_host(struct reader *reader, const struct node *node, stru
 		reader_fail(reader, protocols,
 			    "an inspected rule admits tls, and at most http beside it; allow other "
 			    "protocols in a rule of their own");
-	else if (needs_tls && (rule->protocols & PROTOCOL_HTTP))
+	else if (rule->inspect && needs_tls && (rule->protocols & PROTOCOL_HTTP))
 		reader_fail(reader, protocols, "%s only over tls; remove http",
 			    rule->credential ? "a credential is sent" : "model calls are read");
 	if (reader->policy_inspects && node_get(node, "inspect") == NULL)

@@ -133,7 +133,11 @@ def test_a_weakness_is_named_once(warnings, config, text):
         site({"host": "db.ns.svc.cluster.local", "private": True}),
         site({"preset": "github", **BOUNDED}, deny=["api.github.com"]),
         site("*.a.example", deny=[{"host": "*.a.example", "depth": 1}]),
-        site({"preset": "anthropic", "limits": MODEL}, "api.anthropic.com", **BOUNDED),
+        site(
+            {"preset": "anthropic", "inspect": False, "limits": MODEL},
+            "api.anthropic.com",
+            **BOUNDED
+        ),
         site("api.openai.com", limits=MODEL),
         site("https://bedrock-runtime.us-east-1.amazonaws.com", limits=MODEL),
         site("*.npmjs.org", deny=["registry.npmjs.org"]),

@@ -71,7 +71,10 @@ conflict_of(const struct rule *inspected, const struct rule *other)
 				       may_share_address(inspected, other)
 			       ? CONFLICT_ADDRESS
 			       : CONFLICT_NONE;
-	if (!is_inspected(other))
+	/* A policy's `inspect` also reaches a rule that lists further protocols. */
+	if (!is_inspected(other) ||
+	    (other == inspected &&
+	     (other->protocols & (PROTOCOL_QUIC | PROTOCOL_TCP | PROTOCOL_UDP))))
 		return CONFLICT_UNDECRYPTED;
 	/* A narrow rule that only adds a credential or limits to a broad one does its job. */
 	bool only_adds = inspected->routes == NULL && (inspected->credential || inspected->limits);
