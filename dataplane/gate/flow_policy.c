@@ -299,12 +299,15 @@ flow_policy_reevaluate(struct shard *shard, struct flow *flow)
 	flow->epoch = sandbox->epoch;
 	TAILQ_REMOVE(&sandbox->flows[flow->list], flow, link);
 	TAILQ_INSERT_TAIL(&sandbox->flows[flow->list], flow, link);
-	if (sandbox->removed || proxy_flow_state(shard, flow) >= FLOW_CLOSED) {
+	bool is_closed = proxy_flow_state(shard, flow) >= FLOW_CLOSED;
+
+	/* A diverted connection lingers in any case, for the proxy's last messages. */
+	if (sandbox->removed || (is_closed && !flow->is_server_leg)) {
 		flow_close_silently(flow, shard->phase == SHARD_RUNNING ? FLOW_END_FORCED
 									: FLOW_END_SHUTDOWN);
 		if (shard->phase != SHARD_FINISHING)
 			flow_close_abort(shard, flow);
-	} else if (sandbox_is_cut_off(sandbox)) {
+	} else if (is_closed || sandbox_is_cut_off(sandbox)) {
 		/*
 		 * The flow lingers, and its rule may belong to a definition that is about to be
 		 * freed.

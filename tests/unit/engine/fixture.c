@@ -45,14 +45,19 @@ discard(void *context, struct burst *burst)
 static void
 send_burst(void *context, enum side to, struct burst *burst)
 {
+	static uint8_t copies[SIDE_COUNT][UINT16_MAX];
 	struct port_output *port = &fixture.to[to];
 	struct packet *packet = &port->last;
 
 	for (uint32_t i = 0; i < burst->count; i++) {
-		packet_parse(packet, burst->frames[i]->buf_addr, burst->frames[i]->data_len, to);
+		memcpy(copies[to], burst->frames[i]->buf_addr, burst->frames[i]->data_len);
+		packet_parse(packet, copies[to], burst->frames[i]->data_len, to);
 		CU_ASSERT(!packet->parse_error && checksum_is_valid(packet));
 		port->frames++;
 		port->resets += !!(packet->flags & TH_RST);
+		port->fins += !!(packet->flags & TH_FIN);
+		port->data += packet_data(packet).length;
+		port->largest = max_u64(port->largest, packet->end - packet->l3);
 		if (packet_is_udp(packet) && packet->src_port == DNS_PORT)
 			port->rcode = packet_data(packet).data[3] & DNS_FLAG_RCODE;
 	}

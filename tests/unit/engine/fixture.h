@@ -27,7 +27,10 @@ struct event {
 struct port_output {
 	uint32_t frames;
 	uint32_t resets;
-	struct packet last; /* without its frame */
+	uint32_t fins;
+	size_t data; /* the sum of their payloads */
+	size_t largest; /* IP packet */
+	struct packet last; /* valid until the next frame leaves by that port */
 	uint8_t rcode;
 };
 
