@@ -300,6 +300,9 @@ blanker_finish(struct blanker *blanker, struct buffer *out)
 	if (blanker->range.is_trimmed && !blanker->is_head_request &&
 	    blanker->released + blanker_held(blanker) != blanker->range.length)
 		return "The server sent another part of its response than it announced.";
+	if (blanker->messages.framing != MESSAGE_FRAMING_NONE &&
+	    !message_stream_is_between_messages(&blanker->messages))
+		return "The response ends in the middle of a message.";
 	release(blanker, buffer_bytes(&blanker->original), 0, out);
 	buffer_free(&blanker->original);
 	return NULL;

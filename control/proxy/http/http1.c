@@ -264,7 +264,15 @@ write_request(struct http1 *http1)
 		http1->is_last |= has_unusual_body(request);
 		if (exchange->offers_websocket)
 			websocket_prepare_offer(exchange);
-		http1_write_request_head(&request->head, &server->output);
+		struct http_head head = request->head;
+
+		/*
+		 * An answer in HTTP/1.0 may end wherever the server closes, which a client can
+		 * bring about in the middle of a secret. In HTTP/1.1 that shows as a cut.
+		 */
+		if (exchange->blanker)
+			head.version = 11;
+		http1_write_request_head(&head, &server->output);
 		if (chunks)
 			buffer_append_text(&server->output, "Transfer-Encoding: chunked\r\n");
 		if (exchange->offers_websocket)
@@ -272,7 +280,7 @@ write_request(struct http1 *http1)
 					   "Connection: Upgrade\r\nUpgrade: websocket\r\n");
 		else if (http1->is_last)
 			buffer_append_text(&server->output, "Connection: close\r\n");
-		else if (request->head.version == 10)
+		else if (head.version == 10)
 			buffer_append_text(&server->output, "Connection: keep-alive\r\n");
 		buffer_append_text(&server->output, "\r\n");
 		request->is_head_written = true;
@@ -516,7 +524,12 @@ check_client_end(struct http1 *http1)
 	} else if (!leg_is_exhausted(client) || exchange->state >= EXCHANGE_REFUSED) {
 		return;
 	} else if (exchange->state == EXCHANGE_FORWARDED) {
-		if (exchange->request.is_head_written && exchange->request.body.length == 0)
+		/* The server's close must not pass for the end of a body that is being blanked. */
+		bool must_end_itself =
+			exchange->blanker && http1->from_server.body.content == HTTP_BODY_ENDLESS;
+
+		if (exchange->request.is_head_written && exchange->request.body.length == 0 &&
+		    !must_end_itself)
 			leg_shut_down(&connection->server, client->end);
 	} else if (!http1->from_client.has_ended || body_is_model_call(exchange->format)) {
 		connection_close(connection, client->end, LEG_CLOSED);

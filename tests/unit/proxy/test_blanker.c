@@ -290,6 +290,18 @@ TEST(a_grpc_message_is_held_until_its_end_and_refused_if_compressed)
 	end(&exchange);
 }
 
+TEST(a_grpc_stream_that_ends_inside_a_message_keeps_what_was_held_back)
+{
+	struct exchange exchange;
+
+	start(&exchange, "");
+	respond(&exchange, 200, "content-type: application/grpc");
+	feed(&exchange, BYTES("\0\0\0\0\x18sk-real/0123"));
+	CU_ASSERT_PTR_NOT_NULL(blanker_finish(exchange.blanker, &exchange.body));
+	CU_ASSERT_EQUAL(exchange.body.length, 5);
+	end(&exchange);
+}
+
 TEST(each_websocket_message_ends_by_itself)
 {
 	struct exchange exchange;
