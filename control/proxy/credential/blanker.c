@@ -8,6 +8,7 @@
 #include "proxy/credential/range.h"
 #include "proxy/credential/secret_forms.h"
 #include "proxy/http/content_type.h"
+#include "proxy/http/status.h"
 
 struct blanker {
 	struct range range;
@@ -182,11 +183,13 @@ blanker_read_head(struct blanker *blanker, struct http_head *response)
 	uint16_t status = response->status;
 	const char *error = NULL;
 
-	if (status == 101 && http_head_value(response, "sec-websocket-extensions").length > 0)
+	if (status == STATUS_SWITCHING_PROTOCOLS &&
+	    http_head_value(response, "sec-websocket-extensions").length > 0)
 		return "The server chose a WebSocket extension that it was not offered, so its "
 		       "messages cannot be checked for secrets.";
-	if (status >= 200) {
-		bool has_body = !blanker->is_head_request && status != 204 && status != 304 &&
+	if (status >= STATUS_OK) {
+		bool has_body = !blanker->is_head_request && status != STATUS_NO_CONTENT &&
+				status != STATUS_NOT_MODIFIED &&
 				!http_syntax_is(http_head_value(response, "content-length"), "0");
 
 		blanker->has_stated_length = http_head_find(response, "content-length");

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "proto/http_syntax.h"
+#include "proxy/http/status.h"
 
 #define OFFSET_BOUND (UINT64_C(1) << 63)
 #define UNKNOWN UINT64_MAX
@@ -119,9 +120,9 @@ is_partial(const struct range *range, const struct http_head *response)
 {
 	const struct http_field *field = http_head_find(response, "content-range");
 
-	if (response->status == 206)
+	if (response->status == STATUS_PARTIAL_CONTENT)
 		return range->is_widened || !field || mentions_bytes(field->value);
-	return response->status == 200 && range->is_widened && field;
+	return response->status == STATUS_OK && range->is_widened && field;
 }
 
 void
@@ -164,7 +165,7 @@ range_trim(struct range *range, struct http_head *response)
 
 	/* Only the margin exists, as when a client resumes a download that was complete. */
 	if (first >= sent.total) {
-		response->status = 416;
+		response->status = STATUS_RANGE_NOT_SATISFIABLE;
 		response->phrase = span_of_text("Range Not Satisfiable");
 		set_field(response, "content-range", "bytes */%" PRIu64, sent.total);
 		set_field(response, "content-length", "0");
