@@ -5,7 +5,7 @@ gateway's configuration by defining `configure(lab)`, and has more names certifi
 that stops, kills or reloads the gateway takes `own_lab` instead.
 """
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("api.clients", "api.openapi_contract", "proxy.com
 from live.conftest import namespaces  # noqa: E402, F401
 from netns_lab.origin_routes import ROUTES  # noqa: E402
 from netns_lab.proxy_lab import ProxyLab  # noqa: E402
+from proxy import peers  # noqa: E402
 from proxy.common import Box, add_credentials  # noqa: E402
 from support.replay import binary  # noqa: E402
 
@@ -80,3 +81,17 @@ def new_box(lab):
     for box in boxes:
         for alert in box.events(event_type="alert")[:20]:
             print(box.name, *(alert.get(key) for key in ("reason", "count", "name", "detail")))
+
+
+@pytest.fixture
+def server(lab):
+    """One that the test itself drives, for a sandbox that has `peers.RULE`."""
+    with closing(peers.Server(lab)) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def shared_box(shared_lab):
+    """For tests that use `server` and look at no alert. Any path but these three is denied."""
+    limits = {"connections_per_host": 10000, "connection_rate": 10000}
+    return Box(shared_lab, {**peers.RULE, "paths": ["/a", "/b", "/v1/"]}, limits=limits)

@@ -30,6 +30,7 @@ LAB = "iproute2 ethtool dnsmasq-base openssl python3-aiohttp python3-cryptograph
 LINT = "git clang-format clang-tidy libclang-rt-dev black flake8 mypy shellcheck".split()
 TESTS = """
     libcunit1-dev python3-pytest python3-pytest-xdist python3-cryptography python3-jsonschema
+    python3-h2
 """.split()
 LIVE_TESTS = """
     nftables bind9-dnsutils iputils-ping wget openssh-client dropbear-bin ngtcp2-client
