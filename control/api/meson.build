@@ -19,6 +19,7 @@ sources = files(
   'routes/metrics.c',
   'routes/overview.c',
   'routes/policies.c',
+  'routes/proxy.c',
   'routes/sandboxes.c',
   'routes/static_files.c',
   'routes/status.c',

@@ -20,6 +20,7 @@ const struct route route_table[] = {
 	{"GET", "/metrics", ROLE_METRICS, route_get_metrics},
 	{"GET", "/v1/openapi.json", ROLE_VIEWER, route_get_static_file},
 	{"GET", "/v1/status", ROLE_VIEWER, route_get_status},
+	{"GET", "/v1/ca", ROLE_VIEWER, route_get_authority},
 	{"GET", "/v1/overview", ROLE_VIEWER, route_get_overview, .parameters = WORDS("since")},
 	{"GET", "/v1/reasons", ROLE_VIEWER, route_list_reasons},
 

@@ -16,6 +16,7 @@ static const struct cli_command commands[] = {
 	 .run = command_explain},
 	{"replay", "put recorded packets through the gateway", .run = command_replay},
 	{"status", "show how a running gateway is doing", &command_status},
+	{"ca", "print the certificate that sandboxes must trust", &command_ca},
 	{"sandbox",
 	 "register, contain and remove sandboxes",
 	 NULL,

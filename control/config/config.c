@@ -125,3 +125,15 @@ config_load(const char *path, enum config_report report)
 	reader_free(&reader);
 	return config;
 }
+
+bool
+config_inspects(const struct config *config)
+{
+	bool inspects = false;
+
+	for (uint32_t i = 0; !inspects && i < config->policies.count; i++)
+		inspects = config->policies.all[i].lists[LIST_ALLOW].inspects;
+	for (uint32_t i = 0; !inspects && i < config->sandbox_count; i++)
+		inspects = config->sandbox_rules[i].inspects;
+	return inspects;
+}

@@ -87,3 +87,6 @@ struct config *config_read(struct reader *reader, const struct node *root, bool 
 void config_read_system(struct reader *reader, const struct node *root, struct config *config);
 /* Reads `api` and `redis`. No message quotes a password. */
 void config_read_api_redis(struct reader *reader, const struct node *root, struct config *config);
+
+/* Whether any of its policies or sandboxes has an inspected rule. */
+bool config_inspects(const struct config *config);

@@ -17,7 +17,7 @@
 bool
 gateway_needs_proxy(const struct config *config)
 {
-	return proxy_has_files(&config->inspection);
+	return config_inspects(config) || proxy_has_files(&config->inspection);
 }
 
 /* Nobody chose the user that stands in for `user`, so nobody has given it access. */

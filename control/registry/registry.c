@@ -173,6 +173,19 @@ registry_status(struct registry *registry)
 	return state;
 }
 
+bool
+registry_inspects(struct registry *registry)
+{
+	struct config *config = registry_config(registry);
+	bool inspects = config_inspects(config);
+
+	ref_put(&config->ref);
+	pthread_mutex_lock(&registry->lock);
+	inspects |= registry->table.size.inspecting > 0;
+	pthread_mutex_unlock(&registry->lock);
+	return inspects;
+}
+
 static json_t *
 list_addresses(const struct addr *addresses, uint32_t count)
 {

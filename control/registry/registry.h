@@ -110,6 +110,8 @@ bool registry_worker_stats(struct registry *registry, struct worker_stats *stats
 /* For a caller that may not wait for the workers, and so sends its own query. */
 struct worker_rpc *registry_rpc(struct registry *registry);
 struct registry_status registry_status(struct registry *registry);
+/* Whether any policy or sandbox in force has an inspected rule. */
+bool registry_inspects(struct registry *registry);
 /* The file's resolvers, routers and search_domains, as an object. */
 json_t *registry_site(struct registry *registry);
 /* The file in force, with a reference for the caller. */

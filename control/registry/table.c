@@ -128,6 +128,7 @@ defs_size_add_sandbox(struct defs_size *size, enum sandbox_source source,
 		return;
 	size->rules += sign * (int64_t)rule_list_size(compiled->allow);
 	size->bytes += sign * (int64_t)strlen(compiled->definition);
+	size->inspecting += compiled->allow->inspects ? sign : 0;
 }
 
 void
@@ -145,6 +146,7 @@ defs_size_add_policy(struct defs_size *size, const struct api_policy *api_policy
 		return;
 	size->rules += sign * (int64_t)api_policy->rule_count;
 	size->bytes += sign * (int64_t)strlen(api_policy->source.definition);
+	size->inspecting += api_policy->source.lists[LIST_ALLOW].inspects ? sign : 0;
 }
 
 static void

@@ -34,6 +34,7 @@ bool claims_cover(void *const *tree, const struct addr *addr);
 struct defs_size {
 	int64_t rules;
 	int64_t bytes; /* of JSON */
+	int64_t inspecting; /* definitions that have an inspected rule */
 };
 
 /* All zeros is an empty one. */

@@ -250,7 +250,7 @@ components:
                 `policy.create`, `.update` or `.remove`; `lockdown.start` or `.lift`; `token.create` or `.revoke`;
                 `approval.request`, `.approve`, `.refuse` or `.use`; `incident.open`, `.close` or `.bundle`; `capture.export`; or
                 `config.reload`. The gateway's own are `link.down`, `link.held`, `link.up`, `port.deleted`, `seal.restored`,
-                `seal.broken` and `worker.stuck`.
+                `seal.broken`, `worker.stuck`, `proxy.down` and `proxy.up`.
             token: {$ref: "#/components/schemas/Name", description: The name of the request's token. A reload and the gateway's own actions have none.}
             role: {$ref: "#/components/schemas/Role", description: That token's role.}
             peer: {<<: *text, description: The client's address.}

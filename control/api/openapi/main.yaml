@@ -21,10 +21,10 @@ paths:
   /healthz:
     get:
       operationId: getHealth
-      summary: Whether both ports are open and sealed, every worker is polling, and hooks can run
+      summary: Whether both ports are open and sealed, every worker is polling, and hooks and inspected rules work
       description: >-
         It answers 503 if a worker has been stuck for 3 seconds, no hook can run, a port's seal cannot be restored, or a port's
-        interface was deleted.
+        interface was deleted. While any rule is inspected, it also does if the proxy is down or the authority has expired.
       security: []
       responses:
         <<: &errors
@@ -71,6 +71,17 @@ paths:
       responses:
         <<: *read_errors
         "200": {description: Its status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+
+  /v1/ca:
+    get:
+      operationId: getAuthority
+      summary: The certificate that sandboxes must trust for inspected rules
+      description: >-
+        It is the same as `ca.crt` in `state_dir`. With `inspection.ca` it has every certificate of that file, and never a key.
+      x-role: viewer
+      responses:
+        <<: *read_errors
+        "200": {description: One certificate or more in PEM form., content: {application/x-pem-file: {schema: {type: string}}}}
 
   /v1/sandboxes:
     get:
@@ -842,7 +853,7 @@ components:
     Status:
       <<: *closed
       required:
-        [name, version, started_at, workers, lockdown, stored, sandboxes, policies, pools, ports, journal, feed, site]
+        [name, version, started_at, workers, lockdown, stored, sandboxes, policies, pools, ports, journal, feed, proxy, site]
       properties:
         name: *text
         version: *text
@@ -878,6 +889,15 @@ components:
           additionalProperties: false
           required: [connected, lag, error]
           properties: {connected: *flag, lag: *number, error: *text_or_null}
+        proxy:
+          <<: *closed
+          required: [up, needed, restarts, error, authority_expires]
+          properties:
+            up: *flag
+            needed: {<<: *flag, description: Some policy or sandbox has an inspected rule.}
+            restarts: {<<: *number, description: How many proxies have taken the place of one that died or hung.}
+            error: {<<: *text_or_null, description: "Why inspected rules pass nothing, or null while they work."}
+            authority_expires: {$ref: "#/components/schemas/TimeOrNull"}
         site:
           <<: *closed
           required: [resolvers, routers, search_domains]

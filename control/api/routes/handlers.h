@@ -16,6 +16,12 @@ const struct worker_stats *status_worker_stats(struct request *request);
 /* Sums the denials, pools and sandbox counts of all workers. */
 struct worker_stats status_total(const struct worker_stats *stats, uint32_t workers);
 
+/* proxy.c */
+struct result route_get_authority(struct request *request);
+/* Whether inspected rules can pass requests. If not, `fault` says why. */
+bool status_proxy_works(const struct proxy_status *status, struct error *fault);
+json_t *status_proxy_to_json(const struct services *services);
+
 /* metrics.c */
 struct result route_get_metrics(struct request *request);
 

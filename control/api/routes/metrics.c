@@ -339,6 +339,22 @@ write_checks(struct prometheus_writer *metrics)
 }
 
 static void
+write_proxy_process(struct prometheus_writer *metrics)
+{
+	const struct proxy_status status = supervisor_status(metrics->services->supervisor);
+
+	prometheus_single(
+		metrics, "proxy_up", status.is_up,
+		"1 while the proxy is running. Without it, inspected rules pass nothing.");
+	prometheus_single(metrics, "proxy_needed", registry_inspects(metrics->services->registry),
+			  "1 while any policy or sandbox has an inspected rule.");
+	prometheus_single(metrics, "proxy_restarts_total", status.restarts,
+			  "Proxies that have taken the place of one that died or hung.");
+	prometheus_single(metrics, "authority_expiry_time_seconds", status.authority_expires,
+			  "When the authority expires, or 0 if there is none.");
+}
+
+static void
 write_capture(struct prometheus_writer *metrics)
 {
 	const struct capture_counters *counters = capture_counters(metrics->services->capture);
@@ -410,6 +426,7 @@ route_get_metrics(struct request *request)
 	write_feed(&metrics, services->feed);
 	write_incidents(&metrics);
 	write_checks(&metrics);
+	write_proxy_process(&metrics);
 	write_capture(&metrics);
 	write_server(&metrics, request->server);
 	return response_end(request, &text, "text/plain; version=0.0.4; charset=utf-8");

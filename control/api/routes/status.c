@@ -79,6 +79,12 @@ route_get_health(struct request *request)
 	if (!hooks_is_alive(request->services->hooks))
 		return result_error(RESULT_UNAVAILABLE, NULL,
 				    "no hook can run, as their helper has died");
+	const struct proxy_status proxy = supervisor_status(request->services->supervisor);
+	struct error fault = {0};
+
+	if (!status_proxy_works(&proxy, &fault) && registry_inspects(request->services->registry))
+		return result_error(RESULT_UNAVAILABLE, NULL, "inspected rules pass nothing, as %s",
+				    proxy.is_up ? fault.text : "the proxy is down");
 	return (struct result){RESULT_OK, json_pack("{ss}", "status", "ok")};
 }
 
@@ -164,6 +170,7 @@ route_get_status(struct request *request)
 				      (json_int_t)latest.seq, "writable",
 				      journal_is_responsive(services->journal)));
 	json_object_set_new(status, "feed", feed_to_json(services->feed));
+	json_object_set_new(status, "proxy", status_proxy_to_json(services));
 	json_object_set_new(status, "site", registry_site(services->registry));
 	return (struct result){RESULT_OK, status};
 }

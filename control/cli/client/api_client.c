@@ -164,6 +164,16 @@ api_client_get(struct api_client *client, const char *path)
 }
 
 const char *
+api_client_get_text(struct api_client *client, const char *path)
+{
+	perform(client, path, (struct http_options){0});
+	if (client->transfer.code == CURLE_OK && client->transfer.status == 200)
+		return client->transfer.response ?: "";
+	json_decref(parse_response(client));
+	exit(EXIT_BAD_INPUT);
+}
+
+const char *
 api_client_header(struct api_client *client, const char *name)
 {
 	return http_response_header(&client->transfer, name);

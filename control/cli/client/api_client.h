@@ -43,6 +43,8 @@ json_t *api_client_try(struct api_client *client, const struct api_request *call
 json_t *api_client_call(struct api_client *client, const struct api_request *call);
 /* The same for a GET, but the response is released with the client. */
 json_t *api_client_get(struct api_client *client, const char *path);
+/* The body of a GET's 200 that is not JSON. Valid until the next request. */
+const char *api_client_get_text(struct api_client *client, const char *path);
 /* Writes a GET's body to `out`, whose expected size is in `size_header`. False on failure. */
 bool api_client_download(struct api_client *client, const char *path, struct atomic_file *out,
 			 const char *size_header);

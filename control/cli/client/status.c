@@ -44,6 +44,20 @@ format_feed(struct arena *arena, const json_t *feed)
 			    ": ", display_field(arena, feed, "error"));
 }
 
+static const char *
+format_proxy(struct arena *arena, const json_t *proxy)
+{
+	const char *error = display_field(arena, proxy, "error");
+	const char *state = error == NULL                                    ? "up"
+			    : json_is_true(json_object_get(proxy, "needed")) ? "NOT WORKING"
+									     : "not needed";
+
+	return display_join(
+		arena,
+		display_join(arena, state, ", restarts ", display_field(arena, proxy, "restarts")),
+		": ", error);
+}
+
 static const struct column lines[] = {
 	{"Gateway", "name"},
 	{"Version", "version"},
@@ -58,12 +72,13 @@ static const struct column lines[] = {
 	{"World port", "ports.world", format_counts},
 	{"Journal", "journal", format_counts},
 	{"Redis feed", "feed", format_feed},
+	{"Proxy", "proxy", format_proxy},
 	{"Resolvers", "site.resolvers"},
 	{0},
 };
 
 const struct client_spec command_status = {
-	.about = "Shows a running gateway's sandboxes, pools, ports, journal and feed.\n\n"
+	.about = "Shows a running gateway's sandboxes, pools, ports, journal, feed and proxy.\n\n"
 		 "  sallyport status --config sallyport.yaml",
 	.path = "/v1/status",
 	.columns = lines,

@@ -16,7 +16,7 @@ static const struct {
 	{"drivers", doctor_check_drivers},  {"drivers", doctor_check_pci_binding},
 	{"IOMMU", doctor_check_iommu},      {"hugepages", doctor_check_hugepages},
 	{"API", doctor_check_api},          {"Redis", doctor_check_redis},
-	{"hooks", doctor_check_hooks},
+	{"hooks", doctor_check_hooks},      {"proxy", doctor_check_proxy},
 };
 
 int

@@ -24,7 +24,8 @@ struct doctor {
 	uint32_t counts[DOCTOR_RESULT_COUNT];
 
 	/* What earlier checks found. */
-	struct system_user system_user; /* without a name if `user` is unset or unknown */
+	const char *user; /* the name of the one that the gateway becomes, or NULL */
+	struct system_user system_user; /* without a name if it stays as started, or is unknown */
 	bool is_running; /* a gateway has locked state_dir */
 	bool may_be_running; /* the lock could not be tested */
 	struct device_link links[SIDE_COUNT];
@@ -74,3 +75,5 @@ void doctor_check_hugepages(struct doctor *doctor);
 void doctor_check_api(struct doctor *doctor);
 void doctor_check_redis(struct doctor *doctor);
 void doctor_check_hooks(struct doctor *doctor);
+
+void doctor_check_proxy(struct doctor *doctor);

@@ -72,8 +72,7 @@ switch_user(struct doctor *doctor)
 {
 	const struct system_user *system_user = &doctor->system_user;
 
-	if (doctor->config->user == NULL ||
-	    (system_user->name != NULL && system_user->uid == geteuid()))
+	if (doctor->user == NULL || (system_user->name != NULL && system_user->uid == geteuid()))
 		return true;
 	return system_user->name != NULL && setgroups(0, NULL) == 0 &&
 	       setegid(system_user->gid) == 0 && seteuid(system_user->uid) == 0;
@@ -89,8 +88,7 @@ doctor_access(struct doctor *doctor, const char *path, int mode)
 	if (seteuid(getuid()) != 0 || setegid(getgid()) != 0)
 		abort();
 	/* Without `user` the gateway may well be started by root. */
-	return error == EACCES && doctor->config->user == NULL && getuid() != 0 ? DOCTOR_UNKNOWN
-										: error;
+	return error == EACCES && doctor->user == NULL && getuid() != 0 ? DOCTOR_UNKNOWN : error;
 }
 
 void

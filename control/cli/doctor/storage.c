@@ -31,7 +31,7 @@ static void
 check_access(struct doctor *doctor, bool exists)
 {
 	const char *path = doctor->config->state_dir;
-	bool has_user = doctor->config->user != NULL;
+	bool has_user = doctor->user != NULL;
 	const char *folder = exists && has_user ? dirname(arena_strdup(&doctor->arena, path))
 						: nearest_existing_folder(doctor);
 	int err = doctor_access(doctor, folder, has_user ? X_OK : W_OK | X_OK);
@@ -39,8 +39,7 @@ check_access(struct doctor *doctor, bool exists)
 	if (err == DOCTOR_UNKNOWN) {
 		doctor_report(doctor, DOCTOR_UNCHECKED, "whether the gateway can reach %s", path);
 	} else if (err == EACCES && has_user) {
-		doctor_report(doctor, DOCTOR_FAULT, "'%s' cannot reach %s", doctor->config->user,
-			      path);
+		doctor_report(doctor, DOCTOR_FAULT, "'%s' cannot reach %s", doctor->user, path);
 		doctor_suggest_access(doctor, path, NULL);
 	} else if (err != 0 && err != EROFS) {
 		doctor_report(doctor, DOCTOR_FAULT, "cannot write in %s: %s", folder,
@@ -65,7 +64,7 @@ doctor_check_state_dir(struct doctor *doctor)
 	/* Test the lock, and release it at once. */
 	if (fd >= 0) {
 		doctor->is_running = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-		if (doctor->config->user != NULL)
+		if (doctor->user != NULL)
 			state_dir_can_chown(fd, path, &error);
 		close(fd);
 	}

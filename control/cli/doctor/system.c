@@ -46,11 +46,11 @@ doctor_check_kernel(struct doctor *doctor)
 void
 doctor_check_user(struct doctor *doctor)
 {
-	const char *user = doctor->config->user;
 	struct error error = {0};
+	bool is_known = privileges_find_user(&doctor->system_user, doctor->config, &error);
+	const char *user = doctor->user = doctor->config->user ?: doctor->system_user.name;
 
-	if (!privileges_find_user(&doctor->system_user, doctor->config, &error)) {
-		doctor->system_user.name = NULL;
+	if (!is_known) {
 		doctor_report(doctor, DOCTOR_FAULT, "%s", error.text);
 		doctor_suggest(doctor, "sudo useradd --system --shell /usr/sbin/nologin -- %s",
 			       doctor_quote(doctor, user));
