@@ -174,7 +174,7 @@ TEST(garbage_on_the_device_is_ignored)
 	for (int i = 0; i < 2000; i++) {
 		random_fill(bytes, sizeof(bytes));
 		if (i % 2)
-			memcpy(bytes + TUN_VNET_SIZE, "\x45\0\0\x50\0\0\0\0\x40\6", 10);
+			bytes_put(bytes + TUN_VNET_SIZE, "\x45\0\0\x50\0\0\0\0\x40\6", 10);
 		fake_proxy_send_bytes(one.proxy->own.tun,
 				      (struct span){bytes, random_below(sizeof(bytes))});
 		fixture_wait(MILLISECOND);

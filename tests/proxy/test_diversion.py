@@ -1,0 +1,256 @@
+"""Real TCP stacks on both legs of diverted connections, through two workers."""
+
+import hashlib
+import os
+import signal
+import socket
+import ssl
+import struct
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from api.capture_export import export, tool
+from live.common import recorded
+from netns_lab import address_plan as plan
+from netns_lab.origin import Response
+from netns_lab.wait import until
+from proxy import splice
+from proxy.common import HOST, OTHER, SITE, VERSIONS, Box
+from support import frames, http
+
+INSPECTED = {"host": HOST, "inspect": True}
+SIX = {"host": plan.SIX, "inspect": True}
+OWN_PORT = 9443  # for a test's own server
+WITH_OWN_PORT = {**INSPECTED, "ports": [443, OWN_PORT]}
+
+
+def configure(lab):
+    lab.gateway.config["workers"] = 2
+
+
+def exchange(lab, box, site=SITE, size=1_000_000, *options):
+    """Uploads random bytes and downloads them again."""
+    data = os.urandom(size)
+    lab.origin.routes["/data"] = lambda _: Response(data)
+    assert box.post(f"{site}/digest", data, *options).text == hashlib.sha256(data).hexdigest()
+    assert box.fetch(f"{site}/data", *options).body == data
+
+
+def serious_reasons(box):
+    return box.reasons() - {"noise", "unsolicited"}
+
+
+@contextmanager
+def open_call(lab, box):
+    """The client's and the server's TLS sockets, in the middle of a response."""
+    with lab.world.listen(plan.SERVER, OWN_PORT) as listener:
+        raw = box.machine.connect(box.machine.resolve(HOST), OWN_PORT)
+        accepted, _ = listener.accept()
+    accepted.settimeout(raw.gettimeout())
+    trusting = ssl.create_default_context(cafile=lab.trusted)
+    client = trusting.wrap_socket(raw, server_hostname=HOST, do_handshake_on_connect=False)
+    client.setblocking(False)
+    with suppress(ssl.SSLWantReadError):
+        client.do_handshake()
+    client.settimeout(accepted.gettimeout())
+    with client, lab.server_context().wrap_socket(accepted, server_side=True) as server:
+        client.do_handshake()
+        client.sendall(http.request(f"{HOST}:{OWN_PORT}"))
+        assert server.recv(1000).startswith(b"GET / ")
+        server.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
+        assert client.recv(1000).startswith(b"HTTP/1.1 200 ")
+        yield client, server
+
+
+def assert_reset(*ends):
+    """TLS would hide the difference between a reset and an orderly end."""
+    for end in ends:
+        with pytest.raises(ConnectionResetError):
+            socket.socket.recv(end, 1)
+
+
+def test_both_families_cross_whole_under_each_sandboxs_own_address(lab, origin, new_box):
+    for box, version in zip((new_box(INSPECTED, SIX), new_box(INSPECTED, SIX)), VERSIONS.values()):
+        exchange(lab, box, SITE, 3_000_000, version)
+        assert origin.requests[-1].client == box.machine.address
+        exchange(lab, box, f"https://{plan.SIX}", 3_000_000, version)
+        assert origin.requests[-1].client == box.machine.address6
+        assert box.reasons() == set()
+
+
+@pytest.mark.parametrize("feature", ["timestamps", "sack", "window_scaling"])
+def test_a_client_may_lack_an_extension_of_tcp(lab, new_box, feature):
+    box = new_box(INSPECTED)
+    box.machine.sysctl(f"ipv4.tcp_{feature}", 0)
+    box.machine.sysctl("ipv4.tcp_ecn", 1)
+    exchange(lab, box)
+
+
+def test_the_server_sees_one_connection_from_the_clients_own_port_and_mac(lab, new_box):
+    box = new_box(WITH_OWN_PORT)
+    tap = lab.tap(lab.outer)
+    with open_call(lab, box) as (client, server):
+        assert server.getpeername() == client.getsockname()
+        (flow,) = [
+            each for each in box.api.all("flows", sandbox=box.name) if each["proto"] == "TCP"
+        ]
+    sent = [frame for frame in recorded(tap) if frame.dport == OWN_PORT]
+    assert {(frame.src_mac, frame.intact) for frame in sent} == {(box.machine.mac(), True)}
+    assert sum(bool(frame.flags & frames.SYN) for frame in sent) == 1
+    box.await_event(event_type="flow", flow_id=flow["flow_id"])
+    events = box.events(flow_id=flow["flow_id"])
+    assert [event["event_type"] for event in events] == ["tls", "http", "flow"]
+    assert all(event["inspected"] for event in events)
+
+
+def test_tagged_frames_keep_their_tag_on_both_legs(lab, new_box):
+    box = new_box(INSPECTED, SIX)
+    box.api.register(box.name, int(box.machine.address.rpartition(".")[2]), box.name, vlan=100)
+    with splice.trunk(lab.inner, 100), splice.trunk(lab.outer, 100):
+        for site in (SITE, f"https://{plan.SIX}"):
+            exchange(lab, box, site, 200_000)
+    assert serious_reasons(box) == set()
+
+
+@pytest.mark.parametrize("switch", ["inner", "outer"])
+@pytest.mark.parametrize("name, mtu", [(HOST, 600), (plan.SIX, 1280)])
+def test_a_leg_follows_its_path_mtu(lab, new_box, switch, name, mtu):
+    box = new_box(INSPECTED, SIX)
+    with splice.narrow_path(getattr(lab, switch), mtu) as tap:
+        exchange(lab, box, f"https://{name}", 200_000)
+        sizes = [len(frame.packet) for frame in recorded(tap)]
+    assert sizes.count(mtu) > 100 and max(sizes) > mtu
+    assert serious_reasons(box) == set()
+
+
+def test_a_client_with_a_small_mtu_gets_segments_that_fit(lab, new_box):
+    box = new_box(INSPECTED)
+    box.machine.ip("link set eth0 mtu 576")
+    exchange(lab, box, SITE, 200_000)
+
+
+@pytest.mark.parametrize("switch", ["inner", "outer"])
+def test_transfers_and_openings_survive_loss(lab, new_box, switch):
+    box, lossy = new_box(INSPECTED), getattr(lab, switch)
+    pinned = ("--resolve", f"{HOST}:443:{box.machine.resolve(HOST)}")
+    lossy.lose(2)
+    try:
+        exchange(lab, box, SITE, 2_000_000, *pinned)
+        many = ("--http1.1", "--parallel", "--parallel-immediate", "-o", "got-#1")
+        box.machine.run("curl", "-sSf", *many, *pinned, f"{SITE}/bytes?[3000-3039]")
+        assert lossy.lost > 30
+    finally:
+        lossy.run("nft", "delete table bridge loss")
+    sizes = sorted(len(path.read_bytes()) for path in box.machine.home.glob("got-*"))
+    assert sizes == list(range(3000, 3040)) and serious_reasons(box) == set()
+
+
+def test_a_refusal_or_silence_of_the_server_is_the_clients_own(lab, new_box):
+    box = new_box({**INSPECTED, "ports": [7001, 7002, 7003]})
+    rules = "tcp dport 7002 reject with icmp type host-unreachable; tcp dport 7003 drop"
+    lab.world.run(
+        "nft", f"table ip t {{ chain c {{ type filter hook input priority 0; {rules}; }}; }}"
+    )
+    address = box.machine.resolve(HOST)
+    for port, error in ((7001, "refused"), (7002, "No route"), (7003, "timed out")):
+        with box.machine.new_socket(socket.AF_INET) as client:
+            client.settimeout(0.3 if port == 7003 else 10)
+            with pytest.raises(OSError, match=error):
+                client.connect((address, port))
+    assert serious_reasons(box) == set()
+
+
+def test_a_client_uses_the_same_port_again(lab, new_box):
+    """The server closes first, so each new SYN meets its TIME-WAIT."""
+    box = new_box(INSPECTED)
+    address = box.machine.resolve(HOST)
+    trusting = ssl.create_default_context(cafile=lab.trusted)
+    for attempt in range(6):
+        raw = box.machine.new_socket(socket.AF_INET)
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        raw.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 5 * (attempt % 2)))
+        raw.bind(("", 40000))
+        raw.connect((address, 443))
+        with trusting.wrap_socket(raw, server_hostname=HOST) as client:
+            client.sendall(http.request(HOST, "/bytes?10", "Connection: close"))
+            assert client.makefile("rb").read().startswith(b"HTTP/1.1 200 ")
+    assert serious_reasons(box) == set()
+
+
+def test_other_names_and_protocols_at_the_address_stay_undecrypted(lab, new_box):
+    opaque = {"host": OTHER, "ports": [OWN_PORT], "protocols": ["tcp"]}
+    box = new_box(WITH_OWN_PORT, OTHER, opaque, contain={"violations": 1})
+    assert box.fetch(f"{SITE}/echo").status == 200
+    assert box.fetch(f"https://{OTHER}/echo", trust=lab.root.certificate).status == 200
+    assert box.fetch(f"http://{OTHER}/echo").status == 200
+    with lab.world.listen(plan.SERVER, OWN_PORT) as listener:
+        with box.machine.connect(plan.SERVER, OWN_PORT) as client, listener.accept()[0] as server:
+            server.sendall(b"220 the server speaks first\r\n")
+            assert client.recv(100).startswith(b"220 ")
+    with open_call(lab, box):
+        assert box.reasons() == set()
+
+
+@pytest.mark.parametrize("change", ["contain", "remove", "stop inspecting"])
+def test_a_change_resets_both_ends_of_a_silent_stream(lab, new_box, change):
+    box = new_box(WITH_OWN_PORT)
+    with open_call(lab, box) as ends:
+        if change == "contain":
+            box.api.call("POST", f"/v1/sandboxes/{box.name}/contain", {})
+        elif change == "remove":
+            box.api.call("DELETE", f"/v1/sandboxes/{box.name}")
+        else:
+            box.set_policy({"host": HOST, "ports": [OWN_PORT]})
+        assert_reset(*ends)
+
+
+def test_a_budget_binds_the_server_leg_and_contains(lab, new_box):
+    box = new_box(INSPECTED, limits={"total_upload": "300kB", "total_download": "10MB"})
+    tap = lab.tap(lab.outer)
+    assert len(box.fetch(f"{SITE}/bytes?6000000").body) == 6_000_000
+    assert box.post(f"{SITE}/digest", bytes(200_000)).status == 200
+    assert not box.is_contained()
+    assert box.post(f"{SITE}/digest", bytes(200_000)).status == 0
+    until(box.is_contained, "containment")
+    sent = sum(len(frame.payload) for frame in recorded(tap) if frame.src == box.machine.address)
+    assert 290_000 < sent <= 300_000
+
+
+@pytest.mark.slow
+def test_a_slow_client_gets_all_that_the_server_sent_before_it_closed(lab, new_box):
+    box = new_box(INSPECTED)
+    slowly = ("--http1.1", "--limit-rate", "300k", "-H", "Connection: close")
+    box.machine.sysctl("ipv4.tcp_moderate_rcvbuf", 0)
+    assert box.fetch(f"{SITE}/bytes?900000", *slowly).body == bytes(900_000)
+
+
+def test_tshark_reads_a_capture_as_one_clean_connection(lab, new_box):
+    box = new_box(INSPECTED)
+    assert box.fetch(f"{SITE}/bytes?3000").status == 200
+    flow_id = box.await_event(event_type="tls")["flow_id"]
+    box.await_event(event_type="flow", flow_id=flow_id)
+    file = export(box.api, sandbox=box.name, flow=flow_id).file
+
+    def column(field, condition="tcp"):
+        return tool("tshark", "-n", "-r", file, "-Y", condition, "-Tfields", "-e", field).split()
+
+    assert column("tls.handshake.extensions_server_name") == [HOST]
+    faults = "retransmission out_of_order lost_segment ack_lost_segment duplicate_ack".split()
+    condition = " or ".join(["_ws.malformed", *(f"tcp.analysis.{each}" for each in faults)])
+    assert column("frame.number", condition) == []
+    assert sum(map(int, column("tcp.len", "tcp.srcport == 443"))) > 3000
+
+
+def test_a_killed_proxy_resets_its_connections_and_no_other(own_lab):
+    own_lab.gateway.start()
+    box = Box(own_lab, WITH_OWN_PORT, OTHER)
+    with open_call(own_lab, box) as ends, box.tls(OTHER, trust=own_lab.root.certificate) as other:
+        os.kill(own_lab.gateway.proxy_pid, signal.SIGKILL)
+        assert_reset(*ends)
+        other.sendall(http.request(OTHER, "/bytes?1"))
+        assert other.recv(100).startswith(b"HTTP/1.1 200 ")
+    until(lambda: box.fetch(f"{SITE}/echo").status == 200, "the next proxy")
+    with open_call(own_lab, box) as ends:
+        assert own_lab.gateway.stop() == 0
+        assert_reset(*ends)
