@@ -26,7 +26,7 @@ static const struct {
 	 "does one job\",\"tarball\":\"https://registry.example.com/widget/-/widget-1.2.3.tgz\"},"},
 	{"base64", .alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"},
 	{"escapes", .alphabet = "%\\u0025"},
-	{"wrong guesses", "zz-zzzz-zzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzzz "},
+	{"wrong guesses", "zCBAzyxwvutsrqponmlkjihgfedcba9876543210-tset-ks "},
 	{"nearly right guesses", "sk-test-0123456789abcdefghijklmnopqrstuvwxyzABCz "},
 };
 
