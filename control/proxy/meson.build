@@ -40,6 +40,7 @@ sources = files(
   'http/query.c',
   'http/websocket_frame.c',
   'model/api.c',
+  'model/aws_event_stream.c',
   'model/fields.c',
   'model/json_stream.c',
   'model/media.c',

@@ -56,7 +56,7 @@ struct request_body {
 	bool writes; /* a GraphQL mutation, or an LFS upload */
 
 	/* The rest is for a model call. */
-	bool is_free; /* it only counts tokens */
+	bool is_free; /* it only counts tokens, or adds to another call on a WebSocket */
 	bool is_uncountable; /* its cost has no bound that the gateway can know */
 	uint32_t server_tools; /* a bit for each enum server_tool */
 	uint32_t choices; /* how many outputs it asks for; 0 if it makes none, as for embeddings */

@@ -140,12 +140,12 @@ apply_budgets(const struct sandbox_def *def, const struct request_body *body,
 	bool counts_money = verdict->limited_by.spend || limits->spend != UNLIMITED ||
 			    (credential && credential->spend != UNLIMITED);
 
-	if (body && body->is_free)
+	if (body && body->is_free && !body->is_uncountable)
 		return;
 	verdict->is_budgeted = counts_tokens || counts_money;
 	if (!body)
 		return;
-	if (!find_price(def->global, body, verdict) && counts_money)
+	if (!body->is_free && !find_price(def->global, body, verdict) && counts_money)
 		deny(verdict, REASON_MODEL_DENIED,
 		     "'spend' is set, and 'prices' has no price for this model.");
 	if (body->is_uncountable && verdict->is_budgeted)

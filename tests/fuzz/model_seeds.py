@@ -1,6 +1,7 @@
 """First inputs for the targets of parsers/models.c. Their first byte chooses the API."""
 
 import json
+import struct
 import zlib
 from base64 import b64encode
 
@@ -63,7 +64,9 @@ def answers() -> list[bytes]:
     start = {"type": "message_start", "message": {"id": "m", "usage": usage}}
     ended = {"type": "response.completed", "response": {"id": "r", "usage": usage}}
     gemini = {"usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 5}}
+    payload = text({"bytes": b64encode(text(start)).decode()})
     return [
+        bytes([MESSAGES]) + struct.pack(">II5x", len(payload) + 17, 1) + payload + bytes(4),
         bytes([MESSAGES | WHOLE]) + stream(start, {"type": "message_delta", "usage": usage}),
         bytes([CHAT]) + stream({"a": [[[[[[['\\"]']]]]]]], "usage": chat}) + b"data: [DONE]",
         bytes([RESPONSES]) + text({"id": "r", "status": "queued", "usage": usage}),

@@ -239,12 +239,14 @@ read_message_type(struct call_reader *reader, const struct json_node *root)
 	json_node_decode(member(reader, root, "stream_id"), (uint8_t *)request->stream_id,
 			 sizeof(request->stream_id) - 1);
 	request->is_call = json_node_is(type, "response.create");
+	if (request->is_call)
+		return;
 	/*
-	 * Other messages add to a response that is under way, or start its successor. Their errors
-	 * would also look like those of the next call.
+	 * Other messages name no model and have no cost of their own, but they add to a response or
+	 * start its successor. Their errors would also look like those of the next call.
 	 */
-	if (!request->is_call)
-		call_mark_uncountable(reader, value_is_set(type) ? word_of(type).text : "type");
+	call_mark_uncountable(reader, value_is_set(type) ? word_of(type).text : "type");
+	request->body.is_free = true;
 }
 
 static void
@@ -265,7 +267,7 @@ read_call(struct call_reader *reader, const struct http_head *head, const struct
 	if (body->is_free)
 		return;
 	estimate_input(reader, root);
-	if (model_api_is_embedding(reader->format) || !reader->request->is_call)
+	if (model_api_is_embedding(reader->format))
 		return;
 	if (is_compaction(reader->format, path))
 		body->choices = 1;

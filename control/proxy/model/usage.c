@@ -1,7 +1,7 @@
 /*
  * An answer is a series of JSON events: one for a whole answer, or one for each server-sent event,
- * element of Gemini's array or WebSocket message. Only fixed paths of an event are read, and the
- * model writes at none of them. An event counts once its closing brace has come.
+ * element of Gemini's array, or message of Bedrock's stream or of a WebSocket. Only fixed paths of
+ * an event are read, and the model writes at none of them. An event counts once it has closed.
  */
 #include "proxy/model/usage.h"
 
@@ -9,6 +9,7 @@
 
 #include "proto/http_syntax.h"
 #include "proxy/model/api.h"
+#include "proxy/model/aws_event_stream.h"
 #include "proxy/model/json_stream.h"
 #include "proxy/model/sse.h"
 #include "util/arena.h"
@@ -125,6 +126,7 @@ enum framing {
 	FRAMING_JSON,
 	FRAMING_ARRAY,
 	FRAMING_SSE,
+	FRAMING_AWS,
 	FRAMING_WEBSOCKET,
 	FRAMING_UNREADABLE,
 };
@@ -134,6 +136,7 @@ struct usage_reader {
 	enum model_api api;
 	enum framing framing;
 	struct sse_reader sse;
+	struct aws_event_reader aws;
 	struct json_stream json;
 	uint32_t end_of_chat; /* bytes of END_OF_CHAT with which the event's data starts */
 	struct event event; /* that is being read */
@@ -336,7 +339,7 @@ find_end_of_chat(struct usage_reader *reader, struct span data)
 	const size_t length = strlen(END_OF_CHAT);
 
 	for (size_t i = 0; i < data.length && reader->end_of_chat < length; i++) {
-		if (data.data[i] == END_OF_CHAT[reader->end_of_chat])
+		if (data.data[i] == (uint8_t)END_OF_CHAT[reader->end_of_chat])
 			reader->has_ended |= ++reader->end_of_chat == length;
 		else if (data.data[i] != ' ' || reader->end_of_chat != 0)
 			reader->end_of_chat = length;
@@ -359,6 +362,13 @@ feed_sse(struct usage_reader *reader, struct span bytes)
 	}
 }
 
+static void
+feed_aws(struct usage_reader *reader, struct span bytes)
+{
+	while (bytes.length)
+		feed_json(reader, aws_event_stream_next(&reader->aws, &bytes));
+}
+
 /*
  * The first byte tells the framing, since servers' Content-Type cannot be relied on. White space
  * keeps a slow answer alive, and may come before it, as may a byte-order mark.
@@ -366,14 +376,16 @@ feed_sse(struct usage_reader *reader, struct span bytes)
 static enum framing
 framing_of(const struct usage_reader *reader, uint8_t byte)
 {
-	if (memchr(" \t\r\n\xef\xbb\xbf", byte, 7))
+	if (byte != '\0' && strchr(" \t\r\n\xef\xbb\xbf", byte))
 		return FRAMING_UNKNOWN;
 	if (byte == '{')
 		return FRAMING_JSON;
 	if (byte == '[' && reader->api == MODEL_API_GEMINI)
 		return FRAMING_ARRAY;
+	if (byte == '\0' && reader->api == MODEL_API_ANTHROPIC)
+		return FRAMING_AWS;
 	/* A comment, or `data`, `event`, `id` or `retry`. */
-	return memchr(":deir", byte, 5) ? FRAMING_SSE : FRAMING_UNREADABLE;
+	return byte != '\0' && strchr(":deir", byte) ? FRAMING_SSE : FRAMING_UNREADABLE;
 }
 
 void
@@ -385,6 +397,8 @@ usage_reader_feed(struct usage_reader *reader, struct span bytes)
 	}
 	if (reader->framing == FRAMING_SSE)
 		feed_sse(reader, bytes);
+	else if (reader->framing == FRAMING_AWS)
+		feed_aws(reader, bytes);
 	else if (reader->framing != FRAMING_UNREADABLE)
 		feed_json(reader, bytes);
 }

@@ -1,6 +1,8 @@
+#include <nettle/base64.h>
 #include <stdio.h>
 #include <zlib.h>
 
+#include "base/bytes.h"
 #include "harness.h"
 #include "heads.h"
 #include "model_calls.h"
@@ -160,6 +162,39 @@ TEST(a_stream_counts_its_last_totals)
 			"final 10+0+0 40"));
 }
 
+/* The checksums and the one header are of bytes that could be mistaken for the payload's. */
+static uint8_t *
+put_aws_message(struct arena *arena, uint8_t *at, const char *event)
+{
+	static const char headers[] = "\"bytes\":\"e30=\"";
+	struct span json = json_of(arena, event);
+	char *base64 = arena_array(arena, BASE64_ENCODE_RAW_LENGTH(json.length) + 1, 1);
+
+	base64_encode_raw(base64, json.length, json.data);
+	const char *payload = arena_format(arena, "{\"p\":\"abc\",\"bytes\":\"%s\"}", base64);
+
+	at = bytes_put_u32(at, 16 + strlen(headers) + strlen(payload));
+	at = bytes_put_u32(at, strlen(headers));
+	return (uint8_t *)stpcpy((char *)at,
+				 arena_format(arena, "\"{[\"%s%sAAAA", headers, payload));
+}
+
+TEST(bedrocks_stream_is_counted)
+{
+	arena_auto_t arena = {0};
+	uint8_t stream[1000], *end = stream;
+
+	end = put_aws_message(&arena, end,
+			      "{'type':'message_start','message':{'usage':{'input_tokens':10}}}");
+	end = put_aws_message(&arena, end, "{'type':'message_delta','usage':{'output_tokens':40}}");
+	end = put_aws_message(&arena, end, "{'type':'message_stop'}");
+	for (size_t piece_max = 1; piece_max < 2000; piece_max *= 3)
+		CU_ASSERT_STRING_EQUAL(read_bytes(&arena,
+						  (struct answer){ANTHROPIC, .is_cut = true},
+						  (struct span){stream, end - stream}, piece_max),
+				       "final 10+0+0 40");
+}
+
 TEST(a_client_that_hangs_up_at_the_last_event_is_charged_what_was_reported)
 {
 	CU_ASSERT(reports((struct answer){ANTHROPIC, MESSAGE_START MESSAGE_DELTA MESSAGE_STOP,
@@ -302,13 +337,14 @@ read_messages(const char *const *messages)
 	return usage_reader_finish(reader, true);
 }
 
+static const char completed[] = RESPONSE_ENDED("completed");
+
 #define MESSAGES(...) read_messages((const char *const[]){__VA_ARGS__, NULL})
 
 TEST(a_websockets_call_ends_with_its_usage)
 {
-	struct model_usage usage =
-		MESSAGES(RESPONSE_CREATED, "not JSON {", "{'type':'response.output_text.delta'}",
-			 RESPONSE_ENDED("completed"));
+	struct model_usage usage = MESSAGES(RESPONSE_CREATED, "not JSON {",
+					    "{'type':'response.output_text.delta'}", completed);
 
 	CU_ASSERT(usage.is_final && usage.input == 10 && usage.output == 40);
 	CU_ASSERT_STRING_EQUAL(usage.response, "resp_1");
@@ -326,6 +362,6 @@ TEST(an_error_on_a_websocket_is_free_only_before_the_response_starts)
 TEST(the_late_failure_of_an_earlier_call_does_not_end_the_next)
 {
 	CU_ASSERT(MESSAGES("{'type':'response.failed','response':{" FORGED "}}", RESPONSE_CREATED,
-			   RESPONSE_ENDED("completed"))
+			   completed)
 			  .output == 40);
 }
