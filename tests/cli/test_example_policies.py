@@ -17,7 +17,8 @@ def site(path, own="[]"):
 
 def allowing(run, url, own="[]"):
     """The numbers of the grades that allow it."""
-    codes = [run("explain", site(path, own), "--sandbox", "a", url).returncode for path in GRADES]
+    arguments = ("--sandbox", "a", *url.split())
+    codes = [run("explain", site(path, own), *arguments).returncode for path in GRADES]
     assert len(codes) == 4 and set(codes) <= {0, 1}
     return [grade for grade, code in enumerate(codes) if code == 0]
 
@@ -31,8 +32,11 @@ def test_it_has_no_warnings(warnings, path):
     "url, grades",
     [
         ("https://pypi.org/simple/", [0, 1, 2]),
-        ("https://api.anthropic.com/v1/messages", [1, 2]),
-        ("https://github.com/a/b.git/git-receive-pack", [2]),
+        ("--method POST https://api.anthropic.com/v1/messages", [1, 2]),
+        ("--method POST https://api.anthropic.com/v1/files", []),
+        ("--method PUT https://registry.npmjs.org/a", []),
+        ("--method POST https://github.com/a/b.git/git-upload-pack", [2]),
+        ("--method POST https://github.com/a/b.git/git-receive-pack", []),
         ("github.com:22", []),
         ("https://pastebin.com", []),
         ("203.0.113.9:443", []),
