@@ -10,6 +10,7 @@ sources = files(
   'engine/host_parser.c',
   'engine/messages.c',
   'engine/model.c',
+  'engine/proxy_steps.c',
   'engine/steps.c',
   'engine/topology.c',
   'parsers/credentials.c',
@@ -19,6 +20,7 @@ sources = files(
   'parsers/streams.c',
   'quic_encrypt.c',
   'target.c',
+  '../unit/engine/fake_proxy.c',
 )
 needs = [cli_dep, engine_dep, proxy_dep,
          declare_dependency(link_args: '-Wl,--wrap=classifier_create,--wrap=classifier_destroy')]

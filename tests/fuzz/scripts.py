@@ -7,6 +7,9 @@ from support.frames import vector
 
 (BEGIN, CONNECT, LOOK_UP, WRITE, WRITE_TEXT, TRANSMIT, RETRANSMIT, FUZZED_SEGMENT, REPLY) = range(9)
 (SIGNAL, BULK, DATAGRAM, INITIAL, FRAME, PATCH, WAIT, ACTION, VIOLATE) = range(9, 18)
+ACCEPT, PROXY_WRITE, PROXY_SEGMENT, MESSAGE, PROXY_BYTES, RESTART = range(18, 24)
+CLIENT_LEG, SERVER_LEG = range(2)
+HEAD, BODY, DONE, ALERT, ABORT = range(0, 10, 2)
 PLAIN, TAGGED, LIMITED, STRICT, MONITORED, NETWORK, UNKNOWN = range(7)
 SERVER, MIRROR, OPEN, RESOLVER, FORBIDDEN, NEIGHBOUR = range(6)
 ALLOWED, WILDCARD, WIDE_ONLY, DENIED, ALIAS, FUZZED = range(6)
@@ -14,11 +17,12 @@ HTTPS, HTTP, DOMAIN, SSH = range(4)
 RETRY, OK, CONTINUE, CHUNKED, HELLO, SWITCH, TEXT = range(7)
 RELOAD, CONTAIN, RELEASE, REMOVE, LOCKDOWN, FILL_CHANNEL, QUERY, SWITCH_WORKER = range(8)
 AS_HELLO = 0xFF
+FIRST_OWN_PORT = 20484  # of the first exchange that an input begins
 NAME, MAC, ROUTER_MAC = "pkg.example.org", "02:00:00:00:00:01", "02:00:00:00:00:02"
 
 
 def step(opcode: int, kind: int = 0, number: int = 0, text: bytes | None = None) -> bytes:
-    tail = b"" if text is None else vector(2 if opcode == FRAME else 1, text)
+    tail = b"" if text is None else vector(2 if opcode in (FRAME, PROXY_BYTES) else 1, text)
     return bytes([opcode, kind * 4, number]) + tail
 
 
@@ -113,6 +117,47 @@ def edge_cases() -> Iterator[bytes]:
         yield web + send_message(ALLOWED) + twice + web + send_message(ALLOWED)
 
 
+def message(kind: int, request: int = 1, fields: bytes = b"\x0b", target: bytes = b"/a/b") -> bytes:
+    return step(MESSAGE, kind, request, fields) + vector(1, target)
+
+
+def proxy_segment(leg: int, flags: int, options: bytes = b"", back: int = 0) -> bytes:
+    return step(PROXY_SEGMENT, flags, 2 * back + leg, options) + vector(1, b"")
+
+
+def diverted(machine: int) -> Iterator[bytes]:
+    hello = dial(machine, HTTPS) + send_message(ALLOWED, AS_HELLO)
+    accepted = hello + step(ACCEPT)
+    proxy_hello = step(PROXY_WRITE, 2 * ALLOWED + SERVER_LEG, 200)
+    tunnel = accepted + proxy_hello + step(REPLY, HELLO)
+    bulk = b"".join(step(PROXY_WRITE, 2 * FUZZED + leg, 50) for leg in (CLIENT_LEG, SERVER_LEG))
+    fins = proxy_segment(CLIENT_LEG, frames.FIN) + proxy_segment(SERVER_LEG, frames.FIN)
+    yield tunnel + message(HEAD) + bulk + TRAFFIC + message(DONE) + fins + CLOSE + step(WAIT, 2, 40)
+    yield accepted + proxy_hello + step(REPLY, RETRY) + step(PROXY_WRITE, 2 * WIDE_ONLY + 1, 200)
+    yield tunnel + message(HEAD, target=b"/b") + bulk + message(ALERT) + message(ABORT) + bulk
+    if machine != PLAIN:
+        return
+    call = message(HEAD + 1, target=b"/v1/messages") + message(BODY, fields=bytes(40) + b"model")
+    yield tunnel + call + message(DONE) + b"".join(message(HEAD, n) for n in range(2, 8))
+    for action in range(8):
+        yield tunnel + message(HEAD) + step(ACTION, action) + bulk + TRAFFIC + message(DONE)
+    options = b"\1\1\x08\x0a" + bytes(range(8)) + b"\1\1\5\x0a" + bytes(8)
+    yield tunnel + proxy_segment(CLIENT_LEG, 0, options) + proxy_segment(SERVER_LEG, 0, options, 9)
+    yield tunnel + step(SIGNAL, frames.RST) + bulk + proxy_segment(CLIENT_LEG, frames.RST)
+    yield tunnel + step(FUZZED_SEGMENT, frames.RST, 0, b"") + bulk + step(WAIT, 2, 40)
+    yield tunnel + step(BEGIN, HTTPS, 0x80 + SERVER) + step(CONNECT) + bulk
+    own, far = "192.0.2.10", "203.0.113.20"
+    quoted = frames.ip(own, far, frames.TCP, frames.tcp(FIRST_OWN_PORT, 443, 2000, 0, frames.ACK))
+    error = frames.ethernet(ROUTER_MAC, MAC, frames.ETH_IPV4, frames.too_big(far, own, quoted, 600))
+    yield tunnel + bulk + bulk + step(FRAME, 1, 0, error) + bulk
+    yield tunnel + step(RESTART, 1) + hello + step(RESTART) + tunnel
+    yield hello + step(ACCEPT, 2) + step(RETRANSMIT) + step(WAIT, 2, 11)
+    stray = bytes(10) + frames.ip(
+        "198.18.0.1", "198.18.1.64", frames.TCP, frames.tcp(9, 1, 1, 0, 2)
+    )
+    yield tunnel + step(PROXY_BYTES, 0, 0, stray) + step(PROXY_BYTES, 1, 0, bytes(1500))
+
+
 def packets() -> Iterator[bytes]:
     """Those that no other step makes."""
     own, far = "192.0.2.10", "203.0.113.9"
@@ -143,5 +188,8 @@ def seeds() -> Iterator[bytes]:
         yield from (bytes([machine % 2]) + each for each in conversations(machine))
     yield from (b"\2" + each for each in conversations(PLAIN))
     yield from (b"\0" + each for each in edge_cases())
+    for machine in range(6):
+        yield from (bytes([4 + machine % 2]) + each for each in diverted(machine))
+    yield from (b"\6" + each for each in diverted(LIMITED))
     raw = [step(FRAME, 0, 0, each) + step(FRAME, 1, 0, each) for each in ethernet_frames()]
     yield from (b"\0" + each for each in [*raw, b"".join(raw[:3])])

@@ -11,20 +11,19 @@
 #include "events/parse.h"
 #include "target.h"
 
-#define WORKERS 2
 #define TICKS_MAX 100000
 
-static struct config *configs[2]; /* the narrow one, and the wide one */
+static struct config *configs[TOPOLOGY_CONFIGS];
 static struct eve *eve;
 static struct driver {
 	uint32_t workers;
 	uint32_t entry;
 	uint64_t now;
 	struct shared_state *shared;
-	struct engine *engines[WORKERS];
-	struct channel *channels[WORKERS];
-	struct capture_ring *capture_rings[WORKERS];
-	struct burst waiting[WORKERS];
+	struct engine *engines[DRIVER_WORKERS];
+	struct channel *channels[DRIVER_WORKERS];
+	struct capture_ring *capture_rings[DRIVER_WORKERS];
+	struct burst waiting[DRIVER_WORKERS];
 	uint64_t generations[MACHINE_NETWORK];
 } driver;
 
@@ -48,9 +47,9 @@ driver_keep_classifier(struct classifier *classifier)
 }
 
 static struct config *
-load(bool is_wide)
+load(enum topology_config which)
 {
-	struct span text = span_of_text(topology_config_text(is_wide));
+	struct span text = span_of_text(topology_config_text(which));
 	struct config *config = config_load(target_file("engine.yaml", text), CONFIG_FIRST_ERROR);
 
 	REQUIRE(config != NULL);
@@ -149,6 +148,14 @@ command(struct command command)
 	}
 }
 
+static struct config *
+current_config(void)
+{
+	if (!model.is_wide)
+		return configs[TOPOLOGY_NARROW];
+	return configs[model.inspects ? TOPOLOGY_INSPECTING : TOPOLOGY_WIDE];
+}
+
 static void
 define(enum command_type type, enum machine machine)
 {
@@ -157,13 +164,13 @@ define(enum command_type type, enum machine machine)
 		model.machines[machine] = (struct sandbox_model){.is_known = true};
 	}
 	command((struct command){type, machine % driver.workers, driver.generations[machine],
-				 .def = &configs[model.is_wide]->sandboxes[machine]});
+				 .def = &current_config()->sandboxes[machine]});
 }
 
 static void
 configure(enum command_type type)
 {
-	command((struct command){COMMAND_SET_GLOBAL, .global = &configs[model.is_wide]->global});
+	command((struct command){COMMAND_SET_GLOBAL, .global = &current_config()->global});
 	for (enum machine machine = 0; machine < MACHINE_NETWORK; machine++)
 		define(type, machine);
 }
@@ -171,7 +178,7 @@ configure(enum command_type type)
 static void
 query_workers(enum channel_query_kind kind, bool must_be_empty)
 {
-	struct channel_query queries[WORKERS] = {0};
+	struct channel_query queries[DRIVER_WORKERS] = {0};
 
 	for (uint32_t i = 0; i < driver.workers; i++)
 		queries[i] = (struct channel_query){
@@ -238,18 +245,34 @@ driver_apply(enum action action, enum machine machine)
 }
 
 void
-driver_start(uint32_t workers, bool has_small_pools)
+driver_set_proxy(const struct proxy_fds *fds)
+{
+	driver_flush();
+	command((struct command){COMMAND_SET_PROXY, .proxy = fds});
+}
+
+void
+driver_poll_proxy(void)
+{
+	for (uint32_t i = 0; i < driver.workers; i++)
+		engine_proxy_ready(driver.engines[i]);
+	driver_wait(0, false);
+}
+
+void
+driver_start(uint32_t workers, bool has_small_pools, bool inspects)
 {
 	const struct capacity large = {16, .flows = 256, .pins = 256, .held_bytes = MIB};
 	const struct capacity small = {16, .flows = 8, .pins = 8, .held_bytes = 8 * KIB};
-	static struct capture_ring *capture_rings[WORKERS];
+	static struct capture_ring *capture_rings[DRIVER_WORKERS];
 
 	if (eve == NULL) {
-		configs[false] = load(false);
-		configs[true] = load(true);
+		for (int i = 0; i < TOPOLOGY_CONFIGS; i++)
+			configs[i] = load(i);
 		eve = eve_create("fuzz", 1, 1);
 	}
 	model_start();
+	model.inspects = inspects;
 	driver = (struct driver){.workers = workers, .now = HOUR, .shared = shared_create()};
 	for (uint32_t i = 0; i < workers; i++) {
 		driver.channels[i] = channel_create(64 * KIB, NULL, NULL);
@@ -292,5 +315,6 @@ driver_stop(void)
 	}
 	shared_destroy(driver.shared);
 	REQUIRE(fake_ports_live_frames() == 0);
-	REQUIRE(configs[false]->ref.count == 1 && configs[true]->ref.count == 1);
+	for (int i = 0; i < TOPOLOGY_CONFIGS; i++)
+		REQUIRE(configs[i]->ref.count == 1);
 }

@@ -5,7 +5,10 @@
 #pragma once
 
 #include "base/side.h"
+#include "channel/command.h"
 #include "engine/topology.h"
+
+#define DRIVER_WORKERS 2
 
 enum action {
 	ACTION_RELOAD, /* switches to the other configuration */
@@ -19,12 +22,17 @@ enum action {
 	ACTION_COUNT,
 };
 
-void driver_start(uint32_t workers, bool has_small_pools);
+/* With `inspects`, the wide configuration inspects NAME_ALLOWED. */
+void driver_start(uint32_t workers, bool has_small_pools, bool inspects);
 /* Requires that every frame, reference and byte of every pool has been released. */
 void driver_stop(void);
 
-/* Adds a frame to the next burst. The three functions below run that burst first. */
+/* Adds a frame to the next burst. The functions below run that burst first. */
 void driver_feed(enum side from, struct span frame);
 void driver_flush(void);
 void driver_wait(uint64_t duration, bool reads_records);
 void driver_apply(enum action action, enum machine machine);
+/* `fds` are indexed by worker, or NULL. */
+void driver_set_proxy(const struct proxy_fds *fds);
+/* Ticks as if the proxy had woken every worker. */
+void driver_poll_proxy(void);

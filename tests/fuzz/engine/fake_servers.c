@@ -135,6 +135,8 @@ check_message(struct stream *stream, enum machine machine, enum peer peer,
 	REQUIRE(parsed->name_count > 0);
 	for (size_t i = 0; i < COUNT_OF(parsed->names); i++)
 		model_check_name(machine, peer, parsed->names[i], stream->was_wide);
+	if (stream->bytes[0] == RECORD_HANDSHAKE && stream->syn.dst_port == 443)
+		model_check_hello(parsed->names[0]);
 	memset(stream->is_evaluated + stream->read, true, parsed->length);
 	stream->is_in_chunks = parsed->is_chunked;
 	stream->has_offer |= parsed->offers_upgrade;

@@ -36,6 +36,13 @@ model_check_name(enum machine machine, enum peer peer, const char *name, bool wa
 }
 
 void
+model_check_hello(const char *name)
+{
+	REQUIRE(model.is_proxy_sending ==
+		(model.inspects && model.is_wide && topology_find_name(name) == NAME_ALLOWED));
+}
+
+void
 model_check_query(enum machine machine, struct span message, bool was_wide)
 {
 	char name[HOST_NAME_SIZE];
@@ -54,12 +61,18 @@ is_icmp_error(const struct host_packet *packet)
 }
 
 static void
+check_is_connected(enum machine machine)
+{
+	REQUIRE(model.machines[machine].is_known);
+	REQUIRE(!model.machines[machine].is_contained && !model.is_locked_down);
+}
+
+static void
 check_forwarded(enum machine machine, enum side from, const struct host_packet *packet)
 {
 	struct sandbox_model *state = &model.machines[machine];
 
-	REQUIRE(state->is_known);
-	REQUIRE(!state->is_contained && !model.is_locked_down);
+	check_is_connected(machine);
 	state->spent[from] += is_icmp_error(packet) ? 0 : packet->data.length;
 	REQUIRE(machine != MACHINE_LIMITED || state->spent[from] <= TOPOLOGY_BUDGET);
 }
@@ -98,6 +111,8 @@ model_check_frame(enum side to, struct span frame, bool is_fed)
 		fake_server_track_ack(&packet);
 		if (is_fed)
 			check_forwarded(machine, SIDE_WORLD, &packet);
+		else if (model.is_proxy_sending)
+			check_is_connected(machine);
 		return;
 	}
 	check_forwarded(machine, SIDE_SANDBOX, &packet);

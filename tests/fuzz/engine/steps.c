@@ -1,7 +1,8 @@
 /*
  * Fuzzes the whole engine. An input is one byte of set-up and then steps. A step is three bytes (an
  * opcode and two numbers), and for some opcodes a text after its length. tests/fuzz/scripts.py
- * writes the seeds.
+ * writes the seeds. If the set-up has a proxy, the opcodes of engine/proxy_steps.h follow the
+ * others.
  */
 #include <netinet/tcp.h>
 
@@ -10,6 +11,7 @@
 #include "engine/exchange.h"
 #include "engine/messages.h"
 #include "engine/model.h"
+#include "engine/proxy_steps.h"
 #include "quic_encrypt.h"
 #include "target.h"
 
@@ -330,19 +332,32 @@ TARGET(engine)
 {
 	struct cursor at = cursor_over(input);
 	uint8_t setup = cursor_u8(&at);
+	uint32_t workers = 1 + (setup & 1);
+	bool has_proxy = setup & 4;
 
-	driver_start(1 + (setup & 1), setup & 2);
+	driver_start(workers, setup & 2, has_proxy);
+	if (has_proxy)
+		proxy_steps_start(workers);
 	exchange_patch_next(0, NO_DATA);
 	ports_used = 0;
 	for (int i = 0; i < EXCHANGES; i++)
 		begin_exchange(&(struct step){&exchanges[i]});
 	for (int steps = 0; at.rest.length > 0 && steps < STEPS_MAX; steps++) {
 		uint8_t opcode = cursor_u8(&at), first = cursor_u8(&at), second = cursor_u8(&at);
+		size_t index = (opcode & ~SAME_BURST) %
+			       (COUNT_OF(step_handlers) + (has_proxy ? PROXY_STEP_COUNT : 0));
 
-		step_handlers[(opcode & ~SAME_BURST) % COUNT_OF(step_handlers)](&(struct step){
-			&exchanges[first % EXCHANGES], first / EXCHANGES, second, &at});
+		if (index < COUNT_OF(step_handlers))
+			step_handlers[index](&(struct step){&exchanges[first % EXCHANGES],
+							    first / EXCHANGES, second, &at});
+		else
+			proxy_steps_run(index - COUNT_OF(step_handlers),
+					first % PROXY_STEP_CONNECTIONS,
+					first / PROXY_STEP_CONNECTIONS, second, &at);
 		if (!(opcode & SAME_BURST))
 			driver_flush();
 	}
+	if (has_proxy)
+		proxy_steps_stop();
 	driver_stop();
 }

@@ -48,9 +48,17 @@ static const char *const peers[PEER_COUNT][2] = {
 };
 
 const char *
-topology_config_text(bool is_wide)
+topology_config_text(enum topology_config which)
 {
-	return is_wide ? FILE_WITH("old.example.org,") : FILE_WITH("");
+	static const char *const texts[TOPOLOGY_CONFIGS] = {
+		FILE_WITH(""),
+		FILE_WITH("old.example.org,"),
+		FILE_WITH("old.example.org, {host: pkg.example.org, api: anthropic},"
+			  "{host: pkg.example.org, methods: [GET], paths: [/a/],"
+			  " inspect: true, limits: {request_size: 100, request_rate: 3}},"),
+	};
+
+	return texts[which];
 }
 
 struct addr

@@ -1,6 +1,6 @@
 /*
- * The machines, peers and names of the fuzzed network, and its two configurations: a wide one, and
- * a narrow one that allows one name fewer. All of it is constant.
+ * The machines, peers and names of the fuzzed network, and its configurations. All of it is
+ * constant.
  */
 #pragma once
 
@@ -9,6 +9,13 @@
 
 #define TOPOLOGY_BUDGET 3000 /* the byte budget of MACHINE_LIMITED, each way */
 #define TOPOLOGY_VLAN 42
+
+enum topology_config {
+	TOPOLOGY_NARROW, /* it allows one name fewer */
+	TOPOLOGY_WIDE,
+	TOPOLOGY_INSPECTING, /* as the wide one, but TLS to NAME_ALLOWED is inspected */
+	TOPOLOGY_CONFIGS,
+};
 
 enum machine {
 	MACHINE_PLAIN,
@@ -42,7 +49,7 @@ enum name {
 
 extern const char *const topology_names[NAME_COUNT];
 
-const char *topology_config_text(bool is_wide);
+const char *topology_config_text(enum topology_config which);
 struct addr topology_machine_addr(enum machine machine);
 struct addr topology_peer_addr(enum peer peer, bool ipv6);
 
