@@ -39,6 +39,7 @@ struct spending_calls {
 	struct map by_generation;
 	TAILQ_HEAD(, call) lists[CALL_STATE_COUNT]; /* oldest first */
 	size_t counts[CALL_STATE_COUNT];
+	size_t left_waiting; /* by the decisions so far in this transaction */
 	uint64_t decide_at; /* when waiting calls must be looked at again */
 	bool is_recovered;
 	bool is_stopping;
@@ -246,6 +247,13 @@ reservation_of(const struct call *call, int64_t sign)
 	return amounts;
 }
 
+/* An id counts only at the host that gave it, or one server could vouch for another's. */
+static const char *
+response_key(struct arena *arena, const struct call *call, const char *id)
+{
+	return arena_format(arena, "%s %s", begin_of(call)->host, id);
+}
+
 static void
 settle(struct call *call, struct store *store)
 {
@@ -262,7 +270,8 @@ settle(struct call *call, struct store *store)
 		spending_amounts_add(&change, &cost);
 	add_to_rows(call, store, &change);
 	if (end->response[0] != '\0')
-		spending_rows_add_response(store, end->generation, end->response,
+		spending_rows_add_response(store, end->generation,
+					   response_key(&arena, call, end->response),
 					   model_cost_in(&end->cost, SPENDING_TOKENS));
 }
 
@@ -302,9 +311,10 @@ refuse_for_budget(struct spending_calls *calls, struct call *call,
 static bool
 keep_waiting(struct spending_calls *calls, const struct call *call, uint64_t duration, uint64_t now)
 {
-	if (now >= call->since + duration || calls->counts[CALL_WAITING] > SPENDING_WAITING_MAX ||
+	if (now >= call->since + duration || calls->left_waiting >= SPENDING_WAITING_MAX ||
 	    count_earlier(call, CALL_WAITING) >= SPENDING_WAITING_PER_SANDBOX)
 		return false;
+	calls->left_waiting++;
 	calls->decide_at = min_u64(calls->decide_at, call->since + duration);
 	return true;
 }
@@ -346,13 +356,14 @@ decide(struct spending_calls *calls, struct call *call, struct store *store, uin
 	arena_auto_t arena = {0};
 
 	if (begin->previous_response[0] != '\0' &&
-	    !spending_rows_find_response(store, account->generation, begin->previous_response,
+	    !spending_rows_find_response(store, account->generation,
+					 response_key(&arena, call, begin->previous_response),
 					 &previous)) {
 		if (count_earlier(call, CALL_OPEN) == 0 ||
 		    !keep_waiting(calls, call, SPENDING_RESPONSE_WAIT, now))
 			refuse(calls, call, REASON_SERVER_TOOL_DENIED,
 			       "The call continues a response that is not among the last %d that "
-			       "this sandbox was given.",
+			       "this sandbox was given, or is not this host's.",
 			       SPENDING_RESPONSES_MAX);
 		return;
 	}
@@ -415,6 +426,7 @@ spending_calls_store(struct spending_calls *calls, struct store *store, uint64_t
 	TAILQ_FOREACH(call, &calls->lists[CALL_ENDED], link)
 		settle(call, store);
 	calls->decide_at = NEVER;
+	calls->left_waiting = 0;
 	for (call = TAILQ_FIRST(&calls->lists[CALL_WAITING]); call && !calls->is_stopping;
 	     call = next) {
 		next = TAILQ_NEXT(call, link);

@@ -103,6 +103,9 @@ enum severity {
 	/*
 	 * The hello or request names an allowed host, but none of this sandbox's lookups resolved
 	 * that name to the address that it connected to.
+	 *
+	 * Or an inspected request's `Host` or `:authority` differs from the name in its connection's
+	 * hello. An HTTP/2 request for another allowed name gets 421 instead, and no alert.
 	 */ \
 	X(NAME_MISMATCH, "name_mismatch", CRITICAL, "the name is allowed, but did not resolve to this address") \
 	/*
@@ -312,7 +315,8 @@ enum severity {
 	X(CREDENTIAL_MISSING, "credential_missing", HIGH, "the request needs a key, and the rule has no credential") \
 	/*
 	 * A model call asks the provider to reach out or to run code, and the rule's `server_tools`
-	 * does not list that tool.
+	 * does not list that tool. Or its `previous_response_id` is not among the last 4,096
+	 * responses that this sandbox was given, or came from another host. No setting allows that.
 	 */ \
 	X(SERVER_TOOL_DENIED, "server_tool_denied", HIGH, "the rule does not allow this provider-side tool") \
 	/* The model is not in the rule's `models`, or has no price while `spend` is set. */ \
@@ -328,16 +332,27 @@ enum severity {
 	 * the certificate that `sallyport ca` prints, or set `inspect: false` on the rule.
 	 */ \
 	X(CA_UNTRUSTED, "ca_untrusted", MEDIUM, "the client does not trust the gateway's authority; install `sallyport ca` in the sandbox") \
-	/* A request's body is larger than `request_size`. */ \
+	/*
+	 * A request's body is larger than `request_size`, and it gets 413. If its head states the
+	 * length, none of it is sent. Otherwise it is cut off before it passes the limit.
+	 */ \
 	X(LIMIT_REQUEST_SIZE, "limit_request_size", HIGH, "the request's body is too large") \
 	/*
 	 * The request would pass `request_rate`, which allows a burst of one second. It gets 429
-	 * with `Retry-After`.
+	 * with `Retry-After`. A plain HTTP connection is then reset, and a pipelined request there
+	 * gets only the reset.
 	 */ \
 	X(LIMIT_REQUEST_RATE, "limit_request_rate", HIGH, "requests are sent too fast") \
-	/* What is left of `tokens` does not cover the model call, which gets 402. */ \
+	/*
+	 * What is left of the rule's, the policy's or the credential's `tokens` does not cover the
+	 * model call's upper estimate, or the call has no bound that the gateway can know. It gets
+	 * 402, and nobody is contained.
+	 *
+	 * A call that is short only of what open calls have reserved waits for them to end. After 4
+	 * minutes, or behind 128 of its sandbox's calls or 1,024 in all, it gets 429.
+	 */ \
 	X(LIMIT_TOKENS, "limit_tokens", HIGH, "the budget of tokens is spent") \
-	/* What is left of `spend` does not cover the model call, which gets 402. */ \
+	/* The same as `limit_tokens`, for `spend`. */ \
 	X(LIMIT_SPEND, "limit_spend", HIGH, "the budget of money is spent")
 /* clang-format on */
 

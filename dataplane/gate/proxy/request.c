@@ -11,6 +11,7 @@
 #include "gate/proxy/request_verdict.h"
 
 #define STATUS_MAX 999
+#define ALERT_DETAIL_MAX 512
 
 static const struct span no_texts[PROXY_TEXT_COUNT];
 
@@ -32,6 +33,7 @@ read_reason(uint8_t reason)
 	case REASON_NO_ROOM:
 	case REASON_NOISE:
 	case REASON_FOREIGN_CREDENTIAL:
+	case REASON_CREDENTIAL_MISSING:
 	case REASON_UPSTREAM_UNTRUSTED:
 	case REASON_CA_UNTRUSTED:
 	case REASON_LIMIT_REQUEST_SIZE:
@@ -269,15 +271,15 @@ static void
 handle_alert(struct shard *shard, struct proxy_connection *connection, enum reason reason,
 	     struct span detail)
 {
-	static const char what_to_do[] =
-		"The client rejected the gateway's certificate. Have it trust the authority that "
-		"`sallyport ca` prints, or set `inspect: false` on the rule.";
+	static const char what_to_do[] = " Have it trust the authority that `sallyport ca` prints, "
+					 "or set `inspect: false` on the rule.";
 	struct flow *flow = connection->flow;
-	struct span texts[TEXT_COUNT] = {
-		[TEXT_EXPLANATION] = reason == REASON_CA_UNTRUSTED && !detail.length
-					     ? span_of_text(what_to_do)
-					     : detail,
-	};
+	uint8_t text[sizeof(what_to_do) + ALERT_DETAIL_MAX], *at = text;
+
+	copy_text(&at, span_first(detail, min_u64(detail.length, ALERT_DETAIL_MAX)));
+	if (reason == REASON_CA_UNTRUSTED)
+		copy_text(&at, span_of_text(what_to_do));
+	const struct span texts[TEXT_COUNT] = {[TEXT_EXPLANATION] = {text, at - text}};
 
 	if (reason == REASON_NONE || flow->end == FLOW_END_FORCED)
 		return;

@@ -454,12 +454,13 @@ may_go_on(const struct sandbox *sandbox, const struct proxy_request *request,
 	if (request->credential[0] &&
 	    (!verdict->credential || strcmp(verdict->credential->name, request->credential) != 0))
 		return false;
+	/* Its body, or its messages, are not being read as the rule wants. */
+	bool is_misread =
+		verdict->body_format != BODY_UNREAD && verdict->body_format != request->body_format;
+
 	if (sandbox_in_monitor_mode(sandbox))
-		return true;
-	if (!verdict->allowed)
-		return false;
-	/* Its body, or its messages, have not been read as the rule wants. */
-	if (verdict->body_format != BODY_UNREAD && verdict->body_format != request->body_format)
+		return !(is_misread && verdict->credential);
+	if (!verdict->allowed || is_misread)
 		return false;
 	return request->stage != STAGE_FORWARDED || request->removes_keys ||
 	       !(request->head.keys & REQUEST_HAS_OWN_KEY) ||

@@ -1,5 +1,6 @@
 sources = files('diverted.c', 'fake_proxy.c', 'fixture.c', 'test_capture.c', 'test_divert.c',
-                'test_engine.c', 'test_hostile_proxy.c', 'test_sandbox_state.c',
+                'test_engine.c', 'test_hostile_proxy.c', 'test_requests.c',
+                'test_sandbox_state.c',
                 'test_urgent_commands.c', '../config/fixture.c', '../../fuzz/engine/messages.c')
 needs = [harness_dep, conn_fixture_dep, engine_dep, config_dep]
 test('engine', executable('test_engine', sources, dependencies: needs,

@@ -39,6 +39,7 @@ struct ask {
 	const char *model; /* "m" unless it is set */
 	const char *previous;
 	uint64_t margin;
+	const char *host; /* HOST unless it is set */
 };
 
 static const struct price price = {"*", MONEY_UNIT, 10 * MONEY_UNIT, 0, MONEY_UNIT};
@@ -142,8 +143,8 @@ queue(struct ask ask)
 					   .input = ask.input,
 					   .output = ask.output,
 					   .input_margin = ask.margin,
-					   .price = price,
-					   .host = HOST};
+					   .price = price};
+	snprintf(begin->host, sizeof(begin->host), "%s", ask.host ?: HOST);
 	snprintf(begin->model, sizeof(begin->model), "%s", ask.model ?: "m");
 	snprintf(begin->previous_response, sizeof(begin->previous_response), "%s",
 		 ask.previous ?: "");
@@ -487,6 +488,16 @@ TEST(only_the_sandbox_that_was_given_a_response_continues_it_and_pays_for_its_to
 	CU_ASSERT_EQUAL(probe(ASK(ONE, 401, .previous = "resp_1")), REASON_LIMIT_TOKENS);
 	CU_ASSERT_EQUAL(probe(ASK(ONE, 400, .previous = "resp_1")), REASON_NONE);
 	CU_ASSERT_EQUAL(answers[call_count - 1].estimate.input, 700);
+	stop();
+}
+
+TEST(one_server_cannot_vouch_for_the_response_of_another)
+{
+	start(WITH_RULE(""));
+	queue_response(begin(ASK(ONE, 1, .host = "own.example")), "resp_1");
+	CU_ASSERT_EQUAL(probe(ASK(ONE, 1, .previous = "resp_1")), REASON_SERVER_TOOL_DENIED);
+	CU_ASSERT_EQUAL(probe(ASK(ONE, 1, .previous = "resp_1", .host = "own.example")),
+			REASON_NONE);
 	stop();
 }
 
