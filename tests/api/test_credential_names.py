@@ -1,4 +1,4 @@
-"""The API's policies and sandboxes name the file's credentials, and a reload must still fit them."""
+"""The API's policies and sandboxes name the file's credentials, and a new file must fit them."""
 
 import json
 

@@ -10,7 +10,8 @@ PRICE = {"input": 3, "output": 15}
 EXAMPLE = """\
 resolvers: [198.51.100.53]
 credentials:
-  claude: {file: FILE, header: x-api-key, hosts: [api.anthropic.com], limits: {spend: 500, per: run}}
+  claude: {file: FILE, header: x-api-key, hosts: [api.anthropic.com],
+           limits: {spend: 500, per: run}}
   corp: {file: FILE, header: authorization, prefix: "Bearer ", hosts: [api.example.com]}
   bot: {file: FILE, basic: x-access-token, hosts: [github.com]}
 prices:

@@ -108,7 +108,7 @@ TEXT = Type({"type": ["string", "number", "boolean"]}, {"type": "string"})
 FLAG = ref("flag", {"type": "boolean"})
 SIZE = ref("size", component("Size"))
 DURATION = ref("duration", component("Duration"))
-DECIMAL = {"type": ["number", "string"], "minimum": 0}
+DECIMAL: Schema = {"type": ["number", "string"], "minimum": 0}
 MONEY = ref("money", DECIMAL)
 DEFINITIONS = {
     "flag": {

@@ -63,7 +63,7 @@ TEST(a_bare_host_and_a_rule_for_plain_http_are_not_inspected)
 		"a.example",
 		"https://a.example/",
 		"http://a.example/a",
-		"{host: a.example, " LIMITED "}",
+		"{host: a.example, limits: {total_upload: 1}}",
 		"{host: a.example, methods: GET, limits: {request_size: 1}}",
 		"{host: a.example, protocols: http, limits: {request_rate: 1}}",
 		"{host: a.example, ports: 80, limits: {request_rate: 1}}",
