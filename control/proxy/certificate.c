@@ -87,6 +87,18 @@ sign_leaf(gnutls_x509_crt_t leaf, const struct certificate_cache *cache, const c
 						GNUTLS_DIG_UNKNOWN, 0);
 }
 
+/* GnuTLS can find the issuer only of a certificate that it has parsed, and else sends no chain. */
+static int
+parse_again(gnutls_x509_crt_t leaf)
+{
+	gnutls_datum_t der = {0};
+	int result = gnutls_x509_crt_export2(leaf, GNUTLS_X509_FMT_DER, &der)
+			     ?: gnutls_x509_crt_import(leaf, &der, GNUTLS_X509_FMT_DER);
+
+	gnutls_free(der.data);
+	return result;
+}
+
 /* A client gets the intermediates, but no root: it has that already or would not trust it. */
 static int
 set_chain(gnutls_certificate_credentials_t credentials, const struct certificate_cache *cache,
@@ -128,6 +140,7 @@ issue(const struct certificate_cache *cache, const char *name, time_t now)
 	memcpy(entry->name, name, name_size);
 	int result = gnutls_x509_crt_init(&leaf)
 		?: sign_leaf(leaf, cache, name, now)
+		?: parse_again(leaf)
 		?: gnutls_certificate_allocate_credentials(&entry->certificate.credentials)
 		?: set_chain(entry->certificate.credentials, cache, leaf);
 

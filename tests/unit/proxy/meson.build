@@ -2,6 +2,8 @@ sources = files(
   'heads.c',
   'model_calls.c',
   'test_blanker.c',
+  'test_certificate.c',
+  'test_confine.c',
   'test_graphql_lfs.c',
   'test_keys.c',
   'test_model_budget.c',
