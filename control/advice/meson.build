@@ -8,6 +8,7 @@ sources = files(
   'missing_rule.c',
   'policy_text.c',
   'recent_events.c',
+  'rule_summary.c',
   'diff/connection_limits.c',
   'diff/diff.c',
   'diff/exhausted_limits.c',

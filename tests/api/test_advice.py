@@ -298,3 +298,30 @@ def test_a_long_history_is_cut_to_its_newest_and_holds_up_no_containment(gateway
     for changes in (answer.json["changes"] for answer in answers if answer.status == 200):
         assert not changes["complete"] and changes["events"] <= 100_000
         assert [row["destination"] for row in changes["newly_allowed"]] == ["new.example"]
+
+
+def test_a_preview_describes_each_entry_with_its_defaults(api):
+    text = """\
+inspect: true
+allow:
+  - a.example
+  - {host: b.example, inspect: false}
+  - {host: c.example, ports: [80], methods: [GET], paths: [/pool/]}
+  - {preset: github, repos: [Acme/Widget], access: write}
+  - {preset: debian}
+  - {preset: pypi, inspect: false}
+  - {preset: anthropic, models: ["claude-*"], server_tools: [web_search]}
+"""
+    rules = preview(api, text, changes=False)["rules"]
+    assert [each["line"] for each in rules] == list(range(3, 10))
+    host, bare, plain, github, debian, pypi, anthropic = rules
+    has(host["inspection"], access="write", sandbox_keys=True, credential=None)
+    has(bare, rule="b.example", inspection=None)
+    has(plain, protocols=["http"], methods=["GET"], paths=["/pool/"], inspection=None)
+    has(github["inspection"], access="write", repos=["acme/widget"], calls_models=False)
+    has(debian, rule="preset debian", protocols=["tls", "http"], methods=[])
+    has(debian["inspection"], access="read", sandbox_keys=False)
+    has(pypi, rule="preset pypi", inspection=None)
+    has(anthropic["inspection"], calls_models=True, models=["claude-*"])
+    assert anthropic["inspection"]["server_tools"] == ["web_search"]
+    assert preview(api, "allow: 3")["rules"] is None

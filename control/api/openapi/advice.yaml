@@ -193,7 +193,7 @@ components:
         since: {$ref: "#/components/schemas/Moment"}
     Preview:
       <<: *closed
-      required: [valid, errors, warnings, definition, changes, sandboxes, exhausted]
+      required: [valid, errors, warnings, definition, rules, changes, sandboxes, exhausted]
       properties:
         valid: *flag
         errors: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
@@ -201,9 +201,37 @@ components:
         definition: &definition
           description: The body to PUT.
           oneOf: [{$ref: "#/components/schemas/PolicyDefinition"}, {type: "null"}]
+        rules:
+          type: [array, "null"]
+          maxItems: 1000
+          items: {$ref: "#/components/schemas/RuleSummary"}
+          description: The first 1,000 entries of `allow`.
         changes: {oneOf: [{$ref: "#/components/schemas/Changes"}, {type: "null"}]}
         sandboxes: {type: [integer, "null"], description: How many are under the policy now.}
         exhausted: {type: [array, "null"], items: {$ref: "#/components/schemas/Exhausted"}}
+    RuleSummary:
+      <<: *closed
+      description: An entry of `allow`, with its defaults filled in. An empty list restricts nothing, but for `server_tools`.
+      required: [rule, line, protocols, methods, paths, inspection]
+      properties:
+        rule: {<<: *text, description: "Its host or range, or `preset NAME`."}
+        line: *number
+        protocols: *texts
+        methods: *texts
+        paths: *texts
+        inspection:
+          type: [object, "null"]
+          additionalProperties: false
+          description: Null unless the entry has the proxy decrypt TLS.
+          required: [access, calls_models, credential, sandbox_keys, repos, models, server_tools]
+          properties:
+            access: {enum: [read, write]}
+            calls_models: {<<: *flag, description: It admits model calls.}
+            credential: *text_or_null
+            sandbox_keys: {<<: *flag, description: The sandbox's own keys may leave.}
+            repos: {<<: *texts, description: "Its `repos`, or its `projects`."}
+            models: *texts
+            server_tools: *texts
     Exhausted:
       <<: *closed
       description: >-

@@ -14,6 +14,7 @@
 #include "advice/json_map.h"
 #include "advice/policy_text.h"
 #include "advice/recent_events.h"
+#include "advice/rule_summary.h"
 #include "advice/suggest/suggest.h"
 #include "api/http/params.h"
 #include "api/http/request_context.h"
@@ -223,11 +224,13 @@ preview(struct advice_request *advice)
 
 	if (source != NULL)
 		lint_policy(reader, root, draft->global, source);
-	json_t *response = json_pack("{sb so so so? sn sn sn}", "valid", source != NULL, "errors",
-				     policy_text_diagnostics(&reader->errors), "warnings",
-				     policy_text_diagnostics(&reader->warnings), "definition",
-				     source ? json_loads(source->definition, 0, NULL) : NULL,
-				     "changes", "sandboxes", "exhausted");
+	json_t *response =
+		json_pack("{sb so so so? so? sn sn sn}", "valid", source != NULL, "errors",
+			  policy_text_diagnostics(&reader->errors), "warnings",
+			  policy_text_diagnostics(&reader->warnings), "definition",
+			  source ? json_loads(source->definition, 0, NULL) : NULL, "rules",
+			  source ? rule_summary_list(&source->lists[LIST_ALLOW], ROWS_MAX) : NULL,
+			  "changes", "sandboxes", "exhausted");
 
 	if (source != NULL && read_flag(request, "changes", true))
 		add_changes(advice, response);
