@@ -45,10 +45,11 @@ violation_to_json(const struct violation *violation)
 	bool has_address = violation->addr.halves[0] != 0 || violation->addr.halves[1] != 0;
 	char text[ADDRESS_TEXT_SIZE];
 
-	return json_pack("{ss so? ss? so?}", "reason", reason_name(violation->reason), "name",
+	return json_pack("{ss so? ss? so? so*}", "reason", reason_name(violation->reason), "name",
 			 violation->name ? text_from_bytes(violation->name) : NULL, "address",
 			 has_address ? address_format(&violation->addr, text) : NULL, "port",
-			 violation->port ? json_integer(violation->port) : NULL);
+			 violation->port ? json_integer(violation->port) : NULL, "request",
+			 violation->request ? text_from_bytes(violation->request) : NULL);
 }
 
 static json_t *
@@ -92,6 +93,7 @@ describe_action(struct arena *arena, const json_t *violation, enum reason reason
 {
 	const char *target =
 		json_get_string(violation, "name") ?: json_get_string(violation, "address");
+	const char *request = json_get_string(violation, "request");
 	int port = (int)json_integer_value(json_object_get(violation, "port"));
 
 	if (target == NULL)
@@ -103,6 +105,9 @@ describe_action(struct arena *arena, const json_t *violation, enum reason reason
 		return arena_format(arena, "called the tool %s", target);
 	if (reason == REASON_LOOKUP_DENIED)
 		return arena_format(arena, "looked up %s", target);
+	if (request != NULL)
+		return arena_format(arena, "tried to send %s to %s on port %d", request, target,
+				    port);
 	return port ? arena_format(arena, "tried to reach %s on port %d", target, port)
 		    : arena_format(arena, "tried to reach %s", target);
 }

@@ -194,11 +194,12 @@ write_pin(const struct pin_state *pin)
 static json_t *
 write_violation(const struct violation *violation)
 {
-	return json_pack("{ss so so si so* so*}", "reason", reason_name(violation->reason), "name",
-			 write_name(violation->name), "address", write_address(&violation->addr),
-			 "port", violation->port, "by_deny",
+	return json_pack("{ss so so si so* so* so*}", "reason", reason_name(violation->reason),
+			 "name", write_name(violation->name), "address",
+			 write_address(&violation->addr), "port", violation->port, "by_deny",
 			 violation->by_deny ? json_true() : NULL, "monitored",
-			 violation->monitored ? json_true() : NULL);
+			 violation->monitored ? json_true() : NULL, "request",
+			 violation->request ? write_name(violation->request) : NULL);
 }
 
 json_t *
@@ -503,6 +504,7 @@ read_violation(const json_t *json, struct violation *violation)
 	violation->monitored = json_is_true(json_object_get(json, "monitored"));
 	return read_port(json, &violation->port) && read_reason(json, &violation->reason) &&
 	       read_name(json_object_get(json, "name"), &violation->name) &&
+	       read_name(json_object_get(json, "request"), &violation->request) &&
 	       read_address(json_object_get(json, "address"), &violation->addr);
 }
 

@@ -13,7 +13,8 @@
  * pins        A list of {name, address} and {name, alias}, least recently used first. `owner` names
  *             the DNS record that gave either, unless that is `name`.
  * new_pins    The same, for those added since a list of more than 256 was last written.
- * violations  A list of {reason, name, address, port}, with `by_deny` and `monitored` if true.
+ * violations  A list of {reason, name, address, port}, with `by_deny` and `monitored` if true,
+ *             and a denied `request`, which is written as a name is.
  * tallies     The counters. Each is {id, kind}, where the id is the first 8 bytes of a SHA-256 of
  *             what is counted. The kind is wildcard_name; connections, with a budget of that name;
  *             or account, a rule's budget, with upload, download, the first `destination` that it

@@ -45,8 +45,10 @@ sandbox_state_clear(struct sandbox_state *state)
 {
 	free_pins(state->pins, state->pin_count);
 	free_pins(state->new_pins, state->new_pin_count);
-	for (uint32_t i = 0; i < state->violation_count; i++)
+	for (uint32_t i = 0; i < state->violation_count; i++) {
 		free(state->violations[i].name);
+		free(state->violations[i].request);
+	}
 	for (uint32_t i = 0; i < state->counter_count; i++)
 		free(state->counters[i].migration.name);
 	free(state->overrun);

@@ -61,7 +61,7 @@ struct budget_overrun {
 	struct budget_state budget;
 };
 
-/* The names in this struct and in struct violation are from malloc. */
+/* The texts in this struct and in struct violation are from malloc. */
 struct pin_state {
 	char *name;
 	char *alias; /* NULL for an address's pin */
@@ -77,6 +77,8 @@ enum violation_kind {
 	VIOLATION_KINDS,
 };
 
+#define VIOLATION_REQUEST_MAX 160
+
 struct violation {
 	enum reason reason;
 	char *name; /* NULL if the destination is known by address and port */
@@ -85,6 +87,7 @@ struct violation {
 	uint64_t at; /* 0 after a restart */
 	bool by_deny;
 	bool monitored; /* it happened in monitor mode */
+	char *request; /* the method and path of a denied request, or NULL */
 };
 
 struct sandbox_state {

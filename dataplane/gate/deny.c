@@ -1,5 +1,7 @@
 #include "gate/deny.h"
 
+#include <stdio.h>
+
 #include "gate/cpu_quota.h"
 #include "gate/deferred_for_lease.h"
 #include "gate/flow_close.h"
@@ -9,7 +11,23 @@
 #include "gate/log/capture.h"
 #include "gate/log/event.h"
 #include "gate/sandbox/contain.h"
+#include "proto/http_syntax.h"
 #include "sandbox/violation.h"
+
+/* Writes a denied request's method and path, and never its query. NULL if it is no request. */
+static char *
+format_request(const struct span *texts, char text[VIOLATION_REQUEST_MAX + 1])
+{
+	if (!texts || !texts[TEXT_METHOD].length || !texts[TEXT_DETAIL].length)
+		return NULL;
+	struct span method = texts[TEXT_METHOD], target = texts[TEXT_DETAIL], path;
+
+	http_syntax_split(&target, '?', &path);
+	if (snprintf(text, VIOLATION_REQUEST_MAX + 1, "%.*s %.*s", (int)method.length, method.data,
+		     (int)path.length, path.data) > VIOLATION_REQUEST_MAX)
+		memset(text + VIOLATION_REQUEST_MAX - 3, '.', 3);
+	return text;
+}
 
 /* Counts the denial if it is a violation. Returns why it contains the sandbox, or CAUSE_NONE. */
 static enum sandbox_cause
@@ -17,6 +35,7 @@ cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const str
 {
 	const struct endpoints *endpoints = &record->endpoints;
 	enum reason reason = denial->reason;
+	char request[VIOLATION_REQUEST_MAX + 1];
 
 	if (!sandbox->def || sandbox->contained)
 		return CAUSE_NONE;
@@ -37,6 +56,7 @@ cause_to_contain(struct sandbox *sandbox, const struct denial *denial, const str
 		.at = record->time,
 		.by_deny = denial->by_deny,
 		.monitored = sandbox_in_monitor_mode(sandbox),
+		.request = format_request(denial->texts, request),
 	};
 
 	if (!violation_add(sandbox, &violation))

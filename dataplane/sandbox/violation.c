@@ -66,6 +66,16 @@ find(const struct violations *violations, const uint64_t *hashes, size_t count)
 	return NULL;
 }
 
+/* False if, for lack of memory, the copy lacks a text. */
+static bool
+copy_violation(struct violation *copy, const struct violation *violation)
+{
+	*copy = *violation;
+	copy->name = violation->name ? strdup(violation->name) : NULL;
+	copy->request = violation->request ? strdup(violation->request) : NULL;
+	return (copy->name || !violation->name) && (copy->request || !violation->request);
+}
+
 /* If memory runs out, the violation is not listed, and so its repeats count too. */
 static void
 append(struct sandbox *sandbox, const struct violation *violation, const uint64_t *hashes,
@@ -88,9 +98,7 @@ append(struct sandbox *sandbox, const struct violation *violation, const uint64_
 			(violations->key_count++ - at) * sizeof(*violations->keys));
 		violations->keys[at] = (struct violation_key){hashes[i], violations->listed};
 	}
-	violations->list[violations->listed] = *violation;
-	violations->list[violations->listed++].name =
-		violation->name ? strdup(violation->name) : NULL;
+	copy_violation(&violations->list[violations->listed++], violation);
 	sandbox_mark_unsaved(sandbox, STATE_PART_VIOLATIONS);
 }
 
@@ -114,11 +122,9 @@ count_violation(struct sandbox *sandbox, const struct violation *violation)
 		/*
 		 * Querying a name with a search domain first must not hide that `deny` covers it.
 		 */
-		char *name = strdup(violation->name);
-
 		free(same->name);
-		*same = *violation;
-		same->name = name;
+		free(same->request);
+		copy_violation(same, violation);
 		counts[VIOLATION_LOOKUP]--;
 		counts[kind]++;
 		sandbox_mark_unsaved(sandbox, STATE_PART_VIOLATIONS);
@@ -186,13 +192,9 @@ violation_copy_list(const struct sandbox *sandbox, struct sandbox_state *state)
 	bool complete = true;
 
 	state->violations = calloc(violations->listed + 1, sizeof(*state->violations));
-	for (uint32_t i = 0; state->violations && i < violations->listed; i++) {
-		struct violation *copy = &state->violations[state->violation_count++];
-
-		*copy = violations->list[i];
-		if (copy->name)
-			complete &= (copy->name = strdup(copy->name)) != NULL;
-	}
+	for (uint32_t i = 0; state->violations && i < violations->listed; i++)
+		complete &= copy_violation(&state->violations[state->violation_count++],
+					   &violations->list[i]);
 	return complete && state->violations;
 }
 
@@ -214,8 +216,10 @@ violation_clear(struct sandbox *sandbox)
 {
 	struct violations *violations = &sandbox->violations;
 
-	for (uint32_t i = 0; i < violations->listed; i++)
+	for (uint32_t i = 0; i < violations->listed; i++) {
 		free(violations->list[i].name);
+		free(violations->list[i].request);
+	}
 	free(violations->list);
 	free(violations->keys);
 	*violations = (struct violations){0};

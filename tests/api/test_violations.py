@@ -51,3 +51,16 @@ def test_counts_of_monitor_mode_are_shown_but_never_contain(api):
     has(api.sandbox()["usage"], violations=0, denied_lookups=0, tool_violations=0)
     assert look_up(api, "c", "a") == [False, True]
     assert [each["name"][0] for each in only_incident(api, "box")["violations"]] == ["c", "a"]
+
+
+def test_an_incident_names_the_denied_requests_without_their_queries(api):
+    api.put_policy("own", allow=["https://*.example.com/public/"], contain={"violations": 3})
+    api.register("box", 10, "own")
+    check(api, f"https://a.example.com/{'x' * 500}", method="PUT")
+    check(api, "203.0.113.9:22")
+    restart(api.gateway, signal.SIGTERM)
+    check(api, "https://b.example.com/private?token=1", method="POST")
+    incident = only_incident(api, "box")
+    requests = [each.get("request") for each in incident["violations"]]
+    assert requests == [f"PUT /{'x' * 152}...", None, "POST /private"]
+    assert "tried to send POST /private to b.example.com on port 443" in incident["summary"]

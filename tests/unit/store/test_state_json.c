@@ -131,7 +131,7 @@ TEST(what_is_written_is_version_2)
 	}
 }
 
-TEST(any_name_reason_and_address_comes_back)
+TEST(any_name_request_reason_and_address_comes_back)
 {
 	for (int round = 0; round < 2000; round++) {
 		char name[NAME_SIZE] = "";
@@ -140,6 +140,7 @@ TEST(any_name_reason_and_address_comes_back)
 			.reason = random_below(REASON_COUNT),
 			.name = name,
 			.port = random_next(),
+			.request = round % 3 ? name : NULL,
 		};
 		const struct sandbox_state state = {.violations = &violation, .violation_count = 1};
 		struct sandbox_state back = {0};
@@ -155,6 +156,8 @@ TEST(any_name_reason_and_address_comes_back)
 
 		CU_ASSERT_FATAL(state_json_read(&back, PIECE_VIOLATIONS, json));
 		CU_ASSERT_STRING_EQUAL(back.violations->name, name);
+		CU_ASSERT_STRING_EQUAL(back.violations->request ?: "none",
+				       violation.request ?: "none");
 		CU_ASSERT(addr_equal(&back.violations->addr, &violation.addr));
 		CU_ASSERT(back.violations->reason == violation.reason &&
 			  back.violations->port == violation.port);
