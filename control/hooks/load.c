@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <nettle/base16.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "config/yaml.h"
+#include "host/protected_file.h"
+#include "host/spawner.h"
 #include "util/file.h"
 #include "util/log.h"
 
@@ -17,12 +17,12 @@
 #define GROUPS_MAX 1024
 
 static bool
-is_member(const struct passwd *user, gid_t group)
+is_member(const struct system_user *user, gid_t group)
 {
 	gid_t groups[GROUPS_MAX];
 	int count = GROUPS_MAX;
 
-	if (getgrouplist(user->pw_name, user->pw_gid, groups, &count) < 0)
+	if (getgrouplist(user->name, user->gid, groups, &count) < 0)
 		return true;
 	for (int i = 0; i < count; i++)
 		if (groups[i] == group)
@@ -34,33 +34,34 @@ bool
 hook_check_config_owner(const struct hook_load_options *options, const struct stat *file,
 			struct error *error)
 {
-	const struct passwd *user = options->user ? getpwnam(options->user) : NULL;
+	const struct system_user *user = &options->user;
 
-	if (options->user != NULL && user == NULL)
-		return error_set(error, "`user`: there is no user '%s'", options->user);
-	if (user == NULL || user->pw_uid == geteuid())
+	if (user->name == NULL || user->uid == geteuid())
 		return true;
-	if (file->st_uid != user->pw_uid && !(file->st_mode & S_IWOTH) &&
+	if (file->st_uid != user->uid && !(file->st_mode & S_IWOTH) &&
 	    !((file->st_mode & S_IWGRP) && is_member(user, file->st_gid)))
 		return true;
 	return error_set(error,
 			 "user '%s' can write %s, whose hooks run with more privileges; give the "
 			 "file to root, with mode 644",
-			 options->user, options->config_path);
+			 user->name, options->config_path);
 }
 
 /* Errors name the key and not the path, in case the secret itself was written there by mistake. */
 static const char *
-read_secret(struct arena *arena, const char *path, int flags, const char *label,
-	    struct error *error)
+read_secret(struct arena *arena, const struct system_user *user, const char *path, int flags,
+	    const char *label, struct error *error)
 {
 	char *text = arena_array(arena, SECRET_MAX + 2, 1);
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags);
-	ssize_t length = fd < 0 ? -1 : read(fd, text, SECRET_MAX + 1);
+	bool is_redirected = fd >= 0 && protected_file_is_redirected(fd, path, user);
+	ssize_t length = fd < 0 || is_redirected ? -1 : read(fd, text, SECRET_MAX + 1);
 	const char *secret =
 		length >= 0 && length <= SECRET_MAX ? file_trim_line(text, length) : NULL;
 
-	if (length < 0)
+	if (is_redirected)
+		error_set(error, "%s is a link that user '%s' can change", label, user->name);
+	else if (length < 0)
 		error_set(error, "cannot read %s: %m", label);
 	else if (secret == NULL)
 		error_set(error, "%s must hold one line of UTF-8 text, of 1 to %d bytes", label,
@@ -91,7 +92,7 @@ default_secret(struct arena *arena, const struct hook_load_options *options, str
 	if (options->is_dry_run && access(path, R_OK) != 0)
 		return NULL;
 	if (lstat(path, &status) == 0 || make_secret(arena, path))
-		return read_secret(arena, path, O_NOFOLLOW, path, error);
+		return read_secret(arena, &options->user, path, O_NOFOLLOW, path, error);
 	error_set(error, "cannot write %s: %m", path);
 	return NULL;
 }
@@ -104,11 +105,12 @@ read_files(struct hook *hook, struct arena *arena, const struct hook_load_option
 	const char *secret = arena_format(arena, "the secret_file of hook '%s'", config->name);
 	const char *token = arena_format(arena, "the token_file of hook '%s'", config->name);
 
-	hook->secret = config->secret_file
-			       ? read_secret(arena, config->secret_file, 0, secret, error)
-			       : default_secret(arena, options, error);
+	hook->secret = config->secret_file ? read_secret(arena, &options->user, config->secret_file,
+							 0, secret, error)
+					   : default_secret(arena, options, error);
 	if (config->token_file != NULL)
-		hook->token = read_secret(arena, config->token_file, 0, token, error);
+		hook->token =
+			read_secret(arena, &options->user, config->token_file, 0, token, error);
 	if (config->ca_file != NULL && access(config->ca_file, R_OK) != 0)
 		error_set(error, "cannot read the ca_file of hook '%s': %m", config->name);
 	return !error_is_set(error);
@@ -183,43 +185,42 @@ hook_set_load(const struct hook_load_options *options, struct config_hooks hooks
 	      struct error *error)
 {
 	struct hook_set *set = arena_require(calloc(1, sizeof(*set)));
+	bool checks_file = hooks.count > 0 && options->user.name != NULL;
+	int fd = checks_file ? open(options->config_path, O_PATH | O_CLOEXEC) : -1;
 	struct stat file = {0};
 
-	if (hooks.count > 0 && options->user != NULL && stat(options->config_path, &file) != 0)
+	if (checks_file && (fd < 0 || fstat(fd, &file) != 0))
 		error_set(error, "cannot read %s: %m", options->config_path);
-	else if (fill(set, options, hooks, &file, error))
+	else if (checks_file &&
+		 protected_file_is_redirected(fd, options->config_path, &options->user))
+		error_set(error, "%s is a link that user '%s' can change", options->config_path,
+			  options->user.name);
+	else
+		fill(set, options, hooks, &file, error);
+	if (fd >= 0)
+		close(fd);
+	if (!error_is_set(error))
 		return set;
 	hook_set_free(set);
 	return NULL;
 }
 
-/* Reads through a descriptor, so that the file whose owner is checked is the file that is read. */
 struct hook_set *
 hook_set_reload(const struct hook_load_options *options, struct error *error)
 {
 	struct hook_set *set = arena_require(calloc(1, sizeof(*set)));
-	int fd = open(options->config_path, O_PATH | O_CLOEXEC);
 	struct reader reader = {.arena = &set->arena};
 	struct stat file;
+	const struct node *root =
+		spawner_read_config(options->config_path, &options->user, &reader, &file, error);
+	struct config_hooks hooks = config_read_hooks(&reader, node_get(root, "hooks"));
 
-	if (fd < 0 || fstat(fd, &file) != 0) {
-		error_set(error, "cannot read %s: %m", options->config_path);
-	} else if (!S_ISREG(file.st_mode)) {
-		error_set(error, "%s is not a plain file", options->config_path);
-	} else {
-		const char *path = arena_format(&set->arena, "/proc/self/fd/%d", fd);
-		const struct node *root = config_yaml_load(&reader.scratch, &reader.errors, path);
-		struct config_hooks hooks = config_read_hooks(&reader, node_get(root, "hooks"));
-
-		if (root != NULL && root->kind == NODE_MAP && reader.errors.count == 0)
-			fill(set, options, hooks, &file, error);
-		else
-			error_set(error, "%s has errors, which 'sallyport check' shows",
-				  options->config_path);
-	}
+	if (reader.errors.count > 0)
+		error_set(error, "%s has errors, which 'sallyport check' shows",
+			  options->config_path);
+	else if (root != NULL)
+		fill(set, options, hooks, &file, error);
 	reader_free(&reader);
-	if (fd >= 0)
-		close(fd);
 	if (!error_is_set(error))
 		return set;
 	hook_set_free(set);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "config/hooks.h"
+#include "host/privileges.h"
 
 #define HOOK_SECRET_FILE "hooks.secret"
 
@@ -14,7 +15,7 @@
 struct hook_load_options {
 	const char *config_path;
 	const char *state_dir;
-	const char *user; /* the gateway's, or NULL */
+	struct system_user user; /* the gateway's */
 	bool is_dry_run; /* nothing is written, and a missing program is an error */
 };
 

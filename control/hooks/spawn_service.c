@@ -38,7 +38,7 @@ start(const struct spawner_options *options)
 	const struct config *config = options->config;
 
 	load_options =
-		(struct hook_load_options){options->config_path, config->state_dir, config->user};
+		(struct hook_load_options){options->config_path, config->state_dir, options->user};
 	if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
 		current = hook_set_load(&load_options, config->hooks, &start_error);
 	else

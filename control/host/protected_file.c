@@ -5,9 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/file_path.h"
 #include "util/arena.h"
 
 #define LINKS_MAX 40 /* as in the kernel */
+
+static bool
+is_separate(const struct system_user *user)
+{
+	return user->name != NULL && user->uid != 0 && geteuid() == 0;
+}
 
 /* An owner can give itself any access. */
 static bool
@@ -70,7 +77,7 @@ protected_file_check(const char *path, const struct system_user *user, bool is_s
 	arena_auto_t arena = {0};
 	struct stat status;
 
-	if (user->name == NULL || user->uid == 0 || geteuid() != 0)
+	if (!is_separate(user))
 		return true;
 	const char *folder = find_open_folder(&arena, path, user);
 
@@ -88,4 +95,16 @@ protected_file_check(const char *path, const struct system_user *user, bool is_s
 		return true;
 	return error_set(error, "the gateway's user '%s' can %s %s; give it to root, with mode %s",
 			 user->name, can_write ? "write" : "read", path, is_secret ? "600" : "644");
+}
+
+bool
+protected_file_is_redirected(int fd, const char *path, const struct system_user *user)
+{
+	arena_auto_t arena = {0};
+	const char *folder = is_separate(user) ? find_open_folder(&arena, path, user) : NULL;
+	char real[PATH_MAX + 1] = {0};
+
+	return folder != NULL &&
+	       (readlink(arena_format(&arena, "/proc/self/fd/%d", fd), real, PATH_MAX) < 0 ||
+		!path_covers(folder, real));
 }

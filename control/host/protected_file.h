@@ -14,3 +14,8 @@
  */
 bool protected_file_check(const char *path, const struct system_user *user, bool is_secret,
 			  struct error *error);
+/*
+ * For a file that may lie in a folder of `user`'s, and so cannot pass that check: whether a link
+ * has led `fd`, which was opened by `path`, out of that folder.
+ */
+bool protected_file_is_redirected(int fd, const char *path, const struct system_user *user);

@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "config/yaml.h"
+#include "host/protected_file.h"
 #include "util/fd_message.h"
 
 #define GATEWAY_FD SPAWNER_CHILD_FD
@@ -23,6 +25,31 @@ struct request {
 	uint8_t service;
 	uint8_t number;
 };
+
+/* Reads through a descriptor, so that the file that is checked is the file that is read. */
+const struct node *
+spawner_read_config(const char *path, const struct system_user *user, struct reader *reader,
+		    struct stat *file, struct error *error)
+{
+	int fd = open(path, O_PATH | O_CLOEXEC);
+	const struct node *root = NULL;
+
+	if (fd < 0 || fstat(fd, file) != 0) {
+		error_set(error, "cannot read %s: %m", path);
+	} else if (!S_ISREG(file->st_mode)) {
+		error_set(error, "%s is not a plain file", path);
+	} else if (protected_file_is_redirected(fd, path, user)) {
+		error_set(error, "%s is a link that user '%s' can change", path, user->name);
+	} else {
+		root = config_yaml_load(&reader->scratch, &reader->errors,
+					arena_format(&reader->scratch, "/proc/self/fd/%d", fd));
+		if (root == NULL || root->kind != NODE_MAP)
+			error_set(error, "%s has errors, which 'sallyport check' shows", path);
+	}
+	if (fd >= 0)
+		close(fd);
+	return error_is_set(error) ? NULL : root;
+}
 
 void
 spawner_keep_descriptors(const int *fds, int count)

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "config/config.h"
 #include "host/privileges.h"
 
@@ -48,6 +50,14 @@ void spawner_send(const struct spawner *spawner, const struct spawner_service *s
 /* Sends a request with one end of a new socket pair of that type. Returns the other end, or -1. */
 int spawner_connect(const struct spawner *spawner, const struct spawner_service *service,
 		    uint8_t request, int type, struct error *error);
+
+/*
+ * For a service: parses the configuration file again, and sets `file` to its status. NULL with an
+ * error that quotes nothing of the file.
+ */
+const struct node *spawner_read_config(const char *path, const struct system_user *user,
+				       struct reader *reader, struct stat *file,
+				       struct error *error);
 
 /*
  * For a child of the root helper. Keeps only standard error, and `fds` from SPAWNER_CHILD_FD on,

@@ -191,3 +191,29 @@ def test_a_gateway_that_is_still_root_takes_no_secret(own_lab):
     (gateway.home / "closed").mkdir(0o700)
     gateway.config["state_dir"] = str(gateway.home / "closed" / "state")
     assert "who cannot reach" in refused_start(gateway)
+
+
+def test_a_link_in_state_dir_leads_no_hook_to_a_secret_or_to_another_configuration(own_lab):
+    gateway = own_lab.gateway
+    token = gateway.ca_file.with_name("hook.token")
+    token.parent.mkdir()
+    token.write_text("the-hooks-own")
+    gateway.config["hooks"] = [
+        {"name": "a", "url": "http://127.0.0.1:9/", "token_file": str(token)}
+    ]
+    assert DoctorRun(gateway).faults == []
+    gateway.start()
+    token.unlink()
+    token.symlink_to(gateway.config["credentials"]["key"]["file"])
+    assert "the token_file of hook 'a' is a link that user" in gateway.reload()
+    assert gateway.stop() == 0
+
+    del gateway.config["credentials"], gateway.config["inspection"]
+    gateway.config |= {"user": "nobody", "hooks": [{"name": "a", "command": ["true"]}]}
+    elsewhere, gateway.file = gateway.file, token.with_name("sallyport.yaml")
+    gateway.start()
+    assert gateway.reload() == RELOADED
+    gateway.file.unlink()
+    gateway.file.symlink_to(elsewhere)
+    assert "is a link that user 'nobody' can change" in gateway.reload()
+    assert gateway.stop() == 0 and "is a link" in refused_start(gateway)

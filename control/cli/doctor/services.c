@@ -289,7 +289,7 @@ void
 doctor_check_hooks(struct doctor *doctor)
 {
 	const struct config_hooks *hooks = &doctor->config->hooks;
-	const struct hook_load_options source = {doctor->path, .user = doctor->system_user.name};
+	const struct hook_load_options source = {doctor->path, .user = doctor->system_user};
 	const char *path = doctor_quote(doctor, doctor->path);
 	struct error error = {0};
 	struct stat file;

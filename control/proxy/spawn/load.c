@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "config/yaml.h"
 #include "host/protected_file.h"
+#include "host/spawner.h"
 #include "proxy/authority.h"
 #include "proxy/settings.h"
 #include "proxy/spawn/message.h"
@@ -287,18 +287,17 @@ proxy_reload(const struct proxy_load_options *options, struct error *error)
 	/* Before the reading too, or the file that is read need not be the one that is checked. */
 	bool is_protected =
 		protected_file_check(options->config_path, &options->user, false, &unsafe);
-	const struct node *root =
-		config_yaml_load(&reader.scratch, &reader.errors, options->config_path);
+	const struct node *root = spawner_read_config(options->config_path, &options->user, &reader,
+						      &(struct stat){0}, error);
 	const struct config_inspection inspection = config_read_inspection(&reader, root);
-	json_t *document = NULL;
 
-	if (root == NULL || root->kind != NODE_MAP || reader.errors.count > 0)
+	if (reader.errors.count > 0)
 		error_set(error, "%s has errors, which 'sallyport check' shows",
 			  options->config_path);
 	else if (!is_protected && proxy_has_files(&inspection))
 		error_set(error, "the configuration names files that root reads: %s", unsafe.text);
-	else
-		document = proxy_load(options, &inspection, error);
+	json_t *document = error_is_set(error) ? NULL : proxy_load(options, &inspection, error);
+
 	reader_free(&reader);
 	return document;
 }
