@@ -30,6 +30,7 @@ def response_events():
     item = {"id": "msg_1", "type": "message", "role": "assistant", "content": [part]}
     response = {"id": f"resp_{next(_numbers)}", "object": "response", "output": [], "usage": None}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
     ended = {**response, "status": "completed", "output": [item], "usage": usage}
     return [
         {"type": "response.created", "response": {**response, "status": "in_progress"}},

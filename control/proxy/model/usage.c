@@ -316,9 +316,10 @@ feed_json(struct usage_reader *reader, struct span bytes)
 	while ((event = json_stream_next(&reader->json, &bytes)) != JSON_STREAM_MORE) {
 		const char *path = reader->json.path;
 
+		/* The only path outside the array's elements is that of its own end. */
 		if (reader->framing == FRAMING_ARRAY && *path++ != '[')
-			continue;
-		if (event == JSON_STREAM_VALUE)
+			reader->has_ended = true;
+		else if (event == JSON_STREAM_VALUE)
 			read_value(reader, path);
 		else if (path[0] == '\0')
 			end_event(reader);

@@ -197,6 +197,9 @@ TEST(bedrocks_stream_is_counted)
 
 TEST(a_client_that_hangs_up_at_the_last_event_is_charged_what_was_reported)
 {
+	CU_ASSERT(reports((struct answer){GEMINI, "[{'usageMetadata':{'totalTokenCount':9}}]",
+					  .is_cut = true},
+			  "final 0+0+0 9"));
 	CU_ASSERT(reports((struct answer){ANTHROPIC, MESSAGE_START MESSAGE_DELTA MESSAGE_STOP,
 					  .is_cut = true},
 			  "final 10+500+0 40 msg_1"));
