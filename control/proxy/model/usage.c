@@ -135,6 +135,8 @@ struct usage_reader {
 	enum body_format format;
 	enum model_api api;
 	enum framing framing;
+	uint64_t stated_length; /* of the body, or 0 */
+	uint64_t length; /* so far */
 	struct sse_reader sse;
 	struct aws_event_reader aws;
 	struct json_stream json;
@@ -174,6 +176,9 @@ usage_reader_create(enum body_format format, const struct http_head *response)
 	struct usage_reader *reader = create(format);
 
 	reader->was_refused = is_refusal(response->status);
+	if (!http_head_find(response, "content-encoding"))
+		http_syntax_decimal(http_head_value(response, "content-length"), INT64_MAX,
+				    &reader->stated_length);
 	if (model_api_is_free(format))
 		reader->framing = FRAMING_UNREADABLE;
 	return reader;
@@ -392,6 +397,7 @@ framing_of(const struct usage_reader *reader, uint8_t byte)
 void
 usage_reader_feed(struct usage_reader *reader, struct span bytes)
 {
+	reader->length += bytes.length;
 	while (bytes.length && reader->framing == FRAMING_UNKNOWN) {
 		reader->framing = framing_of(reader, bytes.data[0]);
 		bytes = span_after(bytes, reader->framing == FRAMING_UNKNOWN);
@@ -459,6 +465,8 @@ has_all_counts(const struct usage_reader *reader)
 struct model_usage
 usage_reader_finish(struct usage_reader *reader, bool is_whole)
 {
+	/* A client that has the stated length may hang up before HTTP/2's end of stream comes. */
+	is_whole |= reader->stated_length != 0 && reader->length == reader->stated_length;
 	struct model_usage usage = total_usage(reader);
 	/* Servers that do not count write zeros, and no call that ran had no input. */
 	bool has_tokens = usage.input || usage.output || usage.cache_read || usage.cache_write;

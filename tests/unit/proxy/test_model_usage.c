@@ -211,6 +211,22 @@ TEST(a_client_that_hangs_up_at_the_last_event_is_charged_what_was_reported)
 		"final 10+0+0 40 resp_1"));
 }
 
+TEST(an_answer_that_has_its_stated_length_is_whole)
+{
+	static const char *const fields[] = {"content-length: 47\n", "content-length: 48\n",
+					     "content-length: 47\ncontent-encoding: gzip\n"};
+
+	for (size_t i = 0; i < COUNT_OF(fields); i++) {
+		struct http_head head = response_of(200, fields[i]);
+		struct usage_reader *reader = usage_reader_create(GEMINI, &head);
+
+		usage_reader_feed(reader,
+				  BYTES("data: {\"usageMetadata\":{\"totalTokenCount\":9}}\n\n"));
+		CU_ASSERT(usage_reader_finish(reader, false).is_final == (i == 0));
+		http_head_free(&head);
+	}
+}
+
 TEST(an_answer_that_stops_early_leaves_the_estimate)
 {
 	CU_ASSERT(reports((struct answer){ANTHROPIC, MESSAGE_START}, "partial 10+500+0 1 msg_1"));
