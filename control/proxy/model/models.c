@@ -1,6 +1,5 @@
 /* Finds the models that a call names, in its path and body, and what their names switch on. */
 #include <fnmatch.h>
-#include <stdio.h>
 
 #include "proto/http_syntax.h"
 #include "proxy/model/internal.h"
@@ -40,7 +39,7 @@ store_name(struct call_reader *reader, const char *name)
 	struct request_body *body = reader->body;
 
 	if (body->model[0] == '\0')
-		snprintf(body->model, MODEL_NAME_SIZE, "%s", name);
+		memcpy(body->model, name, strlen(name) + 1);
 	if (strcmp(body->model, name) == 0)
 		return;
 	if (strlen(name) >= OTHER_MODEL_NAME_SIZE) {
@@ -51,7 +50,7 @@ store_name(struct call_reader *reader, const char *name)
 	}
 	for (size_t i = 0; i < OTHER_MODELS_MAX; i++) {
 		if (body->other_models[i][0] == '\0')
-			snprintf(body->other_models[i], OTHER_MODEL_NAME_SIZE, "%s", name);
+			memcpy(body->other_models[i], name, strlen(name) + 1);
 		if (strcmp(body->other_models[i], name) == 0)
 			return;
 	}
