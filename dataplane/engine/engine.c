@@ -106,9 +106,9 @@ engine_prefault(struct engine *engine, bool all_tables)
 	const struct ring *records = channel_records(shard->channel);
 	const struct timers *timers[] = {&shard->flow_timers, &shard->sandbox_timers};
 	const struct map *maps[] = {
-		&shard->name_table.map,       &shard->pins.map,     &shard->counters,
-		&shard->hello_hashes,         &shard->alert_groups, &sandbox_table->index,
-		&sandbox_table->addresses.map};
+		&shard->name_table.map,        &shard->pins.map,     &shard->counters,
+		&shard->hello_hashes,          &shard->alert_groups, &sandbox_table->index,
+		&sandbox_table->addresses.map, &shard->proxy->by_id};
 
 	pages_prefault(table->buckets, (table->mask + 1) * sizeof(*table->buckets));
 	if (!all_tables)
@@ -119,6 +119,8 @@ engine_prefault(struct engine *engine, bool all_tables)
 		pages_prefault(timers[i]->heap, timers[i]->size * sizeof(*timers[i]->heap));
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		pages_prefault(maps[i]->chains, maps[i]->capacity * sizeof(*maps[i]->chains));
+	pages_prefault(shard->proxy, sizeof(*shard->proxy));
+	pages_prefault(shard->proxy->by_flow, table->size * sizeof(struct proxy_connection *));
 	pages_prefault(records->bytes, records->size);
 	if (shard->capture_ring)
 		pages_prefault(shard->capture_ring->ring.bytes, shard->capture_ring->ring.size);

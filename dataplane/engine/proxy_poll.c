@@ -13,9 +13,12 @@
 /* The most in one tick, which may also run out of time first. */
 #define MESSAGES_MAX 256
 #define PACKETS_MAX 64
-/* The time between two polls is this fraction of the idle time before them. */
+/*
+ * The time between two polls is this fraction of the idle time before them. The proxy answers what
+ * it is sent, which ends that time, so only what its own timers send waits for long.
+ */
 #define INTERVAL_DIVISOR 8
-#define INTERVAL_MAX MILLISECOND
+#define INTERVAL_MAX (10 * MILLISECOND)
 
 /* The connection with that id, evaluated under its sandbox's latest definition, or NULL. */
 static struct proxy_connection *
@@ -99,7 +102,7 @@ send_segment(struct shard *shard, struct proxy_connection *connection, enum prox
 {
 	struct io_ops *io_ops = &shard->tx_buffer.io_ops;
 	enum side to = proxy_leg_far_side(leg);
-	struct tx_path path = reject_path_to(connection->flow, to);
+	struct tx_path path = reject_path_to(proxy_connection_flow(connection, leg), to);
 	struct rte_mbuf *frame = io_ops->allocate(io_ops->context, tx_tcp_size(&path, segment));
 	struct packet packet;
 
@@ -276,7 +279,8 @@ engine_proxy_pollfds(const struct engine *engine, struct pollfd fds[ENGINE_POLLF
 		return 0;
 	fds[0] = (struct pollfd){link->tun.fd, POLLIN};
 	fds[1] = (struct pollfd){link->socket.fd,
-				 proxy_socket_has_room(&link->socket) ? POLLIN : POLLOUT};
+				 (proxy_socket_has_room(&link->socket) ? POLLIN : 0) |
+					 (link->socket.is_blocked ? POLLOUT : 0)};
 	return 2;
 }
 

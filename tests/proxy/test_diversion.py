@@ -17,7 +17,7 @@ from netns_lab.origin import Response
 from netns_lab.wait import until
 from proxy import splice
 from proxy.common import HOST, OTHER, SITE, VERSIONS, Box
-from support import frames, http
+from support import frames, http, tls
 
 INSPECTED = {"host": HOST, "inspect": True}
 SIX = {"host": plan.SIX, "inspect": True}
@@ -159,6 +159,19 @@ def test_a_refusal_or_silence_of_the_server_is_the_clients_own(lab, new_box):
             with pytest.raises(OSError, match=error):
                 client.connect((address, port))
     assert serious_reasons(box) == set()
+
+
+def test_the_largest_hello_reaches_the_proxy_and_one_in_tiny_records_is_refused(lab, new_box):
+    box = new_box(INSPECTED)
+    address = box.machine.resolve(HOST)
+    with box.machine.connect(address, 443) as client:
+        client.sendall(tls.hello(HOST, size=32_000))
+        assert client.recv(1)[0] in (tls.HANDSHAKE, tls.ALERT)
+    assert "no_room" not in box.reasons()
+    with box.machine.connect(address, 443) as client:
+        client.sendall(tls.records(tls.client_hello(HOST, size=9000), size=1))
+        assert_reset(client)
+    assert "no_room" in box.reasons()
 
 
 def test_a_client_uses_the_same_port_again(lab, new_box):

@@ -69,6 +69,8 @@ pass_to_proxy(struct shard *shard, struct proxy_connection *connection,
 	} else if (!is_connected) {
 		proxy_divert_send_syn(shard, connection);
 	} else {
+		/* The server leg follows the sandbox to another router. */
+		memcpy(connection->flow->macs[SIDE_WORLD], segment->frame, MAC_SIZE);
 		track(shard, connection, segment);
 		proxy_connection_transmit(shard, leg,
 					  (struct span){segment->frame, segment->length});

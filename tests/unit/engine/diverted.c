@@ -166,6 +166,8 @@ diverted_from_proxy(struct diverted *diverted, enum proxy_leg leg, uint8_t flags
 	wire[side_opposite(far)] += length;
 	memset(fixture.to, 0, sizeof(fixture.to));
 	CU_ASSERT(fake_proxy_send_segment(diverted->proxy, &diverted->paths[leg], &segment));
+	for (uint32_t i = 0; i < fixture.workers; i++)
+		engine_proxy_ready(fixture.engines[i]);
 	fixture_wait(MILLISECOND);
 }
 

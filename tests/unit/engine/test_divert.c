@@ -307,6 +307,38 @@ TEST(the_segments_of_a_tick_are_joined_but_duplicate_acks_are_not)
 	fixture_stop();
 }
 
+TEST(a_mark_of_congestion_becomes_a_loss)
+{
+	start(PLAIN);
+	struct diverted one = open_tunnel(ONE);
+
+	for (uint8_t ecn = 0; ecn <= IPTOS_ECN_CE; ecn++) {
+		struct packet segment = conn_fixture_tcp(&one.wire[SERVER], SIDE_WORLD, TH_ACK,
+							 diverted_bytes(100));
+
+		segment.frame[segment.l3 + offsetof(struct ip, ip_tos)] = ecn;
+		checksum_fill(&segment);
+		fixture_feed(segment);
+		fixture_wait(0);
+		diverted_read(&one, input);
+		CU_ASSERT_EQUAL(input[SERVER].data, ecn == IPTOS_ECN_CE ? 0 : 100);
+	}
+	fixture_stop();
+}
+
+TEST(the_server_leg_follows_the_sandbox_to_another_router)
+{
+	start(PLAIN);
+	struct diverted one = open_tunnel(ONE);
+	uint8_t *router = one.wire[CLIENT].macs[SIDE_WORLD];
+
+	router[1]++;
+	diverted_from_wire(&one, CLIENT, TH_ACK, diverted_bytes(100));
+	diverted_from_proxy(&one, SERVER, TH_ACK, diverted_bytes(100));
+	CU_ASSERT(to_server->frames == 1 && !memcmp(to_server->last.frame, router, MAC_SIZE));
+	fixture_stop();
+}
+
 TEST(a_hello_that_the_gateway_has_acknowledged_reaches_the_proxy_whole)
 {
 	struct proxy_message open;

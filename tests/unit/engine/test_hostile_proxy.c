@@ -177,7 +177,7 @@ TEST(garbage_on_the_device_is_ignored)
 			bytes_put(bytes + TUN_VNET_SIZE, "\x45\0\0\x50\0\0\0\0\x40\6", 10);
 		fake_proxy_send_bytes(one.proxy->own.tun,
 				      (struct span){bytes, random_below(sizeof(bytes))});
-		fixture_wait(MILLISECOND);
+		fixture_wait(10 * MILLISECOND);
 	}
 	CU_ASSERT_EQUAL(to_server->frames + to_client->frames, 0);
 	diverted_from_proxy(&one, SERVER, TH_ACK, diverted_bytes(100));
@@ -259,7 +259,7 @@ TEST(a_message_may_arrive_a_byte_at_a_time)
 		CU_ASSERT_FALSE(is_cut());
 		fake_proxy_send_bytes(one.proxy->own.socket,
 				      (struct span){(const uint8_t *)&close + i, 1});
-		fixture_wait(MILLISECOND);
+		fixture_wait(10 * MILLISECOND);
 	}
 	CU_ASSERT(to_client->resets && to_server->resets && !fake_proxy_is_dismissed(one.proxy));
 	stop_with(REASON_NONE, 0);
@@ -299,7 +299,7 @@ TEST(a_proxy_that_reads_nothing_is_not_read_either_and_gets_no_new_connections)
 	CU_ASSERT(is_cut());
 	uint32_t verdicts = 0;
 
-	for (int i = 0; i < 100; i++, fixture_read(MILLISECOND))
+	for (int i = 0; i < 100; i++, fixture_read(10 * MILLISECOND))
 		verdicts += diverted_count_messages(&one, PROXY_VERDICT);
 	CU_ASSERT(verdicts >= head.request && !fake_proxy_is_dismissed(one.proxy));
 	fixture_stop();

@@ -58,6 +58,7 @@ stop(void)
 static uint16_t
 next_status(void)
 {
+	engine_proxy_ready(fixture.engines[0]);
 	fixture_wait(MILLISECOND);
 	while (fake_proxy_read_message(diverted.proxy, &verdict)) {
 		if (verdict.type != PROXY_VERDICT)
