@@ -233,6 +233,9 @@ run_http(struct connection *connection)
 	server_handshake_follow_up(connection->handshake);
 	client_handshake_follow_up(connection->handshake);
 	connection->version->run(connection->version_state);
+	/* Epoll does not report again the bytes that were left while a leg's input was full. */
+	if (leg_can_receive(&connection->server) || leg_can_receive(&connection->client))
+		scheduler_wake(connection);
 }
 
 /*

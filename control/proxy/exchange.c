@@ -404,10 +404,7 @@ attach_credential(struct exchange *exchange)
 		exchange->settings, (const char *)exchange->credential_name.data,
 		exchange->connection->name);
 
-	if (!exchange->names_server)
-		exchange_fail(exchange, STATUS_FORBIDDEN, REASON_NAME_MISMATCH,
-			      "A credential goes only to the host that the connection is for.");
-	else if (!credential)
+	if (!credential)
 		exchange_fail(exchange, STATUS_UNAVAILABLE, REASON_CREDENTIAL_MISSING,
 			      "The proxy does not have the rule's credential for this host.");
 	else
@@ -441,6 +438,12 @@ prepare_head(struct exchange *exchange)
 	struct http_head *head = &exchange->request.head;
 	bool has_credential = exchange->credential_name.length > 0;
 
+	/* The worker may have read the host in another way, as it would one with two final dots. */
+	if (!exchange->names_server && (has_credential || !exchange->verdict.is_monitored)) {
+		exchange_fail(exchange, STATUS_FORBIDDEN, REASON_NAME_MISMATCH,
+			      "The request names another host than its TLS connection does.");
+		return false;
+	}
 	/* A reload may have changed the secret while the request waited. */
 	if (has_credential || exchange->verdict.blanks_all)
 		take_settings(exchange);

@@ -229,10 +229,18 @@ decrypt(struct leg *leg)
 	buffer_consume(&leg->input, 0);
 }
 
+bool
+leg_can_receive(const struct leg *leg)
+{
+	return leg->fd >= 0 && leg->end == LEG_OPEN &&
+	       (leg->input.length == 0 || leg->needs_input) &&
+	       (leg->is_readable || leg->socket_end != LEG_OPEN || leg_has_record(leg));
+}
+
 void
 leg_receive(struct leg *leg, size_t size)
 {
-	if (leg->fd < 0 || leg->end != LEG_OPEN || (leg->input.length > 0 && !leg->needs_input))
+	if (!leg_can_receive(leg))
 		return;
 	if (!leg_has_record(leg))
 		leg_read_socket(leg, size);

@@ -69,7 +69,9 @@ void leg_read_socket(struct leg *leg, size_t size);
 bool leg_handshake(struct leg *leg);
 /* Whether `received` starts with a whole record. */
 bool leg_has_record(const struct leg *leg);
-/* Adds about `size` bytes to `input`, if that is empty or `needs_input` is set. */
+/* Whether `input` is empty or `needs_input` is set, and there may be more to add. */
+bool leg_can_receive(const struct leg *leg);
+/* Adds about `size` bytes to `input`, if it can. */
 void leg_receive(struct leg *leg, size_t size);
 
 /* Sends some of `output`, and after all of it `ending`, unless that is a reset. */

@@ -1,4 +1,5 @@
 sources = files(
+  '../unit/proxy/fixture.c',
   'control/api.c',
   'control/config.c',
   'control/gateway.c',
@@ -18,6 +19,7 @@ sources = files(
   'parsers/models.c',
   'parsers/stored.c',
   'parsers/streams.c',
+  'proxy/connection.c',
   'quic_encrypt.c',
   'target.c',
   '../unit/engine/fake_proxy.c',

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from support import dns, frames, http, link_local, quic, tls
 
-from . import model_seeds, scripts
+from . import model_seeds, proxy_seeds, scripts
 from .scripts import MAC, NAME
 
 ROOT = Path(__file__).parents[2]
@@ -211,6 +211,7 @@ def seeds() -> dict[str, list[bytes]]:
             quic.initial(hello, b"first ID", size=0) + quic.protected(quic.HANDSHAKE, b"a", b""),
         ],
         **model_seeds.seeds(),
+        **proxy_seeds.seeds(),
         "capture": [capture_block(ping) * 2],
         "journal": events(),
         "parsed_event": events(),

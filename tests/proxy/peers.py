@@ -49,6 +49,12 @@ class Peer:
                 raise ConnectionAbortedError("closed during the handshake")
             self._incoming.write(data)
 
+    def say_hello(self):
+        """Sends only the client's first flight."""
+        with suppress(ssl.SSLWantReadError):
+            self.tls.do_handshake()
+        self._flush()
+
     def encrypt(self, data):
         self.tls.write(data)
         return self._outgoing.read()
@@ -125,7 +131,8 @@ class Peer:
             with suppress(ssl.SSLError):
                 self.tls.unwrap()
             self._flush()
-        self.socket.shutdown(socket.SHUT_WR)
+        with suppress(OSError):  # the proxy may have reset it by now
+            self.socket.shutdown(socket.SHUT_WR)
 
 
 class Server:

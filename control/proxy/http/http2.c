@@ -378,7 +378,9 @@ open_server_stream(struct http2 *http2, struct http2_exchange *owner)
 		owner->exchange.done.was_sent = true;
 		return;
 	}
-	http2_go_away(http2, NGHTTP2_NO_ERROR);
+	/* nghttp2 has run out of ids for streams. */
+	if (stream->id < 0)
+		http2_go_away(http2, NGHTTP2_NO_ERROR);
 	stream->error = NGHTTP2_REFUSED_STREAM;
 	if (owner->exchange.reader)
 		exchange_fail(&owner->exchange, STATUS_UNAVAILABLE, REASON_NONE,
@@ -477,10 +479,6 @@ update_exchange(struct http2 *http2, struct http2_exchange *owner)
 	update_server_stream(http2, owner);
 	if (client->is_open)
 		update_client_stream(http2, owner);
-	/* The client learns of a server that has failed, and then connects again for the next try.
-	 */
-	if (exchange->state == EXCHANGE_REFUSED && http2->connection->server_failure.status != 0)
-		http2_go_away(http2, NGHTTP2_NO_ERROR);
 }
 
 static bool
@@ -575,8 +573,19 @@ drop_server(struct http2 *http2)
 		stream->is_open = false;
 		exchange_wake(exchange);
 	}
-	/* A failure must be told to a request, even if none has come yet. */
-	if (connection->server_failure.status == 0 || connection->last_exchange_id > 0)
+}
+
+/*
+ * Without a server, the client is sent away once its streams have ended, and not before: Python's
+ * h2 fails on any frame after a GOAWAY. A failure waits for a request to which it can be told.
+ */
+static void
+check_server(struct http2 *http2)
+{
+	const struct connection *connection = http2->connection;
+
+	if (!http2->sessions[PROXY_LEG_SERVER].nghttp2 && TAILQ_EMPTY(&connection->exchanges) &&
+	    (connection->server_failure.status == 0 || connection->last_exchange_id > 0))
 		http2_go_away(http2, NGHTTP2_NO_ERROR);
 }
 
@@ -619,8 +628,11 @@ run(void *state)
 
 	if (error == 0) {
 		update_ready_exchanges(http2);
+		check_server(http2);
 		write_session(server);
 		write_session(client);
+		if (server->nghttp2 && is_over(server))
+			scheduler_wake(http2->connection);
 	}
 	if (error != 0 || is_over(client))
 		end_client(http2, error);

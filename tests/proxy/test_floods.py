@@ -1,0 +1,285 @@
+"""Floods and stalls hurt only the sandbox that causes them, and heavy healthy work is not refused.
+
+Each flood is bounded, and goes only to the lab's own gateway and server.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import resource
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hpack import Encoder
+
+from netns_lab.origin import Response
+from netns_lab.wait import until
+from proxy.common import HOST, SITE, VERSIONS, Box
+from proxy.peers import AUTHORITY, PORT, RULE, Http2, Server, frame
+from support import http
+
+DATA, HEADERS, PRIORITY, RST_STREAM, SETTINGS, _, PING, _, WINDOW_UPDATE, CONTINUATION = range(10)
+END_STREAM, END_HEADERS = 1, 4
+MANY = {"connections_per_host": 10000, "connection_rate": 10000}
+MB = 1_000_000
+
+
+def configure(lab):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def proxy_memory(lab):
+    """Its resident bytes. A sanitizer's quarantine of freed memory makes them meaningless."""
+    process = Path(f"/proc/{lab.gateway.proxy_pid}")
+    if "san.so" in (process / "maps").read_text():
+        return 0
+    return int((process / "statm").read_text().split()[1]) * resource.getpagesize()
+
+
+@pytest.fixture(scope="module")
+def neighbour(shared_lab):
+    return Box(shared_lab, {"host": HOST, "inspect": True})
+
+
+@pytest.fixture
+def assert_unharmed(lab, neighbour):
+    """Call it while the flood's connection is still open."""
+    before = proxy_memory(lab)
+
+    def assert_unharmed():
+        assert proxy_memory(lab) < before + 30 * MB
+        assert neighbour.fetch(f"{SITE}/").text == "hello"
+
+    return assert_unharmed
+
+
+def send_until_blocked(peer, piece, most=300 * MB):
+    """Returns how many bytes went before the proxy stopped reading."""
+    peer.socket.settimeout(0.5)
+    for sent in range(0, most, len(piece)):
+        try:
+            peer.send(piece)
+        except TimeoutError:
+            return sent
+    return most
+
+
+def block(*fields):
+    start = {":method": "GET", ":scheme": "https", ":authority": AUTHORITY, ":path": "/a"}
+    return Encoder().encode([(*field, True) for field in (*start.items(), *fields)])
+
+
+def resets():
+    head, cancel = block(), (8).to_bytes(4)
+    return b"".join(
+        frame(HEADERS, END_STREAM | END_HEADERS, n, head) + frame(RST_STREAM, 0, n, cancel)
+        for n in range(1, 20_000, 2)
+    )
+
+
+def hpack_bomb():
+    """One field of 4 kB enters the table, and 16,000 bytes each refer to it."""
+    entry = b"\x40\x01a\x7f\xa1\x1e" + b"b" * 4000
+    return frame(HEADERS, 0, 1, block() + entry) + frame(CONTINUATION, 0, 1, b"\xbe" * 16_000)
+
+
+ENDED_FLOODS = {
+    "resets": resets,
+    "continuation": lambda: frame(HEADERS, 0, 1, block()) + frame(CONTINUATION, 0, 1) * 100_000,
+    "ping": lambda: frame(PING, 0, 0, bytes(8)) * 1_000_000,
+    "settings": lambda: frame(SETTINGS, 0, 0) * 2_000_000,
+    "hpack": hpack_bomb,
+}
+
+
+@pytest.mark.parametrize("kind", ENDED_FLOODS)
+def test_a_flood_of_frames_ends_its_own_connection(shared_box, server, assert_unharmed, kind):
+    client, peer = server.connect_http2(shared_box)
+    with suppress(ConnectionError):
+        client.peer.send(ENDED_FLOODS[kind]())
+    assert_unharmed()
+    assert len(peer.peer.read_rest()[0]) < 200_000
+
+
+def test_frames_that_ask_for_nothing_cost_only_time(shared_box, server, assert_unharmed):
+    client, peer = server.connect_http2(shared_box)
+    stream = client.request("/a", method="POST", end=False)
+    peer.expect("RequestReceived")
+    useless = frame(DATA, 0, stream) + frame(WINDOW_UPDATE, 0, 0, (1).to_bytes(4))
+    useless += frame(PRIORITY, 0, 101, bytes(5)) + frame(0x77, 0, 0)
+    client.peer.send(useless * 100_000)
+    assert_unharmed()
+    assert not client.has_seen("ConnectionTerminated") and not peer.has_seen("DataReceived")
+
+
+@pytest.mark.parametrize("kind", ["ping", "interim"])
+def test_a_flood_from_the_server_is_bounded_too(shared_box, server, assert_unharmed, kind):
+    client, peer = server.connect_http2(shared_box)
+    client.request("/a")
+    stream = peer.expect("RequestReceived").stream_id
+    hints = Encoder().encode([(":status", "103", True), ("link", "a" * 100, True)])
+    piece = frame(PING, 0, 0, bytes(8)) if kind == "ping" else frame(1, END_HEADERS, stream, hints)
+    with suppress(ConnectionError):
+        peer.peer.send(piece * 300_000)
+    assert_unharmed()
+
+
+def test_a_side_that_does_not_read_holds_the_other_back(shared_box, server, assert_unharmed):
+    client, peer = server.connect(shared_box)
+    client.send(http.request(AUTHORITY, "/a", f"Content-Length: {1 << 40}", method="POST"))
+    peer.read_head()
+    peer.send(http.head("HTTP/1.1 200 OK"))
+    with ThreadPoolExecutor(2) as pool:
+        sent = list(pool.map(lambda end: send_until_blocked(end, bytes(MB)), (client, peer)))
+    assert max(sent) < 60 * MB
+    assert_unharmed()
+
+
+def test_pipelined_requests_whose_refusals_are_not_read_are_held_back(
+    shared_box, server, assert_unharmed
+):
+    client, _ = server.connect(shared_box)
+    assert send_until_blocked(client, http.request(AUTHORITY, "/private") * 10_000) < 60 * MB
+    assert_unharmed()
+
+
+def test_records_that_come_a_byte_at_a_time_take_no_more_memory(
+    shared_box, server, assert_unharmed
+):
+    pairs = [server.connect(shared_box) for _ in range(8)]
+    request = http.request(AUTHORITY, "/a", "A: " + "b" * 1000)
+    records = [client.encrypt(request) for client, _ in pairs]
+    for at in range(len(records[0])):
+        if at == len(records[0]) - 1:
+            assert_unharmed()
+        for (client, _), record in zip(pairs, records):
+            client.socket.send(record[at : at + 1])
+        time.sleep(0.0003)
+    assert all(peer.read_head() == request for _, peer in pairs)
+
+
+@pytest.mark.parametrize("command, options", [("K", []), ("R", ["-tls1_2"])], ids=["keys", "again"])
+def test_a_flood_of_key_updates_or_a_renegotiation_ends_the_connection(
+    shared_box, server, assert_unharmed, command, options
+):
+    client = shared_box.machine.spawn(
+        *("openssl", "s_client", "-connect", AUTHORITY, "-servername", HOST, *options)
+    )
+    peer = server.accept()
+    client.await_text("Verify return code")
+    with suppress(BrokenPipeError):
+        for _ in range(200):
+            os.write(client.process.stdin.fileno(), f"{command}\n".encode())
+            if not peer.is_silent(0.01):
+                break
+    assert peer.end
+    assert_unharmed()
+
+
+def test_stalled_handshakes_make_only_their_own_sandbox_wait(new_box, server, assert_unharmed):
+    box, hellos = new_box(RULE, limits=MANY), []
+    server.greet = lambda connection: connection.recv(1) and hellos.append(connection)
+    context = server.client_context()
+    clients = [server.dial(box, context) for _ in range(140)]
+    for client in clients:
+        client.say_hello()
+    until(lambda: len(hellos) == 128, "as many handshakes as the quota allows")
+    assert_unharmed()
+    assert len(hellos) == 128
+    for client in clients[:70]:
+        client.finish("reset")
+    until(lambda: len(hellos) == 140, "the handshakes that waited")
+
+
+@pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
+def test_an_idle_connection_takes_at_most_100_kb(own_lab, protocol):
+    own_lab.gateway.start()
+    server, box, ends = Server(own_lab), Box(own_lab, RULE, limits=MANY), []
+    for number in range(60):
+        if number == 10:
+            before = proxy_memory(own_lab)
+        client, peer = server.connect(box, protocol)
+        if protocol == "h2":
+            client, peer = Http2(client, True), Http2(peer, False)
+            stream = client.request("/a", method="POST", end=False)
+            client.send_body(stream, bytes(50_000))
+            peer.read_body(stream)
+            peer.respond(stream)
+            peer.send_body(stream, bytes(50_000))
+            client.read_body(stream)
+        else:
+            client.send(http.post(AUTHORITY, bytes(50_000)))
+            peer.read_message()
+            peer.send(http.response(bytes(50_000)))
+            client.read_message()
+        ends += [client, peer]
+    each = (proxy_memory(own_lab) - before) / 50
+    server.close()
+    if not before:
+        pytest.skip("a sanitizer hides what the proxy's memory is")
+    print(f"{each:.0f} bytes for each connection")
+    assert each <= 100_000
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_many_parallel_downloads_are_all_served(lab, new_box, version):
+    box = new_box({"host": HOST, "inspect": True}, contain={"violations": 1})
+    statuses = box.machine.run(
+        *("curl", "--silent", "--parallel", "--parallel-immediate", "--parallel-max", "50"),
+        *(VERSIONS[version], "--output", "/dev/null", "--write-out", "%{http_code} "),
+        f"{SITE}/bytes?[100000-100199]",
+    )
+    assert statuses.split() == ["200"] * 200 and not box.reasons()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS)
+def test_sixteen_parallel_calls_of_30_mb_wait_for_memory_and_all_go(lab, origin, new_box, version):
+    def answer(request):
+        digest = hashlib.sha256(request.body).hexdigest()
+        request.body.clear()
+        return Response(digest.encode())
+
+    origin.routes["/v1/messages"] = answer
+    box = new_box({"host": HOST, "api": "anthropic"})
+    text = base64.b64encode(os.urandom(30 * MB * 3 // 4)).decode()
+    call = {"model": "m", "max_tokens": 1, "messages": [{"role": "user", "content": text}]}
+    (box.machine.home / "call").write_bytes(body := json.dumps(call).encode())
+    before, peak, is_over = proxy_memory(lab), [0], threading.Event()
+
+    def watch():
+        while not is_over.wait(0.05):
+            peak.append(proxy_memory(lab))
+
+    threading.Thread(target=watch).start()
+    try:
+        digests = box.machine.run(
+            *("curl", "--silent", "--show-error", "--parallel", VERSIONS[version]),
+            *("--header", "Content-Type: application/json", "--data-binary", "@call"),
+            *[f"{SITE}/v1/messages"] * 16,
+        )
+    finally:
+        is_over.set()
+    assert digests == hashlib.sha256(body).hexdigest() * 16 and not box.reasons()
+    assert max(peak) < before + 200 * MB
+
+
+@pytest.mark.slow
+def test_a_sandbox_that_has_too_many_connections_loses_only_the_new_ones(
+    lab, new_box, server, neighbour
+):
+    box, context = new_box(RULE, limits=MANY), server.client_context()
+    server.greet = lambda connection: None
+    clients = [server.dial(box, context) for _ in range(2048)]
+    for client in clients:
+        client.say_hello()
+    assert neighbour.fetch(f"{SITE}/").text == "hello"
+    with pytest.raises(ConnectionResetError):
+        server.dial(box, context).handshake()
+    assert box.await_event(event_type="alert", dest_port=PORT)["reason"] == "no_room"
