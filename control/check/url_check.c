@@ -33,7 +33,7 @@ read_request(struct arena *arena, const struct checks_url *request, struct worke
 						   url.protocol};
 	check->addr = url.addr;
 	check->port = url.port;
-	check->size = request->size;
+	check->proposed.size = request->size;
 	if (url.protocol == PROTOCOL_NONE && request->method != NULL)
 		return result_error(RESULT_INVALID, "method",
 				    "method: needs a URL, and not HOST:PORT");
@@ -95,7 +95,7 @@ static struct result
 eval(struct checks *checks, const struct checks_caller *caller,
      const struct sandbox_snapshot *snapshot, struct worker_check *check)
 {
-	check->exhausted = find_exhausted(checks, snapshot, check);
+	check->limit = find_exhausted(checks, snapshot, check);
 	struct result result = checks_ask_worker(checks, snapshot, check);
 
 	if (!result_is_ok(result))

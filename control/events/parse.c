@@ -1,6 +1,10 @@
 #include "events/parse.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "policy/price.h"
 
 #define COUNTER_MAX (UINT64_C(1) << 50) /* so that sums and multiples of counters fit */
 
@@ -25,6 +29,21 @@ static uint64_t
 parse_counter(struct span value)
 {
 	return min_u64(json_scan_number(value), COUNTER_MAX);
+}
+
+static uint64_t
+parse_money(struct span value)
+{
+	char text[sizeof("18446744073.709551615e-123")];
+
+	if (value.length == 0)
+		return 0;
+	size_t quote = value.data[0] == '"';
+
+	snprintf(text, sizeof(text), "%.*s", (int)(value.length - quote), value.data + quote);
+	double amount = strtod(text, NULL) * MONEY_UNIT + 0.5;
+
+	return amount >= (double)COUNTER_MAX ? COUNTER_MAX : amount > 0 ? (uint64_t)amount : 0;
 }
 
 static enum parsed_kind
@@ -110,14 +129,17 @@ event_parse(struct parsed_event *event, struct span line)
 	event->is_tcp = is_word(json->top.proto, "TCP");
 	event->is_udp = is_word(json->top.proto, "UDP");
 	event->is_nxdomain = is_word(json->dns.rcode, "NXDOMAIN");
-	event->is_write = is_write_method(json->http.http_method);
+	event->is_write = json->request.writes.length ? json_scan_flag(json->request.writes)
+						      : is_write_method(json->http.http_method);
 	event->is_inspected = span_equal(json->own.inspected, span_of_text("true"));
 	event->request = (struct parsed_request){
 		.start = min_u64(json_scan_time(json->request.start) ?: NEVER, event->time),
-		.request_size = parse_counter(json->request.size),
+		.request_size = max_u64(parse_counter(json->request.size),
+					parse_counter(json->request.stated_size)),
 		.response_size = parse_counter(json->http.length),
 		.input_tokens = parse_counter(json->model.input_tokens),
 		.output_tokens = parse_counter(json->model.output_tokens),
+		.spend = parse_money(json->model.spend),
 		.status = (uint16_t)json_scan_number(json->http.status),
 	};
 	event->flow = (struct parsed_flow){

@@ -25,8 +25,12 @@
 #define EVENT_DNS_KEYS(X) X(type) X(rrtype) X(rcode) X(answers)
 #define EVENT_HTTP_KEYS(X) X(url) X(http_method) X(status) X(length)
 #define EVENT_REQUEST_KEYS(X) \
-	X(start) X(size) X(sent) X(complete) X(own_key) X(websocket) X(message)
-#define EVENT_MODEL_KEYS(X) X(name) X(input_tokens) X(output_tokens) X(estimated) X(spend)
+	X(start) X(size) X(sent) X(complete) X(message) X(stated_size) X(chunked) X(override_method) \
+	X(writes) X(route_query) X(own_key) X(placeholder) X(websocket) X(body_read) X(by_rules)
+#define EVENT_MODEL_KEYS(X) \
+	X(name) X(others) X(server_tools) X(free) X(uncountable) X(input_estimate) X(max_output) \
+	X(choices) X(input_tokens) X(output_tokens) X(cache_read_tokens) X(cache_write_tokens) \
+	X(estimated) X(spend)
 
 /* Those members as values of events/json_scan.h, which point into the line. */
 #define EVENT_VALUE(key) struct span key;
@@ -64,13 +68,14 @@ struct parsed_flow {
 	bool had_request; /* a hello or HTTP request, which has an event of its own */
 };
 
-/* What only the event of an inspected request has. Sizes are those of the bodies. */
+/* Sizes are those of the bodies. Of a plain HTTP request, only the stated size is known. */
 struct parsed_request {
 	uint64_t start;
 	uint64_t request_size;
 	uint64_t response_size;
 	uint64_t input_tokens;
 	uint64_t output_tokens;
+	uint64_t spend; /* as policy/price.h counts money */
 	uint16_t status;
 };
 
@@ -88,7 +93,7 @@ struct parsed_event {
 	bool is_tcp;
 	bool is_udp;
 	bool is_nxdomain;
-	bool is_write; /* a request whose method sends something */
+	bool is_write; /* a request that sends something, by its route or else by its method */
 	/* An inspected request has an event even if it is denied, unlike a plain one. */
 	bool is_inspected;
 	struct parsed_flow flow;
@@ -122,4 +127,11 @@ static inline bool
 event_is_traffic(const struct parsed_event *event)
 {
 	return event->kind >= PARSED_DNS_QUERY;
+}
+
+/* The event of a request that the proxy decrypted, and not its alert. */
+static inline bool
+event_is_inspected_request(const struct parsed_event *event)
+{
+	return event->kind == PARSED_REQUEST && event->is_inspected;
 }

@@ -21,6 +21,9 @@ struct worker_check_result {
 	bool by_deny;
 	bool contained; /* after the check */
 	char rule[NAME_SIZE]; /* the rule's text, or "" */
+	bool inspected; /* the proxy would decrypt it */
+	char credential[NAME_SIZE]; /* the name of the one that it would get, or "" */
+	const char *detail; /* the rules' sentence on a denial, or NULL; it is never freed */
 };
 
 struct worker_check {
@@ -32,8 +35,11 @@ struct worker_check {
 	struct dry_run_request proposed;
 	struct addr addr; /* if the host is an address */
 	uint16_t port;
-	uint64_t size;
-	enum reason exhausted; /* of a budget of tokens or money that has nothing left for it */
+	/*
+	 * A limit that only the control side knows, and that refuses the request if the rules allow
+	 * it: a budget of tokens or money with nothing left, or the size of a body that is read.
+	 */
+	enum reason limit;
 
 	struct worker_check_result result; /* starts zeroed */
 };

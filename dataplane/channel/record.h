@@ -34,10 +34,13 @@ enum record_text {
 	TEXT_METHOD,
 	TEXT_VERSION, /* of HTTP */
 	TEXT_USER_AGENT,
+	TEXT_OVERRIDE_METHOD,
 	/* The rest are for inspected requests. */
 	TEXT_EXPLANATION, /* why it was denied, as a sentence */
 	TEXT_CREDENTIAL, /* the name of the one that was attached */
+	TEXT_ROUTE_QUERY, /* as the preset's route has it, and so no text of the sandbox's */
 	TEXT_MODEL,
+	TEXT_OTHER_MODELS, /* the bytes of that member of struct request_body */
 	TEXT_HEADERS, /* "name: value" lines */
 	TEXT_BODY,
 	TEXT_COUNT,
@@ -98,6 +101,26 @@ struct model_cost {
 	uint64_t spend; /* 0 if the model has no price */
 };
 
+/*
+ * What the rules judged of a request, beside the record's texts. `policy diff` and `policy suggest`
+ * need it to judge the request again.
+ */
+struct record_judged {
+	uint64_t stated_size; /* of the body; 0 if the head states none */
+	uint16_t server_tools; /* a bit for each enum server_tool */
+	uint16_t choices;
+	uint8_t keys; /* enum request_keys */
+	bool has_body : 1;
+	bool websocket : 1;
+	bool writes : 1; /* by its route, or else by its method */
+	bool by_rules : 1; /* the rules gave the record's reason, and not the proxy or a budget */
+	bool is_body_read : 1;
+	bool is_free : 1;
+	bool is_uncountable : 1;
+};
+
+_Static_assert(SERVER_TOOL_COUNT <= 16, "widen record_judged.server_tools");
+
 /* An inspected request that has ended. */
 struct record_request {
 	uint64_t start;
@@ -106,11 +129,11 @@ struct record_request {
 	uint16_t status; /* that the client got, or 0 */
 	bool was_sent;
 	bool is_complete;
-	bool has_own_key;
-	bool websocket;
 	bool is_message;
 
-	/* The rest is for a model call that was sent. */
+	/* The rest is for a model call: what a budget must cover, and then what it cost if sent. */
+	uint32_t input_estimate;
+	uint32_t max_output; /* of each choice; 0 if it states none */
 	bool has_cost;
 	bool has_price;
 	bool is_estimate;
@@ -177,6 +200,13 @@ struct record_sandbox {
 	uint8_t mac[MAC_SIZE]; /* the source of its first frame */
 };
 
+struct record_alert {
+	uint64_t count;
+	bool summed; /* a total for this reason, so it has no endpoints or name */
+	bool has_mac;
+	uint8_t mac[MAC_SIZE]; /* the sender's, if it is not a sandbox */
+};
+
 struct record {
 	uint32_t size; /* with its texts and padding */
 	uint8_t type; /* enum record_type */
@@ -193,14 +223,15 @@ struct record {
 	struct app_label label;
 	union {
 		struct record_flow flow;
-		struct record_request request; /* RECORD_HTTP, if it is `inspected` */
 		struct record_sandbox sandbox;
 		struct {
-			uint64_t count;
-			bool summed; /* a total for this reason, so it has no endpoints or name */
-			bool has_mac;
-			uint8_t mac[MAC_SIZE]; /* the sender's, if it is not a sandbox */
-		} alert;
+			struct record_judged judged; /* if the record has TEXT_METHOD */
+			union {
+				/* RECORD_HTTP, if it is `inspected` */
+				struct record_request request;
+				struct record_alert alert;
+			};
+		};
 		struct {
 			uint16_t tls_version;
 			uint32_t quic_version;

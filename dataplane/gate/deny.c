@@ -75,6 +75,7 @@ make_alert(const struct shard *shard, const struct sandbox *sandbox, const struc
 
 	record.reason = denial->reason;
 	record.inspected |= denial->inspected;
+	record.judged = denial->judged;
 	record.alert.count = 1;
 	/* An alert about a limit keeps the rule that allows the flow. */
 	if (denial->rule || reason_severity(denial->reason) != SEVERITY_HIGH)

@@ -21,6 +21,7 @@ struct denial {
 	/* A later plain HTTP request gets a response too, as the server has none under way. */
 	bool may_respond;
 	bool inspected; /* it is about what the proxy has decrypted, or would */
+	struct record_judged judged; /* with the texts of a request */
 };
 
 bool deny_is_enforced(const struct sandbox *sandbox, const struct denial *denial);

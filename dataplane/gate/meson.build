@@ -38,6 +38,7 @@ sources = files(
   'log/capture.c',
   'log/capture_enqueue.c',
   'log/event.c',
+  'log/request.c',
   'proxy/client_leg.c',
   'proxy/connection.c',
   'proxy/divert.c',

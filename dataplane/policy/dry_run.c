@@ -75,37 +75,43 @@ look_up(struct dry_run_ops *ops, const char *name, struct dry_run_result *result
 
 static struct policy_verdict
 eval_head(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct destination *to,
-	  struct app_request request)
+	  struct app_request *request)
 {
+	request->method = proposed->method;
+	request->path = proposed->path;
+	request->size = proposed->size;
+	request->has_body = proposed->size > 0;
+	http_override_from_target(proposed->path, &request->override_method);
+	if (request->protocol == PROTOCOL_TLS) {
+		request->keys = proposed->keys;
+		request->body = proposed->body;
+	}
 	if (span_equal(proposed->method, span_of_text("CONNECT")))
 		return (struct policy_verdict){.reason = REASON_PROTOCOL_DENIED,
-					       .inspected = request.protocol == PROTOCOL_TLS};
-	request.method = proposed->method;
-	request.path = proposed->path;
-	request.body = proposed->body;
-	request.has_body = proposed->body != NULL;
-	http_override_from_target(proposed->path, &request.override_method);
-	return ops->request(ops, to, &request);
+					       .inspected = request->protocol == PROTOCOL_TLS};
+	return ops->request(ops, to, request);
 }
 
+/* Evaluates the hello and, if the gateway would see it, the request. Sets `result->request`. */
 static struct policy_verdict
-eval_as(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct destination *to,
-	enum protocol protocol)
+eval_as(struct dry_run_ops *ops, const struct dry_run_request *proposed,
+	struct dry_run_result *result, enum protocol protocol)
 {
-	struct app_request request = {.protocol = protocol, .name = ""};
+	struct app_request *request = &result->request;
 
+	*request = (struct app_request){.protocol = protocol, .name = ""};
 	/* RFC 6066, 3: a hello cannot name an address. */
 	if (protocol & (PROTOCOL_TLS | PROTOCOL_QUIC) && !proposed->is_address)
-		request.name = proposed->host;
+		request->name = proposed->host;
 	if (protocol == PROTOCOL_HTTP) {
-		request.name = proposed->host;
-		return eval_head(ops, proposed, to, request);
+		request->name = proposed->host;
+		return eval_head(ops, proposed, &result->to, request);
 	}
-	struct policy_verdict hello = ops->request(ops, to, &request);
+	struct policy_verdict hello = ops->request(ops, &result->to, request);
 
 	if (!hello.allowed || !hello.inspected || proposed->method.length == 0)
 		return hello;
-	return eval_head(ops, proposed, to, request);
+	return eval_head(ops, proposed, &result->to, request);
 }
 
 /* The connection is opaque, but goes to the proxy, which decrypts it if its name is inspected. */
@@ -113,7 +119,7 @@ static void
 eval_diverted(struct dry_run_ops *ops, const struct dry_run_request *proposed,
 	      struct dry_run_result *result)
 {
-	struct policy_verdict verdict = eval_as(ops, proposed, &result->to, PROTOCOL_TLS);
+	struct policy_verdict verdict = eval_as(ops, proposed, result, PROTOCOL_TLS);
 
 	result->verdict.inspected = false;
 	if (verdict.inspected) {
@@ -135,7 +141,7 @@ eval_as_tls_or_http(struct dry_run_ops *ops, const struct dry_run_request *propo
 				       tls ? PROTOCOL_HTTP : PROTOCOL_TLS};
 
 	for (size_t i = 0; i < COUNT_OF(order); i++) {
-		struct policy_verdict verdict = eval_as(ops, proposed, &result->to, order[i]);
+		struct policy_verdict verdict = eval_as(ops, proposed, result, order[i]);
 
 		if (i == 0 || verdict.allowed) {
 			result->verdict = verdict;
@@ -178,7 +184,7 @@ dry_run_eval(struct dry_run_ops *ops, const struct dry_run_request *proposed,
 		if (protocol & (PROTOCOL_TLS | PROTOCOL_HTTP | PROTOCOL_QUIC))
 			result->verdict = (struct policy_verdict){.reason = REASON_MALFORMED};
 	} else if (protocol != PROTOCOL_NONE) {
-		result->verdict = eval_as(ops, proposed, to, protocol);
+		result->verdict = eval_as(ops, proposed, result, protocol);
 		result->request_protocol = protocol;
 	} else if (!proposed->is_address) {
 		/* Not for an address: its client has yet to give the name that is pinned to it. */

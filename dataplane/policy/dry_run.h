@@ -13,7 +13,10 @@ struct dry_run_request {
 	enum protocol protocol; /* PROTOCOL_NONE for whichever may be allowed over TCP */
 	struct span method; /* both empty if no request is proposed */
 	struct span path;
-	const struct request_body *body; /* what an inspected request's body would hold, or NULL */
+	uint64_t size; /* of its body */
+	/* These two are for an inspected request, as in struct app_request. */
+	uint8_t keys;
+	const struct request_body *body;
 };
 
 /* The steps. A check supplies the gate's own functions, which use the sandbox's pins and limits. */
@@ -35,6 +38,7 @@ struct dry_run_result {
 	struct policy_verdict verdict;
 	bool by_lookup; /* the lookup gave the verdict */
 	enum protocol request_protocol; /* PROTOCOL_NONE unless a request gave the verdict */
+	struct app_request request; /* that one, or the hello; zeros if there was neither */
 	struct destination to;
 	struct addr addr;
 	/* The host with a search domain, if the client would try one that a rule has. */

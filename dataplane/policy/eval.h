@@ -83,6 +83,8 @@ struct policy_verdict {
 
 	/* For a request. */
 	struct limiting_rules limited_by;
+	/* The route that it matches, whatever the verdict, or NULL; it is never freed. */
+	const struct preset_route *route;
 	const char *detail; /* a denial's sentence for the client, or NULL; it is never freed */
 
 	/* For an inspected request. Unless BODY_UNREAD, it is allowed only until that is read. */

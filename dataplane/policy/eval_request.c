@@ -17,6 +17,7 @@ struct request_eval {
 	struct request_match match;
 	bool is_reached; /* some rule has passed `tests` */
 	const struct rule *inspecting; /* a rule that inspects the name on this port, or NULL */
+	struct inspection_matches inspection;
 	/* Two of the credentials that rules send to the name, on any port and path. */
 	const struct credential *credentials[2];
 	size_t furthest;
@@ -83,12 +84,21 @@ inspects(const struct request_eval *eval, const struct rule *rule)
 	       rule_allows_port(rule, eval->to->port);
 }
 
+/* An approval of a whole host allows its requests, whether or not another rule inspects them. */
+static bool
+allows_inspected_requests(const struct request_eval *eval, const struct rule *rule)
+{
+	return inspects(eval, rule) ||
+	       (eval->matcher.rank == RANK_APPROVED && (rule->protocols & PROTOCOL_TLS) &&
+		rule_allows_port(rule, eval->to->port));
+}
+
 static void
 on_inspected_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
 
-	if (inspects(eval, rule) && is_for_name(eval, rule))
+	if (allows_inspected_requests(eval, rule) && is_for_name(eval, rule))
 		request_match_add(&eval->match, matcher, rule);
 }
 
@@ -97,7 +107,12 @@ on_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
 
-	if (!is_for_name(eval, rule))
+	bool is_named = is_for_name(eval, rule);
+
+	if ((is_named || (rule->protocols & PROTOCOL_TCP)) &&
+	    rule_allows_port(rule, eval->to->port))
+		match_add_inspection(matcher, &eval->inspection, rule);
+	if (!is_named)
 		return;
 	size_t passed = tests_passed(eval, rule);
 	const struct credential *credential =
@@ -194,6 +209,10 @@ eval_by_rules(struct request_eval *eval)
 		return (struct policy_verdict){.reason = REASON_NAME_DENIED};
 	const char *pin = match_all_forms(eval);
 
+	if (eval->inspecting && !inspection_matches_decrypt(&eval->inspection)) {
+		eval->inspecting = NULL;
+		eval->is_reached = eval->match.allowing.choice.rule != NULL;
+	}
 	/* The proxy reads no QUIC. A client that is refused falls back to TLS. */
 	if (eval->inspecting && request->protocol == PROTOCOL_QUIC)
 		return (struct policy_verdict){.reason = REASON_NOISE, .rule = eval->inspecting};

@@ -154,10 +154,22 @@ match_inspects(const struct matcher *matcher, const struct rule *rule)
 	       (rule->inspect || (matcher->rank == RANK_APPROVED && matcher->def->policy->inspect));
 }
 
+void
+match_add_inspection(const struct matcher *matcher, struct inspection_matches *matches,
+		     const struct rule *rule)
+{
+	if (!match_inspects(matcher, rule))
+		matches->has_undecrypted |= (rule->protocols & (PROTOCOL_TLS | PROTOCOL_TCP)) != 0;
+	else if (matcher->rank == RANK_APPROVED)
+		matches->by_approval = true;
+	else
+		matches->by_policy = true;
+}
+
 struct inspection_search {
 	struct matcher matcher;
 	uint16_t port;
-	bool is_found;
+	struct inspection_matches matches;
 };
 
 static void
@@ -165,8 +177,8 @@ on_inspection_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct inspection_search *search = CONTAINER_OF(matcher, struct inspection_search, matcher);
 
-	search->is_found |= match_inspects(matcher, rule) &&
-			    (search->port == 0 || rule_allows_port(rule, search->port));
+	if (search->port ? rule_allows_port(rule, search->port) : match_inspects(matcher, rule))
+		match_add_inspection(matcher, &search->matches, rule);
 }
 
 bool
@@ -175,7 +187,7 @@ match_is_inspected(const struct sandbox_def *def, const char *name, uint16_t por
 	struct inspection_search search = {{def, on_inspection_rule}, port};
 
 	match_by_name(&search.matcher, name);
-	return search.is_found;
+	return inspection_matches_decrypt(&search.matches);
 }
 
 bool

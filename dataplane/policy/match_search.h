@@ -71,6 +71,24 @@ struct policy_verdict match_allow_verdict(const struct matches *matches);
 
 /* Whether the rule that is being matched has the proxy decrypt TLS. */
 bool match_inspects(const struct matcher *matcher, const struct rule *rule);
+
+/* What the rules for one name and port do with TLS. Start with zeros. */
+struct inspection_matches {
+	bool by_policy; /* a rule inspects it that is no approval */
+	bool by_approval;
+	bool has_undecrypted;
+};
+
+void match_add_inspection(const struct matcher *matcher, struct inspection_matches *matches,
+			  const struct rule *rule);
+
+/* An approval only adds, so it does not take away the requests that cross undecrypted. */
+static inline bool
+inspection_matches_decrypt(const struct inspection_matches *matches)
+{
+	return matches->by_policy || (matches->by_approval && !matches->has_undecrypted);
+}
+
 /* Whether some rule inspects the name on that port, or on any port if that is 0. */
 bool match_is_inspected(const struct sandbox_def *def, const char *name, uint16_t port);
 

@@ -280,21 +280,46 @@ components:
             credential: {<<: *text, description: The name of the credential that the gateway attached to the request.}
             request:
               <<: *closed
-              description: In the `http` event of an inspected request.
-              required: [start, size, sent, complete]
+              description: >-
+                In the `http` event or alert of an inspected request, and of a plain one that has a body or overrides its method.
+                Only the `http` event of an inspected one has the first five.
               properties:
                 start: {$ref: "#/components/schemas/EventTime", description: When its head was judged. The event's `timestamp` is its end.}
-                size: {<<: *number, description: The bytes of its body.}
+                size: {<<: *number, description: The bytes of its body that arrived.}
                 sent: {<<: *flag, description: Whether the server may have got it.}
                 complete: {<<: *flag, description: "Whether the response ended in order, and was not cancelled or cut short."}
-                own_key: {<<: *flag, description: "True if it carried a key of the sandbox's own, whether that was forwarded or not."}
-                websocket: {<<: *flag, description: True if it asked for a WebSocket.}
                 message: {<<: *flag, description: True if it is one message on a model API's WebSocket.}
+                stated_size: {<<: *number, description: "The bytes of its body, if its head states them."}
+                chunked: {<<: *flag, description: True if it has a body whose size its head does not state.}
+                override_method: {<<: *text, description: "The method that a header or parameter asks for, or `*` if they differ."}
+                writes:
+                  <<: *flag
+                  description: >-
+                    Whether an inspected request may change something at the server. A preset's route decides, so a git fetch and a model
+                    call do not. Without a route, all but a GET or HEAD with no body do.
+                route_query:
+                  <<: *text
+                  description: "If its query chose a preset's route: that route's parameter and pattern, such as `service=git-receive-pack`."
+                own_key: {<<: *flag, description: "True if it carried a key of the sandbox's own, whether that was forwarded or not."}
+                placeholder: {<<: *flag, description: True if it carried the placeholder.}
+                websocket: {<<: *flag, description: True if it asked for a WebSocket.}
+                body_read: {<<: *flag, description: True if the rules judged its body too.}
+                by_rules: {<<: *flag, description: "True if the rules gave its `reason`, and not the proxy, a rate or a budget."}
             model:
               <<: *closed
-              description: In the `http` event of a model call. A call that was not sent, or that only counts tokens, has only `name`.
+              description: In the `http` event or alert of a model call whose body was read. Only a call that was sent has its tokens.
               properties:
                 name: {<<: *text, description: The model that the call names.}
+                others:
+                  type: array
+                  items: {<<: *closed, required: [name], properties: {name: {<<: *text, description: The model's name.}}}
+                  description: "The models that may answer too, such as fallbacks."
+                server_tools: {<<: *texts, description: "The provider-side tools that it asks for, by their names in a rule's `server_tools`."}
+                free: {<<: *flag, description: "True if no budget counts it, as when it only counts tokens."}
+                uncountable: {<<: *flag, description: "True if its cost has no bound that the gateway can know, so that a budget refuses it."}
+                input_estimate: {<<: *number, description: "The upper estimate of its input, in tokens, which a budget must cover."}
+                max_output: {<<: *number, description: "The tokens of output that it allows each choice, if it states a maximum."}
+                choices: {<<: *number, description: How many outputs it asks for.}
                 input_tokens: {<<: *number, description: "The tokens of input, with those that were read from the cache or written to it."}
                 output_tokens: {<<: *number, description: "The tokens of output, with those of reasoning."}
                 cache_read_tokens: {<<: *number, description: The part of the input that was read from the provider's cache.}

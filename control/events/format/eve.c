@@ -328,8 +328,8 @@ write_sallyport(struct eve *eve, const struct record *record, int64_t clock_offs
 		json_writer_flag(out, "summed", true);
 	if (record->type == RECORD_TLS || record->type == RECORD_QUIC)
 		eve_app_write_alpn(out, record);
-	if (record->inspected)
-		eve_app_write_inspected(out, record, clock_offset);
+	if (record->inspected || record->lengths[TEXT_METHOD])
+		eve_app_write_request(out, record, clock_offset);
 	/* The fields that Suricata's `flow` object lacks. */
 	if (record->type == RECORD_FLOW && is_numbered) {
 		json_writer_open(out, "flow", "{");

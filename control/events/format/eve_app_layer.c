@@ -2,6 +2,7 @@
 
 #include "base/hostname.h"
 #include "classify/ndpi_names.h"
+#include "policy/eval.h"
 #include "proto/dns.h"
 #include "proto/http_syntax.h"
 
@@ -11,6 +12,7 @@
 #define WORD_MAX 64
 #define BODY_MAX (8 * KIB)
 
+static const char *const server_tool_names[] = ENUM_NAMES(SERVER_TOOLS);
 static const char *const protocol_names[] = {
 	[PROTOCOL_TLS] = "tls",
 	[PROTOCOL_HTTP] = "http",
@@ -157,53 +159,145 @@ eve_app_write_http(struct json_writer *out, const struct record *record)
 	json_writer_close(out, "}");
 }
 
+/* The text has a slot of OTHER_MODEL_NAME_SIZE bytes for each. */
+static void
+write_other_models(struct json_writer *out, struct span slots)
+{
+	json_writer_open(out, "others", "[");
+	for (; slots.length >= OTHER_MODEL_NAME_SIZE && slots.data[0];
+	     slots = span_after(slots, OTHER_MODEL_NAME_SIZE)) {
+		size_t length = strnlen((const char *)slots.data, OTHER_MODEL_NAME_SIZE);
+
+		json_writer_put(out, "{");
+		json_writer_bytes(out, "name", span_first(slots, length));
+		json_writer_close(out, "}");
+	}
+	json_writer_close(out, "]");
+}
+
+static void
+write_server_tools(struct json_writer *out, uint32_t tools)
+{
+	json_writer_open(out, "server_tools", "[");
+	for (enum server_tool tool = 0; tool < SERVER_TOOL_COUNT; tool++) {
+		if (!(tools >> tool & 1))
+			continue;
+		json_writer_put(out, "\"");
+		json_writer_put_text(out, server_tool_names[tool]);
+		json_writer_put(out, "\",");
+	}
+	json_writer_close(out, "]");
+}
+
+static void
+write_cost(struct json_writer *out, const struct record_request *request)
+{
+	json_writer_number(out, "input_tokens", request->cost.input);
+	json_writer_number(out, "output_tokens", request->cost.output);
+	json_writer_number(out, "cache_read_tokens", request->cache_read);
+	json_writer_number(out, "cache_write_tokens", request->cache_write);
+	json_writer_flag(out, "estimated", request->is_estimate);
+	if (!request->has_price)
+		return;
+	json_writer_key(out, "spend");
+	json_writer_put_number(out, request->cost.spend / MONEY_UNIT);
+	json_writer_put(out, ".");
+	json_writer_put_digits(out, request->cost.spend % MONEY_UNIT, MONEY_DECIMALS);
+	json_writer_put(out, ",");
+}
+
+static void
+write_if_set(struct json_writer *out, const char *key, bool flag)
+{
+	if (flag)
+		json_writer_flag(out, key, true);
+}
+
+static bool
+is_model_call(const struct record *record)
+{
+	return record->lengths[TEXT_MODEL] || record->judged.server_tools ||
+	       record->judged.is_free ||
+	       (record->type == RECORD_HTTP &&
+		(record->request.has_cost || record->request.input_estimate));
+}
+
 static void
 write_model(struct json_writer *out, const struct record *record)
 {
+	const struct record_judged *judged = &record->judged;
 	const struct record_request *request = &record->request;
 
 	json_writer_open(out, "model", "{");
 	json_writer_bytes(out, "name", record_text(record, TEXT_MODEL));
-	if (request->has_cost) {
-		json_writer_number(out, "input_tokens", request->cost.input);
-		json_writer_number(out, "output_tokens", request->cost.output);
-		json_writer_number(out, "cache_read_tokens", request->cache_read);
-		json_writer_number(out, "cache_write_tokens", request->cache_write);
-		json_writer_flag(out, "estimated", request->is_estimate);
+	if (record->lengths[TEXT_OTHER_MODELS])
+		write_other_models(out, record_text(record, TEXT_OTHER_MODELS));
+	if (judged->server_tools)
+		write_server_tools(out, judged->server_tools);
+	write_if_set(out, "free", judged->is_free);
+	write_if_set(out, "uncountable", judged->is_uncountable);
+	if (record->type == RECORD_HTTP && !judged->is_free) {
+		json_writer_number(out, "input_estimate", request->input_estimate);
+		if (request->max_output)
+			json_writer_number(out, "max_output", request->max_output);
+		json_writer_number(out, "choices", judged->choices);
 	}
-	if (request->has_cost && request->has_price) {
-		json_writer_key(out, "spend");
-		json_writer_put_number(out, request->cost.spend / MONEY_UNIT);
-		json_writer_put(out, ".");
-		json_writer_put_digits(out, request->cost.spend % MONEY_UNIT, MONEY_DECIMALS);
-		json_writer_put(out, ",");
-	}
+	if (record->type == RECORD_HTTP && request->has_cost)
+		write_cost(out, request);
 	json_writer_close(out, "}");
 }
 
-void
-eve_app_write_inspected(struct json_writer *out, const struct record *record, int64_t clock_offset)
+/* What only the event of an inspected request has, once that has ended. */
+static void
+write_outcome(struct json_writer *out, const struct record_request *request, int64_t clock_offset)
 {
-	const struct record_request *request = &record->request;
-
-	json_writer_flag(out, "inspected", true);
-	json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
-	json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
-	if (record->type != RECORD_HTTP)
-		return;
-	json_writer_open(out, "request", "{");
 	json_writer_time(out, "start", request->start + clock_offset);
 	json_writer_number(out, "size", request->request_size);
 	json_writer_flag(out, "sent", request->was_sent);
 	json_writer_flag(out, "complete", request->is_complete);
-	if (request->has_own_key)
-		json_writer_flag(out, "own_key", true);
-	if (request->websocket)
-		json_writer_flag(out, "websocket", true);
-	if (request->is_message)
-		json_writer_flag(out, "message", true);
+	write_if_set(out, "message", request->is_message);
+}
+
+static void
+write_judged(struct json_writer *out, const struct record *record)
+{
+	const struct record_judged *judged = &record->judged;
+
+	if (judged->stated_size)
+		json_writer_number(out, "stated_size", min_u64(judged->stated_size, INT64_MAX));
+	write_if_set(out, "chunked", judged->has_body && !judged->stated_size);
+	json_writer_bytes_within(out, "override_method", record_text(record, TEXT_OVERRIDE_METHOD),
+				 WORD_MAX);
+	if (!record->inspected)
+		return;
+	json_writer_flag(out, "writes", judged->writes);
+	json_writer_bytes(out, "route_query", record_text(record, TEXT_ROUTE_QUERY));
+	write_if_set(out, "own_key", judged->keys & REQUEST_HAS_OWN_KEY);
+	write_if_set(out, "placeholder", judged->keys & REQUEST_HAS_PLACEHOLDER);
+	write_if_set(out, "websocket", judged->websocket);
+	write_if_set(out, "body_read", judged->is_body_read);
+	write_if_set(out, "by_rules", judged->by_rules);
+}
+
+void
+eve_app_write_request(struct json_writer *out, const struct record *record, int64_t clock_offset)
+{
+	bool has_outcome = record->type == RECORD_HTTP && record->inspected;
+
+	write_if_set(out, "inspected", record->inspected);
+	json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
+	json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
+	if (!has_outcome && !record->lengths[TEXT_METHOD])
+		return;
+	if (!record->inspected && !record->judged.has_body &&
+	    !record->lengths[TEXT_OVERRIDE_METHOD])
+		return;
+	json_writer_open(out, "request", "{");
+	if (has_outcome)
+		write_outcome(out, &record->request, clock_offset);
+	write_judged(out, record);
 	json_writer_close(out, "}");
-	if (request->has_cost || record->lengths[TEXT_MODEL])
+	if (record->inspected && is_model_call(record))
 		write_model(out, record);
 }
 

@@ -14,9 +14,9 @@ void eve_app_write_quic(struct json_writer *out, const struct record *record);
 void eve_app_write_http(struct json_writer *out, const struct record *record);
 /* Writes `alpn` into the `sallyport` object, as Suricata's objects have no such field. */
 void eve_app_write_alpn(struct json_writer *out, const struct record *record);
-/* Writes into the `sallyport` object what a record that is `inspected` adds to it. */
-void eve_app_write_inspected(struct json_writer *out, const struct record *record,
-			     int64_t clock_offset);
+/* Writes into the `sallyport` object what inspection, or a request, adds to it. */
+void eve_app_write_request(struct json_writer *out, const struct record *record,
+			   int64_t clock_offset);
 /* Writes an alert's HTTP request, or its name in `dns` or `tls`, where dashboards expect it. */
 void eve_app_write_denied(struct json_writer *out, const struct record *record);
 

@@ -7,6 +7,7 @@
 #include "gate/inspect/state.h"
 #include "gate/inspect/tcp_hold.h"
 #include "gate/log/event.h"
+#include "gate/log/request.h"
 #include "gate/meter.h"
 #include "gate/proxy/divert.h"
 #include "gate/request_limits.h"
@@ -103,6 +104,8 @@ eval_and_apply(struct shard *shard, struct flow *flow, struct client_message *me
 		.texts = message->texts,
 		.may_respond = message->may_respond && reason_is_limit(verdict.reason)};
 
+	if (event->type == RECORD_HTTP)
+		denial.judged = event->judged;
 	return !deny_flow_with(shard, &denial);
 }
 
@@ -143,6 +146,8 @@ inspect_verdict_decide(struct shard *shard, struct flow *flow, struct client_mes
 
 	event.hello.tls_version = message->tls_version;
 	event.hello.quic_version = message->quic_version;
+	if (event.type == RECORD_HTTP)
+		event.judged = log_request_describe(request, NULL, message->texts);
 	message->texts[TEXT_NAME] = span_of_text(request->name);
 	if (!eval_and_apply(shard, flow, message, &event) ||
 	    !record_quic_hello(shard, flow, message))

@@ -198,8 +198,6 @@ end_request(struct shard *shard, struct proxy_request *request, const struct pro
 		.status = done->status,
 		.was_sent = done->was_sent,
 		.is_complete = done->is_complete,
-		.has_own_key = request->head.keys & REQUEST_HAS_OWN_KEY,
-		.websocket = request->head.websocket,
 		.is_message = request->head.is_message,
 	};
 

@@ -1,6 +1,7 @@
 #include "gate/proxy/request_log.h"
 
 #include "gate/log/event.h"
+#include "gate/log/request.h"
 #include "gate/sandbox/work_queue.h"
 #include "proto/http_syntax.h"
 
@@ -12,13 +13,16 @@ version_name(uint8_t version)
 	return version == REQUEST_HTTP_1_0 ? "HTTP/1.0" : "HTTP/1.1";
 }
 
-/* Sets the texts that an event and an alert share. */
-static void
-describe(const struct proxy_request *request, const struct policy *policy,
+/* Sets the texts that an event and an alert with this reason share, and returns the rest. */
+static struct record_judged
+describe(const struct proxy_request *request, const struct policy *policy, enum reason reason,
 	 struct span texts[TEXT_COUNT])
 {
+	const struct app_request for_rules = request_for_rules(request);
+	struct record_judged judged = log_request_describe(&for_rules, request->route, texts);
 	struct span rest = request->target;
 
+	judged.by_rules = reason != REASON_NONE && reason == request->rules_reason;
 	texts[TEXT_NAME] = span_of_text(request->name);
 	texts[TEXT_METHOD] = request->method;
 	texts[TEXT_VERSION] = span_of_text(version_name(request->head.version));
@@ -27,6 +31,7 @@ describe(const struct proxy_request *request, const struct policy *policy,
 		http_syntax_split(&rest, '?', &texts[TEXT_DETAIL]);
 	if (policy->records & REQUEST_HEADERS)
 		texts[TEXT_USER_AGENT] = request->user_agent;
+	return judged;
 }
 
 void
@@ -36,7 +41,7 @@ request_log_denial(struct shard *shard, const struct proxy_request *request, str
 	struct sandbox *sandbox = request_sandbox(shard, request);
 	struct span texts[TEXT_COUNT] = {[TEXT_EXPLANATION] = detail};
 
-	describe(request, sandbox_policy(sandbox), texts);
+	denial.judged = describe(request, sandbox_policy(sandbox), denial.reason, texts);
 	denial.name = request->name;
 	denial.flow = request->connection->flow;
 	denial.texts = texts;
@@ -64,9 +69,7 @@ request_log_end(struct shard *shard, const struct proxy_request *request,
 	struct record event =
 		log_event_for_flow(shard, request->connection->flow, RECORD_HTTP, logged);
 
-	describe(request, policy, logged);
-	if (request->body)
-		logged[TEXT_MODEL] = span_of_text(request->body->model);
+	event.judged = describe(request, policy, request->reason, logged);
 	if (policy->records & REQUEST_HEADERS)
 		logged[TEXT_HEADERS] = texts[PROXY_TEXT_HEADERS];
 	if (policy->records & REQUEST_BODY)
@@ -76,6 +79,13 @@ request_log_end(struct shard *shard, const struct proxy_request *request,
 	event.reason = request->reason;
 	event.rule = request->def == sandbox->def ? request->rule : NULL;
 	event.request = *outcome;
+	if (request->body) {
+		uint64_t input =
+			max_u64(request->call.estimate.input, request->body->input_estimate);
+
+		event.request.input_estimate = min_u64(input, UINT32_MAX);
+		event.request.max_output = min_u64(request->body->max_output, UINT32_MAX);
+	}
 	count(&shard->stats, request->verdict, outcome);
 	/* A request beyond the quotas was not sent, and must not make the kept events grow. */
 	if (request->has_room) {

@@ -53,6 +53,8 @@ struct proxy_request {
 	/* What has been decided. */
 	enum verdict verdict;
 	enum reason reason; /* of its denial, or of its first would-be denial */
+	enum reason rules_reason; /* for which the rules last denied it */
+	const struct preset_route *route; /* may be NULL */
 	uint64_t alerted; /* a bit for each reason that has had its alert */
 	uint16_t status; /* of its refusal */
 	enum body_format body_format;
@@ -70,4 +72,24 @@ static inline struct sandbox *
 request_sandbox(const struct shard *shard, const struct proxy_request *request)
 {
 	return shard_sandbox(shard, request->connection->flow);
+}
+
+/* The request as the rules judge it. */
+static inline struct app_request
+request_for_rules(const struct proxy_request *request)
+{
+	const struct proxy_head *head = &request->head;
+
+	return (struct app_request){
+		.protocol = PROTOCOL_TLS,
+		.name = request->name,
+		.method = request->method,
+		.path = request->target,
+		.websocket = head->websocket,
+		.override_method = request->override_method,
+		.has_body = head->size > 0,
+		.size = head->size == PROXY_SIZE_UNKNOWN ? 0 : head->size,
+		.keys = head->keys,
+		.body = request->body,
+	};
 }

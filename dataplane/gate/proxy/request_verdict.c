@@ -37,24 +37,12 @@ is_upgrade(const struct proxy_request *request)
 static struct policy_verdict
 evaluate(struct shard *shard, const struct proxy_request *request)
 {
-	const struct proxy_head *head = &request->head;
-	const struct app_request app_request = {
-		.protocol = PROTOCOL_TLS,
-		.name = request->name,
-		.method = request->method,
-		.path = request->target,
-		.websocket = head->websocket,
-		.override_method = request->override_method,
-		.has_body = head->size > 0,
-		.size = head->size == PROXY_SIZE_UNKNOWN ? 0 : head->size,
-		.keys = head->keys,
-		.body = request->body,
-	};
+	const struct app_request app_request = request_for_rules(request);
 
 	/* Without a method, the rules would be asked only whether any request is allowed. */
 	if (!request->method.length)
 		return (struct policy_verdict){.reason = REASON_MALFORMED};
-	if (is_upgrade(request) && head->size > 0)
+	if (is_upgrade(request) && request->head.size > 0)
 		return (struct policy_verdict){
 			.reason = REASON_MALFORMED,
 			.detail = "A WebSocket's upgrade may not have a body."};
@@ -211,6 +199,9 @@ deny_by_rules(struct shard *shard, struct proxy_request *request,
 {
 	char text[DETAIL_SIZE];
 
+	/* evaluate() refuses some requests before it asks the rules. */
+	if (verdict->inspected)
+		request->rules_reason = verdict->reason;
 	return deny_with_status(shard, request, deny_from_verdict(verdict, NULL, NULL),
 				deny_payload_status(verdict->reason),
 				explain(request, verdict, text));
@@ -396,6 +387,7 @@ request_verdict_advance(struct shard *shard, struct proxy_request *request)
 
 	request->def = request_sandbox(shard, request)->def;
 	request->rule = verdict.rule;
+	request->route = verdict.route;
 	if (verdict.body_format != BODY_UNREAD)
 		request->body_format = verdict.body_format;
 	if (!verdict.allowed && deny_by_rules(shard, request, &verdict))
@@ -422,9 +414,9 @@ request_verdict_take_answer(struct shard *shard, struct proxy_request *request,
 	uint16_t status = answer->may_retry ? DENY_STATUS_TOO_MANY_REQUESTS
 					    : deny_payload_status(answer->reason);
 
-	if (answer->reason == REASON_NONE) {
+	if (answer->reason == REASON_NONE || reason_is_limit(answer->reason))
 		request->call.estimate = answer->estimate;
-	} else {
+	if (answer->reason != REASON_NONE) {
 		/* Monitor mode begins it again, as a call that has no credential or budget. */
 		request_spending_cancel(shard, request);
 		if (deny_with_status(shard, request, (struct denial){answer->reason, request->rule},

@@ -1,11 +1,15 @@
 #include "gate/sandbox/check.h"
 
+#include <stdio.h>
+
 #include "gate/address_match.h"
 #include "gate/conn_limits.h"
 #include "gate/deny.h"
 #include "gate/flow_policy.h"
 #include "gate/inspect/dns_verdict.h"
+#include "gate/log/request.h"
 #include "gate/meter.h"
+#include "gate/proxy/connection.h"
 #include "gate/request_limits.h"
 #include "proto/dns.h"
 
@@ -84,9 +88,15 @@ static struct policy_verdict
 op_request(struct dry_run_ops *ops, struct destination *to, const struct app_request *request)
 {
 	struct dry_run_context *context = context_of(ops);
+	struct shard *shard = context->shard;
+	struct policy_verdict verdict =
+		flow_policy_eval_request_to(shard, context->sandbox, to, context->name, request);
 
-	return flow_policy_eval_request_to(context->shard, context->sandbox, to, context->name,
-					   request);
+	if (!verdict.allowed || !verdict.inspected || shard->forwards_inspected ||
+	    shard->proxy->socket.is_open)
+		return verdict;
+	verdict.detail = "The proxy is down, so no inspected rule passes anything.";
+	return flow_policy_deny_inspection(verdict);
 }
 
 static uint64_t
@@ -124,9 +134,10 @@ static enum reason
 eval_request_limits(struct shard *shard, struct sandbox *sandbox,
 		    const struct policy_verdict *verdict, const struct worker_check *check)
 {
-	if (check->size > request_limits_size(sandbox, verdict))
+	if (check->proposed.size > request_limits_size(sandbox, verdict) ||
+	    check->limit == REASON_LIMIT_REQUEST_SIZE)
 		return REASON_LIMIT_REQUEST_SIZE;
-	return request_limits_has_rate(shard, sandbox, verdict) ? check->exhausted
+	return request_limits_has_rate(shard, sandbox, verdict) ? check->limit
 								: REASON_LIMIT_REQUEST_RATE;
 }
 
@@ -155,7 +166,8 @@ eval_url(struct shard *shard, struct sandbox *sandbox, const struct worker_check
 	if (verdict.allowed && verdict.reason == REASON_NONE && sees_requests(dry_run))
 		verdict.reason = eval_request_limits(shard, sandbox, &verdict, check);
 	if (verdict.allowed && verdict.reason == REASON_NONE)
-		verdict.reason = eval_byte_limits(shard, sandbox, verdict.charged, check->size);
+		verdict.reason =
+			eval_byte_limits(shard, sandbox, verdict.charged, check->proposed.size);
 	if (dry_run->request_protocol != PROTOCOL_NONE &&
 	    (verdict.reason != REASON_NO_NAME || !check->proposed.is_address))
 		verdict.name = check->proposed.host;
@@ -192,17 +204,46 @@ endpoints_of(const struct sandbox *sandbox, const struct destination *to)
 }
 
 /*
- * Sets the alert's texts as for a request on the wire, but without the query string, which may hold
- * secrets.
+ * Describes the request in its alert as one on the wire, but without the query string, which may
+ * hold secrets.
  */
-static void
-set_request_texts(const struct dry_run_request *proposed, struct span texts[TEXT_COUNT])
+static struct record_judged
+describe_request(const struct dry_run_request *proposed, const struct dry_run_result *dry_run,
+		 struct span texts[TEXT_COUNT])
 {
+	struct record_judged judged =
+		log_request_describe(&dry_run->request, dry_run->verdict.route, texts);
 	struct span path = proposed->path;
-	const uint8_t *query = memchr(path.data, '?', path.length);
+	const uint8_t *query = path.length ? memchr(path.data, '?', path.length) : NULL;
 
 	texts[TEXT_METHOD] = proposed->method;
 	texts[TEXT_DETAIL] = query ? span_first(path, query - path.data) : path;
+	judged.by_rules = !dry_run->verdict.allowed;
+	return judged;
+}
+
+static struct worker_check_result
+make_result(const struct sandbox *sandbox, const struct policy_verdict *verdict,
+	    const struct denial *denial)
+{
+	struct worker_check_result result = {
+		true,
+		VERDICT_ALLOW,
+		verdict->reason,
+		verdict->by_deny,
+		.inspected = denial->inspected,
+		.detail = verdict->detail,
+	};
+
+	if (verdict->rule)
+		snprintf(result.rule, sizeof(result.rule), "%s", verdict->rule->text);
+	if (verdict->reason != REASON_NONE)
+		result.verdict =
+			deny_is_enforced(sandbox, denial) ? VERDICT_DENY : VERDICT_WOULD_DENY;
+	else if (verdict->credential)
+		snprintf(result.credential, sizeof(result.credential), "%s",
+			 verdict->credential->name);
+	return result;
 }
 
 void
@@ -219,29 +260,23 @@ gate_check_run(struct shard *shard, struct sandbox *sandbox, struct worker_check
 
 	denial.inspected = sees_requests(&dry_run) && dry_run.verdict.inspected;
 	if (check->proposed.protocol == PROTOCOL_HTTP || denial.inspected)
-		set_request_texts(&check->proposed, texts);
+		denial.judged = describe_request(&check->proposed, &dry_run, texts);
 	if (denial.inspected && verdict.detail)
 		texts[TEXT_EXPLANATION] = span_of_text(verdict.detail);
 	endpoints.scheme = check->proposed.protocol;
 	denial.texts = texts;
 	denial.endpoints = &endpoints;
 	denial.always = check->always;
-	*result =
-		(struct worker_check_result){true, VERDICT_ALLOW, verdict.reason, verdict.by_deny};
-	if (verdict.rule)
-		memcpy(result->rule, verdict.rule->text,
-		       strnlen(verdict.rule->text, NAME_SIZE - 1));
-	if (verdict.reason != REASON_NONE)
-		result->verdict =
-			deny_is_enforced(sandbox, &denial) ? VERDICT_DENY : VERDICT_WOULD_DENY;
+	*result = make_result(sandbox, &verdict, &denial);
 	if (!check->dry_run && (verdict.reason == REASON_LIMIT_TOTAL_UPLOAD ||
 				verdict.reason == REASON_LIMIT_TOTAL_DOWNLOAD))
 		meter_record_overrun(
 			shard, sandbox, verdict.charged,
 			verdict.reason == REASON_LIMIT_TOTAL_UPLOAD ? SIDE_SANDBOX : SIDE_WORLD,
-			&(struct meter_transfer){
-				check->proposed.is_address ? NULL : check->proposed.host,
-				endpoints.dst, endpoints.dst_port, max_u64(check->size, 1)});
+			&(struct meter_transfer){check->proposed.is_address ? NULL
+									    : check->proposed.host,
+						 endpoints.dst, endpoints.dst_port,
+						 max_u64(check->proposed.size, 1)});
 	if (verdict.reason != REASON_NONE && !check->dry_run)
 		deny_record(shard, sandbox, &denial);
 	result->contained = sandbox->contained;

@@ -33,6 +33,8 @@ use_with(const char *rules, const char *more)
 		    "policies:\n"
 		    "  p: {allow: [%s], %s}\n"
 		    "  approved: {allow: [" HOST ", {host: " OTHER ", protocols: tcp}]}\n"
+		    "  request: {allow: [{host: " HOST
+		    ", inspect: true, methods: POST, paths: /a}]}\n"
 		    "sandboxes: [{id: a, addresses: 192.0.2.10, policy: p}]\n",
 		    rules, more)
 		       ->sandboxes;
@@ -151,6 +153,31 @@ TEST(an_approved_opaque_rule_does_not_open_an_inspected_name)
 	approve();
 	CU_ASSERT_FALSE(eval_conn(&def, to(OTHER, 443, PROTOCOL_TCP)).opaque);
 	CU_ASSERT(eval_conn(&def, to(OTHER, 80, PROTOCOL_TCP)).opaque);
+}
+
+TEST(an_approved_host_allows_requests_to_an_inspected_name)
+{
+	use("https://" HOST "/public/");
+	CU_ASSERT_EQUAL(POST("/private").reason, REASON_PATH_DENIED);
+	approve();
+	CU_ASSERT(POST("/private").allowed && POST("/private").inspected);
+}
+
+TEST(an_approved_request_does_not_take_away_what_crosses_undecrypted)
+{
+	static const char *const rules[] = {HOST, "{host: " HOST ", protocols: tcp}"};
+
+	for (size_t i = 0; i < COUNT_OF(rules); i++) {
+		use(rules[i]);
+		def.approved = config_policy_of(def.policy)[2].policy.allow;
+		CU_ASSERT_FALSE(HELLO(HOST).inspected);
+		CU_ASSERT(HELLO(HOST).allowed ||
+			  eval_conn(&def, to(HOST, 443, PROTOCOL_TCP)).opaque);
+	}
+	use(OTHER);
+	def.approved = config_policy_of(def.policy)[2].policy.allow;
+	CU_ASSERT(POST("/a").allowed && POST("/a").inspected);
+	CU_ASSERT_EQUAL(POST("/b").reason, REASON_PATH_DENIED);
 }
 
 TEST(an_undecrypted_rule_still_says_where_an_inspected_name_may_lead)
