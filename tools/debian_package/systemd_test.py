@@ -1,6 +1,7 @@
 """The installed units under a real systemd, which is the first process of the clean system.
 
-systemd has the lab's network, a cgroup of its own, and no way to write the kernel's settings.
+systemd has the lab's network, a cgroup of its own, and no way to write the kernel's settings but
+those of that network.
 """
 
 import json
@@ -29,8 +30,9 @@ _BOOT = """
     exec unshare --cgroup --mount --ipc --uts --pid --fork --kill-child sh -ec '
         mount --bind "$0" "$0"; cd "$0"
         mount -t proc proc proc; mount --bind -o ro proc/sys proc/sys
+        mount --bind proc/sys/net proc/sys/net; mount -o remount,bind,rw proc/sys/net
         mount -t tmpfs -o mode=755 tmpfs dev; mount -t tmpfs -o mode=755 tmpfs run
-        cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev
+        cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/net dev
         mount --mkdir -t devpts -o newinstance devpts dev/pts; ln -s pts/ptmx dev/ptmx
         mount -t sysfs sysfs sys; mount -o remount,bind,ro sys
         mount -t cgroup2 cgroup2 sys/fs/cgroup; mount -t bpf bpf sys/fs/bpf
@@ -151,6 +153,9 @@ def _test_units(system: _System, lab: Lab) -> None:
     system.run("systemctl", "start", "sallyport-correlator")
     system.run("systemctl", "reload", "sallyport")
     until(lambda: "sallyport: reloaded" in system.log(), "the reload")
+    owners = system.run("sh", "-c", "stat -c %U /proc/[0-9]*/").split()
+    expect("sallyport-proxy" in owners, "the proxy has the package's user", owners)
+    expect("cannot tune" not in system.log(), "the unit lets it tune its TCP")
     _test_hooks(system, lab.gateway.listen(*_ISSUER))
     for unit in _UNITS:
         fed = system.show(unit, "WatchdogTimestampMonotonic")
@@ -209,7 +214,7 @@ def under_systemd(root: Chroot, package: str) -> None:
     root.install("systemd", "systemd-standalone-sysusers-")
     root.run("systemd-machine-id-setup")
     (root / "/etc/hosts").write_text("127.0.0.1 localhost\n")
-    with cgroup.scratch() as own, Lab(Path(), {"allow": [plan.FILES]}) as lab:
+    with cgroup.scratch() as own, Lab(Path(), traffic_test.POLICY) as lab:
         _prepare(lab)
         system = _System(root, lab.gateway, own)
         try:

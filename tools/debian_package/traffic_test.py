@@ -13,6 +13,8 @@ from netns_lab.machines import Sandbox
 from .chroot import Chroot
 
 API = "http://127.0.0.1:8470"
+# The proxy cannot verify the lab's server, so its 502 shows that both of its legs work.
+POLICY = {"allow": [plan.FILES, {"host": plan.GIT, "inspect": True}]}
 DRIVERS = ("af_packet", "af_xdp")
 
 
@@ -51,7 +53,7 @@ def _enter(lab: Lab, root: Chroot, prefix: str) -> None:
     lab.gateway.binary = lab.folder / "sallyport"
     lab.gateway.binary.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     lab.gateway.binary.chmod(0o755)
-    for folder in ("/proc", "/sys", str(lab.folder)):
+    for folder in ("/proc", "/sys", "/dev/net", str(lab.folder)):
         lab.gateway.run("mount", "--mkdir", "--bind", folder, root / folder)
 
 
@@ -66,13 +68,15 @@ def traffic(lab: Lab, box: Sandbox, driver: str) -> None:
     expect(allowed.returncode == 0, f"on {driver}, run forwards what is allowed", allowed)
     denied = box.attempt(*curl, "--fail", f"http://{plan.STRANGER}/")
     expect(denied.returncode != 0, "and denies the rest", denied)
+    inspected = box.attempt(*curl, "--insecure", f"https://{plan.GIT}/")
+    expect("upstream_untrusted" in inspected.stdout, "its proxy decrypts", inspected)
     page = lab.gateway.run(*curl, "--fail", f"{API}/")
     [script] = re.findall(r'<script[^>]* src="/?([^"]+)"', page)
     expect(lab.gateway.run(*curl, "--fail", f"{API}/{script}"), "it serves the console")
 
 
 def _gateway(root: Chroot, prefix: str) -> None:
-    with Lab(Path(), {"allow": [plan.FILES]}) as lab:
+    with Lab(Path(), POLICY) as lab:
         gateway, box = lab.gateway, lab.add_sandbox("box", 10)
         _enter(lab, root, prefix)
         gateway.config |= {"user": "sallyport", "capture": {"scope": "all"}}
