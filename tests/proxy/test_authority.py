@@ -148,6 +148,7 @@ def test_an_authority_that_expires_makes_the_gateway_unhealthy(own_lab):
     assert gateway.stop() == 0 and "expired on" in refused_start(gateway)
 
 
+@pytest.mark.slow
 def test_servers_are_verified_by_the_systems_roots_and_by_trust_as_reloaded(own_lab):
     gateway, root = own_lab.gateway, own_lab.root.certificate
     bundle = "/etc/ssl/certs/ca-certificates.crt"

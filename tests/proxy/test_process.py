@@ -198,6 +198,17 @@ def test_it_ends_with_a_gateway_that_is_killed(own_lab, is_hung):
     until(lambda: has_ended(proxy), "the proxy's end")
 
 
+@pytest.mark.slow
+def test_it_keeps_off_the_workers_cpus(own_lab):
+    gateway, cpus = own_lab.gateway, os.sched_getaffinity(0)
+    if len(cpus) < 2:
+        pytest.skip("this takes two CPUs")
+    del gateway.config["workers"]
+    gateway.config["cores"] = [max(cpus)]
+    gateway.start()
+    assert os.sched_getaffinity(gateway.proxy_pid) == cpus - {max(cpus)}
+
+
 def without_inspection(gateway):
     for key in ("inspection", "credentials", "hooks"):
         del gateway.config[key]

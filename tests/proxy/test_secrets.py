@@ -112,6 +112,7 @@ def test_a_reload_changes_a_secret_on_an_open_connection_or_changes_nothing(own_
     assert "credentials.key.file: cannot read the file: No such file" in refused_start(gateway)
 
 
+@pytest.mark.slow
 def test_a_rule_that_a_reload_adds_finds_its_credential_at_once(own_lab):
     gateway, allow = own_lab.gateway, own_lab.policy["allow"]
     allow.append(f"{SITE}/other/")
@@ -180,6 +181,7 @@ def test_without_user_a_gateway_with_secrets_leaves_root(lab):
     assert "0" not in status["Uid"].split() and int(status["CapPrm"], 16) == 0
 
 
+@pytest.mark.slow
 def test_a_gateway_that_is_still_root_takes_no_secret(own_lab):
     gateway = own_lab.gateway
     credentials = gateway.config.pop("credentials")
@@ -193,6 +195,7 @@ def test_a_gateway_that_is_still_root_takes_no_secret(own_lab):
     assert "who cannot reach" in refused_start(gateway)
 
 
+@pytest.mark.slow
 def test_a_link_in_state_dir_leads_no_hook_to_a_secret_or_to_another_configuration(own_lab):
     gateway = own_lab.gateway
     token = gateway.ca_file.with_name("hook.token")
