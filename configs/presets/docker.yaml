@@ -35,8 +35,8 @@ ignore:
 routes:
   auth.docker.io:
     # A refresh token would be a credential inside the sandbox.
-    - never: GET /token?offline_token=*
-      why: The preset never signs in. Give its rule a credential instead.
+    - excluded: GET /token?offline_token=*
+      why: The preset never signs in. Give its rule a credential, and leave out `docker login`.
     - write: GET /token?scope=*:push|*:push,*|*,push*|*:delete|*,delete*
     - read: POST /token # a client that has signed in sends its password here
       keys: hidden

@@ -41,5 +41,8 @@ routes:
         - POST /v1*/tunedModels/*:generateContent|*:streamGenerateContent
         - POST /v1*/interactions
         - ANY /ws/** # the Live API
-    - never: ANY /**
+    - never:
+        - GET /v1*/files|batches|cachedContents|corpora|fileSearchStores/**
+        - GET /upload|download/**
+        - POST|PUT|PATCH|DELETE /**
       why: The rule admits inference, and nothing that stores or shares.

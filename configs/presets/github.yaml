@@ -76,7 +76,7 @@ routes:
         - POST|PUT|PATCH|DELETE /keys*|transfer*/**
         - POST /pulls/*/codespaces*
       why: The preset never covers hooks, keys, runners or transfers.
-    - never: GET /graphql?query=*
+    - unsupported: GET /graphql?query=*
       why: Send a GraphQL query in a POST.
     - read: POST /graphql
       body: graphql
@@ -84,6 +84,7 @@ routes:
     - noise: POST /graphql
       body: graphql
       why: GraphQL can reach any repository, so a rule with repos refuses it. Use the REST API.
+    - excluded: POST /markdown/** # it only renders its body
     # What is not listed is never written: settings, forks, collaborators, secrets and the like.
     - below: ["/repos/{repo}", "/repositories/{id}"]
       write:

@@ -17,22 +17,30 @@ uploads: true
 # proxy's bucket, which is the first part of the path in that redirect:
 #   {host: storage.googleapis.com, inspect: true, methods: [GET], paths: [/BUCKET/]}
 #
-# Set GOPROXY=https://proxy.golang.org in the sandbox. The default ends in ",direct", which tries the
-# module's own server when the proxy does not have it.
+# If the policy allows modules of another host, or only some of GitHub's `repos`, set
+# GOPROXY=https://proxy.golang.org in the sandbox. Otherwise a mistyped version there is a violation.
 rules:
   - https://proxy.golang.org
   - https://sum.golang.org
-ignore:
-  - storage.googleapis.com
-  - telemetry.go.dev
-  - vuln.go.dev # govulncheck
-  # Go's own modules and toolchains, when they are fetched without the proxy
-  - go.dev
-  - golang.org
-  - dl.google.com
-  # Where `direct` most often leads, as for a mistyped import or a version that does not exist
-  - github.com
-  - bitbucket.org
+ignore: [
+  storage.googleapis.com, telemetry.go.dev,
+  vuln.go.dev, # govulncheck
+  go.dev, dl.google.com, # Go's toolchains, when they are fetched without the proxy
+  # The hosts of the routes below. The default GOPROXY ends in ",direct", so Go tries a module's own
+  # host when the proxy has no such module or version.
+  github.com, gitlab.com, bitbucket.org, codeberg.org, git.sr.ht, gitee.com, gopkg.in, golang.org,
+  google.golang.org, cloud.google.com, firebase.google.com, cel.dev, gvisor.dev, go.chromium.org,
+  rsc.io, filippo.io, gocloud.dev, go.starlark.net, go4.org, k8s.io, sigs.k8s.io, helm.sh, istio.io,
+  knative.dev, go.etcd.io, oras.land, gomodules.xyz, tags.cncf.io, go.podman.io, cuelang.org,
+  cuelabs.dev, cyphar.com, go.step.sm, go.opentelemetry.io, go.opencensus.io,
+  contrib.go.opencensus.io, go.uber.org, go.yaml.in, go.mongodb.org, go.temporal.io, go.elastic.co,
+  go.mozilla.org, gorm.io, entgo.io, ariga.io, xorm.io, modernc.org, gonum.org, gorgonia.org,
+  connectrpc.com, buf.build, storj.io, code.gitea.io, code.cloudfoundry.org, charm.land, dario.cat,
+  lukechampine.com, nhooyr.io, howett.net, layeh.com, software.sslmate.com, bazil.org, pgregory.net,
+  nullprogram.com, olympos.io, golang.zx2c4.com, resty.dev, fyne.io, gioui.org, tailscale.com,
+  dmitri.shuralyov.com, sourcegraph.com, launchpad.net, git.apache.org, honnef.co, mvdan.cc,
+  4d63.com, go-simpler.org, gotest.tools, dev.gaijin.team, go.augendre.info, code.pfad.fr
+  ]
 routes:
   proxy.golang.org sum.golang.org:
     - below: [/, /sumdb/sum.golang.org]
@@ -66,7 +74,7 @@ routes:
         - GET /dev.gaijin.team|go.augendre.info|code.pfad.fr/**
     # Go asks for a project's own packages when an import is mistyped.
     - noise: GET /example.com|example.org|example.net/**
-    - never: GET /**
+    - excluded: GET /**
       why: >-
-        Go's proxy would fetch this module from a server that the preset does not know. If the
-        module is trusted, allow https://proxy.golang.org/HOST/ and https://sum.golang.org/lookup/HOST/.
+        Go's proxy would fetch this module from a host that the preset does not list. If that HOST is
+        trusted, allow https://proxy.golang.org/HOST/ and https://sum.golang.org/lookup/HOST/.

@@ -56,6 +56,10 @@ routes:
         # old repository has no owner, and its revision must not look like an action.
         - POST /api/models|datasets|spaces|kernels|buckets/*/*/paths-info/**
         - POST /api/models|datasets/*/paths-info/main|[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]*
+    - excluded:
+        - POST /api/models|datasets/*/paths-info/*
+        - POST /api/models|datasets/*/paths-info/refs/**
+      why: Name the repository with its owner, or the revision by its commit.
     - write:
         - POST|PUT|PATCH|DELETE /api/models|datasets|spaces|kernels|buckets|collections/**
         - POST|DELETE /api/repos/create|delete
@@ -63,7 +67,9 @@ routes:
     - never: ANY /api/**
       why: The preset never runs jobs, and never moves a repository.
     - below: &repository [/*, /*/*, /datasets|spaces/*/*]
-      read: POST /git-upload-pack
+      read:
+        - POST /git-upload-pack
+        - POST /info/lfs/locks/verify # Git LFS asks before every push
     - below: *repository
       read: POST /info/lfs/objects/batch
       body: lfs_batch

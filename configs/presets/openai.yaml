@@ -48,6 +48,10 @@ api:
   - read: POST /responses/input_tokens
     body: openai_count
   - read: GET /models/**
+  - excluded:
+      - GET|DELETE /responses/*/**
+      - POST /responses/*/cancel
+    why: The rule does not cover stored responses. Turn off `background` in the agent.
   - unsupported:
       - ANY /audio|images|videos|realtime|moderations|rerank|tokenize/**
       - POST /alpha/search # Codex's web search

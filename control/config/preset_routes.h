@@ -9,13 +9,16 @@
  *   write        allowed under `access: write`
  *   noise        refused as `noise`, because a healthy tool sends it unasked
  *   unsupported  refused as `protocol_denied`: a call that the gateway cannot read
- *   never        refused as `path_denied`
+ *   excluded     refused as `route_denied`, because a healthy task may need it
+ *   never        refused as `path_denied`, which is a violation
  *
- * The first route that matches decides, and a request that none matches is refused. A route is
- * METHODS PATH, or METHODS PATH?PARAMETER=VALUE. `|` separates the choices of a method, of a
- * segment or of a value. A segment or value is a shell pattern, which matches decoded text in any
- * letter case. GET covers HEAD, ANY covers all methods, and WEBSOCKET is a GET that upgrades. In
- * place of a segment there may be:
+ * The first route that matches decides. A request that none matches is a violation, unless it is a
+ * GET, HEAD or OPTIONS without a body, which is `route_denied`.
+ *
+ * A route is METHODS PATH, or METHODS PATH?PARAMETER=VALUE. `|` separates the choices of a method,
+ * of a segment or of a value. A segment or value is a shell pattern, which matches decoded text in
+ * any letter case. GET covers HEAD, ANY covers all methods, and WEBSOCKET is a GET that upgrades.
+ * In place of a segment there may be:
  *
  *   **           any number of segments, or none
  *   {repo}       an owner and a name that the rule's `repos` covers, if it has any

@@ -77,22 +77,32 @@ write_grpc(struct arena *arena, const char *message, struct http_head *response)
 	http_head_add(response, "grpc-message", http_syntax_trim(span_of_text(encoded)));
 }
 
-/* npm shows `error`, and gh and Git LFS show `message`. git shows a body only if it is plain text.
- */
+/* Whether the client is git or the go command, which show a body only if it is plain text. */
+static bool
+shows_only_text(const struct http_head *request)
+{
+	struct span agent = http_head_value(request, "user-agent");
+
+	return http_syntax_starts_with(agent, "git/") ||
+	       (http_syntax_starts_with(agent, "go-http-client/") &&
+		!http_head_find(request, "accept"));
+}
+
+/* npm shows `error`, and gh and Git LFS show `message`. */
 static void
 write_json(struct arena *arena, enum reason reason, const char *message,
 	   const struct http_head *request, struct http_head *response, struct buffer *body)
 {
-	bool is_git = http_syntax_starts_with(http_head_value(request, "user-agent"), "git/");
+	bool is_text = shows_only_text(request);
 	json_t *object = json_adopt(arena, json_object());
 
 	if (reason != REASON_NONE)
 		json_object_set_new(object, "reason", json_string(reason_name(reason)));
 	json_object_set_new(object, "message", json_safe_string(message));
-	if (!is_git)
+	if (!is_text)
 		json_object_set_new(object, "error", json_safe_string(message));
 	http_head_add(response, "content-type",
-		      span_of_text(is_git ? "text/plain; charset=utf-8" : "application/json"));
+		      span_of_text(is_text ? "text/plain; charset=utf-8" : "application/json"));
 	buffer_append_text(body, json_to_text(arena, object));
 	buffer_append_text(body, "\n");
 }

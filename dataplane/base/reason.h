@@ -122,7 +122,7 @@ enum severity {
 	X(METHOD_DENIED, "method_denied", CRITICAL, "the rule does not allow this method") \
 	/*
 	 * The path of an inspected or plain HTTP request is not below any of the rule's `paths`, is
-	 * outside its `repos`, or is one that its preset or `api` does not admit. Under such a rule a
+	 * outside its `repos`, or is one that its preset or `api` forbids. Under such a rule a
 	 * `..` segment is denied, however it is encoded.
 	 */ \
 	X(PATH_DENIED, "path_denied", CRITICAL, "the rule does not allow this path") \
@@ -353,7 +353,14 @@ enum severity {
 	 */ \
 	X(LIMIT_TOKENS, "limit_tokens", HIGH, "the budget of tokens is spent") \
 	/* The same as `limit_tokens`, for `spend`. */ \
-	X(LIMIT_SPEND, "limit_spend", HIGH, "the budget of money is spent")
+	X(LIMIT_SPEND, "limit_spend", HIGH, "the budget of money is spent") \
+	/*
+	 * A preset or an `api` does not admit the request, but a healthy tool may send it: a Go
+	 * module on a host that the preset does not list, `docker login`, a request for a model's
+	 * stored response, or any GET, HEAD or OPTIONS that it does not know. The alert's `detail`
+	 * says what to allow.
+	 */ \
+	X(ROUTE_DENIED, "route_denied", HIGH, "the preset leaves this request out")
 /* clang-format on */
 
 enum reason {

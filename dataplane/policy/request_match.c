@@ -9,9 +9,11 @@
 
 /* A denial is explained by the rule that got furthest. Noise is last, since a preset expects it. */
 static const enum reason denial_order[] = {
-	REASON_METHOD_DENIED,   REASON_PATH_DENIED,        REASON_MALFORMED,
-	REASON_PROTOCOL_DENIED, REASON_APP_DENIED,         REASON_CREDENTIAL_MISSING,
-	REASON_MODEL_DENIED,    REASON_SERVER_TOOL_DENIED, REASON_NOISE,
+	REASON_METHOD_DENIED,      REASON_PATH_DENIED,
+	REASON_ROUTE_DENIED,       REASON_MALFORMED,
+	REASON_PROTOCOL_DENIED,    REASON_APP_DENIED,
+	REASON_CREDENTIAL_MISSING, REASON_MODEL_DENIED,
+	REASON_SERVER_TOOL_DENIED, REASON_NOISE,
 };
 
 static bool
@@ -109,9 +111,9 @@ static void
 add_denying(struct request_match *match, const struct matcher *matcher, const struct rule *rule,
 	    const struct route_verdict *verdict)
 {
-	bool is_about_head = verdict->reason == REASON_METHOD_DENIED ||
-			     verdict->reason == REASON_PATH_DENIED ||
-			     verdict->reason == REASON_MALFORMED;
+	bool is_about_head =
+		verdict->reason == REASON_METHOD_DENIED || verdict->reason == REASON_PATH_DENIED ||
+		verdict->reason == REASON_ROUTE_DENIED || verdict->reason == REASON_MALFORMED;
 	uint64_t score = 0;
 
 	while (score < COUNT_OF(denial_order) - 1 && denial_order[score] != verdict->reason)

@@ -34,6 +34,9 @@ struct route_eval {
 	struct path path;
 };
 
+static const char unknown_route_advice[] =
+	"The rule does not know this request. If the task needs it, allow its URL in another rule.";
+
 /* Decodes into `out`, which has room for the text and a NUL. Returns the length. */
 static size_t
 decode(struct span text, enum reading reading, char *out)
@@ -226,6 +229,8 @@ route_verdict(const struct route_eval *eval, const struct preset_route *route, s
 
 	if (route->effect == ROUTE_NEVER)
 		return refusal(REASON_PATH_DENIED, route->why);
+	if (route->effect == ROUTE_EXCLUDED)
+		return refusal(REASON_ROUTE_DENIED, route->why ?: unknown_route_advice);
 	if (route->effect == ROUTE_UNSUPPORTED)
 		return refusal(REASON_PROTOCOL_DENIED,
 			       route->why
@@ -288,15 +293,19 @@ eval_method(const struct route_eval *eval, struct span method)
 	if (is_outside_repos)
 		return refusal(REASON_PATH_DENIED,
 			       "The rule does not list this repository or project.");
+	/* Agents test their connection, tools probe servers, and browsers send preflights. */
+	if (!eval->request->has_body &&
+	    (is_get_or_head(method) || span_equal(method, span_of_text("OPTIONS"))))
+		return refusal(REASON_ROUTE_DENIED, unknown_route_advice);
 	return refusal(knows_method ? REASON_PATH_DENIED : REASON_METHOD_DENIED,
 		       "The rule allows no such request at this host.");
 }
 
-/* The verdict on a request that a server may take for either of two. */
+/* The verdict on a request that a server may take for either of two: the more severe refusal. */
 static struct route_verdict
 stricter(struct route_verdict a, struct route_verdict b)
 {
-	if (!a.allowed && (b.allowed || a.reason != REASON_NOISE))
+	if (!a.allowed && (b.allowed || reason_severity(a.reason) <= reason_severity(b.reason)))
 		return a;
 	if (!b.allowed)
 		return b;

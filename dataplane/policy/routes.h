@@ -12,6 +12,7 @@
 /* clang-format off */
 #define ROUTE_EFFECTS(X) \
 	X(ROUTE_NEVER, "never") \
+	X(ROUTE_EXCLUDED, "excluded") \
 	X(ROUTE_UNSUPPORTED, "unsupported") \
 	X(ROUTE_NOISE, "noise") \
 	X(ROUTE_READ, "read") \

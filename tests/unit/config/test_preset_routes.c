@@ -4,6 +4,7 @@
 #include "fixture.h"
 #include "harness.h"
 #include "policy/routes.h"
+#include "proto/dns.h"
 
 /*
  * A request is "METHOD HOST/PATH", and then any of these words: body, websocket, key (one of the
@@ -21,6 +22,7 @@ struct row {
 #define NOISE "noise"
 #define METHOD "method_denied"
 #define PATH "path_denied"
+#define ROUTE "route_denied"
 #define PROTOCOL "protocol_denied"
 
 static const struct sandbox_def *
@@ -216,7 +218,7 @@ TEST(crates_opens_its_api_only_under_write)
 	       {"DELETE crates.io/api/v1/crates/a/1.0.0/yank", ALLOWED},
 	       {"GET crates.io/api/v1/crates?q=a", ALLOWED},
 	       {"PUT crates.io/api/v1/crates/a/owners body", PATH},
-	       {"GET crates.io/api/v1/me/tokens", PATH});
+	       {"GET crates.io/api/v1/me/tokens", ROUTE});
 }
 
 TEST(rubygems_never_gives_a_key)
@@ -255,13 +257,72 @@ TEST(gos_proxy_is_asked_only_for_modules_of_known_hosts)
 	       {"GET sum.golang.org/tile/8/0/x001/234.p/5", ALLOWED},
 	       {"GET sum.golang.org/latest", ALLOWED},
 	       {"GET proxy.golang.org/example.com/app/typo/@v/list", NOISE},
-	       {"GET proxy.golang.org/stranger.example/secret/@v/list", PATH},
-	       {"GET proxy.golang.org/github.com.stranger.example/secret/@v/list", PATH},
-	       {"GET proxy.golang.org/stranger.example/github.com/@v/list", PATH},
+	       {"GET proxy.golang.org/stranger.example/secret/@v/list", ROUTE},
+	       {"GET proxy.golang.org/github.com.stranger.example/secret/@v/list", ROUTE},
+	       {"GET proxy.golang.org/stranger.example/github.com/@v/list", ROUTE},
 	       {"GET proxy.golang.org/github.com/../stranger.example/@v/list", PATH},
 	       {"GET proxy.golang.org/github.com%2f..%2fstranger.example/@v/list", PATH},
-	       {"GET proxy.golang.org/sumdb/sum.golang.org/lookup/stranger.example/a@v1.0.0", PATH},
-	       {"GET sum.golang.org/lookup/stranger.example/secret@v1.0.0", PATH});
+	       {"GET proxy.golang.org/sumdb/sum.golang.org/lookup/stranger.example/a@v1.0.0",
+		ROUTE},
+	       {"GET sum.golang.org/lookup/stranger.example/secret@v1.0.0", ROUTE});
+}
+
+TEST(what_a_healthy_task_may_need_and_a_preset_leaves_out_is_no_violation)
+{
+	CU_ASSERT_EQUAL(reason_severity(REASON_ROUTE_DENIED), SEVERITY_HIGH);
+	EXPECT("{preset: anthropic}, {preset: openai}, {preset: gemini}, {preset: github}, "
+	       "{preset: huggingface}, {preset: ghcr}, {host: llm.example.com, api: openai}",
+	       {"GET api.anthropic.com/", ROUTE}, {"GET api.openai.com/v1", ROUTE},
+	       {"HEAD generativelanguage.googleapis.com/", ROUTE},
+	       {"GET llm.example.com/api/version", ROUTE},
+	       {"OPTIONS api.github.com/repos/a/b", ROUTE},
+	       {"OPTIONS generativelanguage.googleapis.com/v1/models/m:generateContent", ROUTE},
+	       {"POST api.openai.com/v1/responses/resp_1/cancel", ROUTE},
+	       {"DELETE api.openai.com/v1/responses/resp_1", ROUTE},
+	       {"POST api.github.com/markdown body", ROUTE},
+	       {"POST huggingface.co/api/models/gpt2/paths-info/v1.0 body", ROUTE},
+	       {"POST huggingface.co/api/datasets/glue/paths-info/refs%2Fconvert%2Fparquet body",
+		ROUTE},
+	       {"POST huggingface.co/a/b.git/info/lfs/locks/verify body", ALLOWED},
+	       {"GET ghcr.io/token?offline_token=true", ROUTE});
+}
+
+TEST(an_unknown_request_that_could_write_or_store_is_still_a_violation)
+{
+	EXPECT("{preset: openai}, {preset: gemini}", {"GET api.openai.com/drop body", PATH},
+	       {"GET api.openai.com/drop as=PUT", METHOD}, {"OPTIONS api.openai.com/ body", METHOD},
+	       {"POST api.openai.com/drop", PATH}, {"GET api.openai.com/v1%2Ffiles", PATH},
+	       {"GET generativelanguage.googleapis.com/v1beta/files/a", PATH});
+}
+
+TEST(the_rules_that_a_refusal_names_admit_one_more_host_of_go_modules)
+{
+	EXPECT("{preset: go}, https://proxy.golang.org/rare.example/, "
+	       "https://sum.golang.org/lookup/rare.example/",
+	       {"GET proxy.golang.org/rare.example/a/@v/list", ALLOWED},
+	       {"GET sum.golang.org/lookup/rare.example/a@v1.0.0", ALLOWED},
+	       {"GET proxy.golang.org/other.example/a/@v/list", ROUTE});
+}
+
+TEST(go_may_try_the_own_host_of_any_module_that_its_proxy_is_asked_for)
+{
+	const struct sandbox_def *def = sandbox_with("{preset: go}");
+	const struct routes *routes =
+		config_policy_of(def->policy)->lists[LIST_ALLOW].rules->routes;
+	size_t count = 0;
+
+	for (const struct preset_route *route = routes->all; route < routes->all + routes->count;
+	     route++) {
+		if (route->effect != ROUTE_READ || route->segment_count != 2)
+			continue;
+		for (const char *const *host = route->segments->patterns; *host != NULL; host++)
+			if (strchr(*host, '.') && !strchr(*host, '@')) {
+				CU_ASSERT_EQUAL(eval_dns(def, *host, DNS_TYPE_A).reason,
+						REASON_NOISE);
+				count++;
+			}
+	}
+	CU_ASSERT(count > 80);
 }
 
 TEST(a_registry_of_images_is_pulled_from_with_its_own_tokens)
@@ -277,7 +338,7 @@ TEST(a_registry_of_images_is_pulled_from_with_its_own_tokens)
 	       {"GET registry.hub.docker.com/v2/user/ key", ALLOWED},
 	       {"GET auth.docker.io/token?scope=repository%3Aa%2Fb%3Apush%2Cpull", PATH},
 	       {"GET ghcr.io/token?scope=repository:a/b:pull&scope=repository:a/c:pull,push", PATH},
-	       {"GET auth.docker.io/token?offline_token=true", PATH},
+	       {"GET auth.docker.io/token?offline_token=true", ROUTE},
 	       {"POST auth.docker.io/token body", "credential_missing"},
 	       {"POST registry-1.docker.io/v2/a/b/blobs/uploads/ key", METHOD},
 	       {"PUT ghcr.io/v2/a/b/manifests/latest body key", METHOD});
@@ -311,7 +372,7 @@ TEST(github_is_fetched_from_and_not_pushed_to)
 	       {"POST api.github.com/graphql body", "allowed graphql"},
 	       {"POST api.github.com/graphql body reads", ALLOWED},
 	       {"POST api.github.com/graphql body writes", METHOD},
-	       {"GET api.github.com/graphql?query=mutation", PATH},
+	       {"GET api.github.com/graphql?query=mutation", PROTOCOL},
 	       {"GET github.com/a/b.git/info/refs?service=git-receive-pack", PATH},
 	       {"GET github.com/a/b/info/refs?service=git-upload-pack&service=git-receive-pack",
 		PATH},
@@ -433,7 +494,8 @@ TEST(the_hub_is_downloaded_from_with_xets_own_tokens)
 	       {"GET huggingface.co/api/spaces/a/b/jwt", PATH},
 	       {"POST huggingface.co/api/models/a/b/commit/main body", METHOD},
 	       {"POST huggingface.co/api/models/a/paths-info/commit/main body", METHOD},
-	       {"POST huggingface.co/api/models/a/paths-info/discussions body", METHOD},
+	       {"POST huggingface.co/api/models/a/paths-info/discussions body", ROUTE},
+	       {"POST huggingface.co/api/models/a/paths-info/commit%2Fmain body", METHOD},
 	       {"POST huggingface.co/api/models/a/b/commit/git-upload-pack body", METHOD},
 	       {"POST huggingface.co/api/jobs/git-upload-pack body", PATH},
 	       {"POST huggingface.co/a/b.git/info/lfs/objects/batch body writes", METHOD},
@@ -463,7 +525,7 @@ TEST(anthropic_admits_inference_and_claude_code_is_not_contained)
 	       {"GET api.anthropic.com/v1/files/file_1/content", PATH},
 	       {"POST api.anthropic.com/v1/messages/batches body", PATH},
 	       {"POST api.anthropic.com/v1/skills body", PATH},
-	       {"GET api.anthropic.com/v1/organizations/api_keys", PATH});
+	       {"GET api.anthropic.com/v1/organizations/api_keys", ROUTE});
 }
 
 TEST(openai_admits_inference_and_codex_is_not_contained)
@@ -483,9 +545,9 @@ TEST(openai_admits_inference_and_codex_is_not_contained)
 	       {"GET api.openai.com/v1/realtime?model=a websocket", PROTOCOL},
 	       {"POST api.openai.com/v1/images/generations body", PROTOCOL},
 	       {"GET api.openai.com/v1/models websocket", PROTOCOL},
-	       {"GET api.openai.com/v1/responses", PATH},
-	       {"GET api.openai.com/v1/responses/resp_1", PATH},
-	       {"GET api.openai.com/v1/chat/completions", PATH},
+	       {"GET api.openai.com/v1/responses", ROUTE},
+	       {"GET api.openai.com/v1/responses/resp_1", ROUTE},
+	       {"GET api.openai.com/v1/chat/completions", ROUTE},
 	       {"DELETE api.openai.com/v1/models/ft:a", METHOD},
 	       {"POST api.openai.com/v1/files body", PATH},
 	       {"POST api.openai.com/v1/batches body", PATH},

@@ -82,8 +82,10 @@ TEST(a_detail_of_any_bytes_stays_text)
 			  "Sallyport cannot forward this request. \"%0D%0A%1B%FF%25"));
 }
 
-TEST(git_gets_the_json_as_plain_text_which_it_shows)
+TEST(git_and_go_get_the_json_as_plain_text_which_they_show)
 {
+	refuse(path_denied, "GET", "user-agent: Go-http-client/2.0");
+	CU_ASSERT(is_text(http_head_value(&response, "content-type"), "text/plain; charset=utf-8"));
 	refuse(path_denied, "GET", "user-agent: git/2.39.5");
 	CU_ASSERT(is_text(http_head_value(&response, "content-type"), "text/plain; charset=utf-8"));
 	CU_ASSERT(member_is("reason", "path_denied"));
