@@ -1,15 +1,18 @@
 """Live tests of inspected requests. A file's tests share one lab and one running gateway.
 
 Each test makes its own sandboxes, each with its own policy, by `new_box`. A file changes the
-gateway's configuration by defining `configure(lab)`, and has more names certified by NAMES. A test
-that stops, kills or reloads the gateway takes `own_lab` instead.
+gateway's configuration by defining `configure(lab)`, has more names certified by NAMES, and has
+nginx serve files for FILE_HOSTS. A test that stops, kills or reloads the gateway takes `own_lab`
+instead.
 """
 
 from contextlib import closing, contextmanager
 
 import pytest
 
-pytest.register_assert_rewrite("api.clients", "api.openapi_contract", "proxy.common")
+pytest.register_assert_rewrite(
+    "api.clients", "api.openapi_contract", "proxy.common", "proxy.real_clients"
+)
 
 from live.conftest import namespaces  # noqa: E402, F401
 from netns_lab.origin_routes import ROUTES  # noqa: E402
@@ -21,7 +24,8 @@ from support.replay import binary  # noqa: E402
 
 @contextmanager
 def open_lab(module):
-    with ProxyLab(binary(), {"allow": []}, getattr(module, "NAMES", ())) as lab:
+    names, file_hosts = (getattr(module, name, ()) for name in ("NAMES", "FILE_HOSTS"))
+    with ProxyLab(binary(), {"allow": []}, names, file_hosts) as lab:
         gateway = lab.gateway
         gateway.config["capacity"] = {"sandboxes": 250, "flows": 20000, "pins": 20000}
         add_credentials(lab)

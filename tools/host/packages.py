@@ -37,7 +37,11 @@ LIVE_TESTS = """
     redis-tools libfaketime tshark tcpdump chromium chromium-driver python3-selenium jq
     gnutls-bin
 """.split()
-SLOW_LIVE_TESTS = "python3-pip default-jdk-headless iperf3".split()
+# Debian's `cargo` is too old for the sparse index, and `cargo-web` is its build of a recent one.
+SLOW_LIVE_TESTS = """
+    iperf3 ca-certificates python3-pip python3-requests python3-grpcio python3-websockets
+    default-jdk-headless maven cargo-web golang-go git-lfs libnss3-tools
+""".split()
 PACKAGE = ["debhelper"]
 # For tools/package --try, and the slow tests of what is installed.
 INSTALL_TEST = "debootstrap redis-tools systemd groff-base".split()

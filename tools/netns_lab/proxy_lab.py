@@ -8,7 +8,7 @@ gateway's authority alone, so a request that succeeds there was decrypted.
 """
 
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -37,31 +37,48 @@ events { worker_connections 4096; }
 http {
   client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t;
   uwsgi_temp_path t; scgi_temp_path t;
+  server_names_hash_bucket_size 128;
   access_log off; client_max_body_size 0; underscores_in_headers on;
   large_client_header_buffers 8 64k; keepalive_requests 1000000; keepalive_timeout 1h;
   map $http_upgrade $upgrade { "" close; default upgrade; }
+  ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate server.crt; ssl_certificate_key server.key;
+  proxy_http_version 1.1; proxy_read_timeout 1h;
+  proxy_buffering off; proxy_request_buffering off;
+  proxy_buffer_size 16k; proxy_buffers 8 16k;
+  proxy_set_header Host $http_host;
+  proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection $upgrade;
+  proxy_set_header Lab-Version $server_protocol; proxy_set_header Lab-Client $remote_addr;
+  log_format files "$request_method $scheme://$host$request_uri";
   server {
     listen 80; listen [::]:80; listen 443 ssl http2; listen [::]:443 ssl http2;
-    ssl_protocols TLSv1.2 TLSv1.3; ssl_certificate server.crt; ssl_certificate_key server.key;
-    location / {
-      proxy_pass http://127.0.0.1:%d; proxy_http_version 1.1; proxy_read_timeout 1h;
-      proxy_buffering off; proxy_request_buffering off;
-      proxy_buffer_size 16k; proxy_buffers 8 16k;
-      proxy_set_header Host $http_host;
-      proxy_set_header Upgrade $http_upgrade; proxy_set_header Connection $upgrade;
-      proxy_set_header Lab-Version $server_protocol; proxy_set_header Lab-Client $remote_addr;
-    }
+    location / { proxy_pass %(origin)s; }
+  }
+  server {
+    listen 80; listen [::]:80; listen 443; listen [::]:443;
+    server_name files.invalid %(file_hosts)s;
+    root www/$host; access_log files.log files;
+    types { } default_type text/html; gzip on; add_header Access-Control-Allow-Origin *;
+    location / { try_files $uri $uri/index.html =404; }
+    if ($request_method !~ ^(GET|HEAD)$) { return 418; }
+    error_page 418 = @origin;
+    location @origin { proxy_pass %(origin)s; }
   }
 }
 """
 
 
 class ProxyLab(Lab):
-    """The servers' certificate covers CERTIFIED and `names`."""
+    """The servers' certificate covers CERTIFIED, `names` and `file_hosts`.
 
-    def __init__(self, binary: Path, policy: Json, names: Iterable[str] = ()) -> None:
+    For each of `file_hosts`, nginx itself answers a GET from `world.www`/HOST, and writes every
+    request's method and URL to `file_log`.
+    """
+
+    def __init__(
+        self, binary: Path, policy: Json, names: Iterable[str] = (), file_hosts: Sequence[str] = ()
+    ) -> None:
         super().__init__(binary, policy)
-        self.names = [*CERTIFIED, *names]
+        self.names, self.file_hosts = [*CERTIFIED, *names, *file_hosts], file_hosts
 
     def _start_servers(self) -> None:
         world = self.world
@@ -71,7 +88,9 @@ class ProxyLab(Lab):
         self.gateway.config["inspection"] = {"trust": str(self.root.certificate)}
 
         packages.unpack("nginx")
-        (world.home / "nginx.conf").write_text(_NGINX % _ORIGIN_PORT)
+        self.file_log = world.home / "files.log"
+        origin, file_hosts = f"http://127.0.0.1:{_ORIGIN_PORT}", " ".join(self.file_hosts)
+        (world.home / "nginx.conf").write_text(_NGINX % dict(origin=origin, file_hosts=file_hosts))
         nginx = UNPACKED / "nginx/usr/sbin/nginx"
         self.nginx = world.spawn(nginx, "-p", world.home, "-c", "nginx.conf", "-e", "stderr")
         self.origin = self._parts.enter_context(closing(Origin(ROUTES)))
