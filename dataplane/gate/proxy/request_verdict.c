@@ -475,6 +475,11 @@ reevaluate(struct shard *shard, struct proxy_request *request, bool *is_charged)
 		request_spending_cancel(shard, request);
 		request->stage = STAGE_WAITING;
 	}
+	/* A would-be denial must not exempt it from budgets once monitor mode has ended. */
+	if (request->stage != STAGE_FORWARDED && !sandbox_in_monitor_mode(sandbox)) {
+		request->verdict = VERDICT_ALLOW;
+		request->reason = REASON_NONE;
+	}
 	request->def = sandbox->def;
 	request->rule = verdict.rule;
 	if (!may_go_on(sandbox, request, &verdict))
@@ -494,6 +499,10 @@ reevaluate(struct shard *shard, struct proxy_request *request, bool *is_charged)
 static void
 cut(struct shard *shard, struct proxy_request *request)
 {
+	if (request->stage != STAGE_FORWARDED) {
+		request_spending_cancel(shard, request);
+		mark_refused(request, REASON_NOISE);
+	}
 	request_log_denial(shard, request,
 			   (struct denial){REASON_NOISE, request->rule, .always = true},
 			   span_of_text("The policy changed while the request was open."));

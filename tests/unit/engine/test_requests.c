@@ -343,6 +343,19 @@ TEST(an_answer_under_budgets_that_have_changed_lets_no_call_go)
 	stop();
 }
 
+TEST(a_call_that_outlasts_monitor_mode_does_not_escape_its_budget)
+{
+	const struct proxy_head head = {REQUEST_HTTP_2, REQUEST_HAS_OWN_KEY, .size = 10};
+
+	start(MODELS("1000", "mode: monitor"));
+	CU_ASSERT_EQUAL(send_head_as(1, "POST", "/v1/responses", head), 0);
+	CU_ASSERT_EQUAL(verdict.verdict.action, PROXY_READ_BODY);
+	fixture_reload(FILE_WITH(RULE("api: openai, sandbox_keys: true, limits: {tokens: 1}"), ""));
+	CU_ASSERT_EQUAL(send_body(1, model_body), NO_VERDICT);
+	CU_ASSERT_EQUAL(channel_model_calls_waiting(fixture.channels[0]), 1);
+	stop();
+}
+
 TEST(containment_while_a_call_waits_lets_it_go_nowhere)
 {
 	start(MODELS("1000", ""));
