@@ -227,7 +227,13 @@ static void
 run_http(struct connection *connection)
 {
 	size_t size = proxy_quota_buffer_size(connection->quota);
+	struct exchange *exchange;
 
+	if (connection->context->now >= connection->deadline) {
+		connection->deadline = NEVER;
+		TAILQ_FOREACH(exchange, &connection->exchanges, link)
+			exchange_wake(exchange);
+	}
 	leg_receive(&connection->server, size);
 	leg_receive(&connection->client, size);
 	server_handshake_follow_up(connection->handshake);
@@ -280,6 +286,8 @@ memory_held(const struct connection *connection)
 	size_t size = leg_memory(&connection->client) + leg_memory(&connection->server);
 	const struct exchange *exchange;
 
+	if (connection->version)
+		size += connection->version->memory(connection->version_state);
 	TAILQ_FOREACH(exchange, &connection->exchanges, link)
 		size += exchange_memory(exchange);
 	return size;

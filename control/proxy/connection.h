@@ -34,6 +34,8 @@ struct failure {
 struct http_version {
 	void *(*create)(struct connection *connection);
 	void (*run)(void *state);
+	/* The bytes that it holds beside the legs' and the exchanges'. */
+	size_t (*memory)(const void *state);
 	/* Closes the exchanges that are open. */
 	void (*destroy)(void *state);
 };
@@ -44,7 +46,7 @@ struct connection {
 	enum connection_state state;
 	struct leg client;
 	struct leg server;
-	uint64_t deadline; /* of the current state, or NEVER */
+	uint64_t deadline; /* of the current state or of an exchange, or NEVER */
 	struct timer timer;
 
 	const struct http_version *version;

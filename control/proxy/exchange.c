@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "proto/http.h"
-#include "proto/http_method_override.h"
 #include "proxy/credential/blanker.h"
 #include "proxy/credential/keys.h"
 #include "proxy/http/decoder.h"
@@ -14,6 +13,7 @@
 #include "proxy/scheduler.h"
 
 #define RECORDED_BODY_MAX (4 * KIB)
+#define SIZE_WAIT (500 * MILLISECOND)
 
 void
 exchange_open(struct exchange *exchange, struct connection *connection)
@@ -138,6 +138,18 @@ exchange_cut(struct exchange *exchange)
 	exchange_wake(exchange);
 }
 
+/* Clients know to retry on a connection that closes, unless they have long been uploading to it. */
+void
+exchange_miss_server(struct exchange *exchange)
+{
+	if (exchange->reader)
+		exchange_fail(exchange, STATUS_UNAVAILABLE, REASON_NONE,
+			      "The server closed the connection before the request could be sent. "
+			      "Send it again.");
+	else
+		exchange_cut(exchange);
+}
+
 static void
 refuse(struct exchange *exchange, uint16_t status, enum reason reason, struct span detail)
 {
@@ -222,25 +234,6 @@ exchange_deny(struct exchange *exchange, uint16_t status, enum reason reason, co
 	return is_enforced;
 }
 
-static void
-take_settings(struct exchange *exchange)
-{
-	if (exchange->settings)
-		ref_put(&exchange->settings->ref);
-	exchange->settings = proxy_settings_get();
-}
-
-static struct span
-find_override_method(const struct http_head *head)
-{
-	struct span method = {0};
-
-	http_override_from_target(head->target, &method);
-	for (uint32_t i = 0; i < head->field_count; i++)
-		http_override_from_field(head->fields[i].name, head->fields[i].value, &method);
-	return method;
-}
-
 /*
  * Finds the host that the request names. The authority then names the port to which the connection
  * goes, so that no server in front of others can route it to a port that the rule does not allow.
@@ -267,17 +260,26 @@ read_authority(struct exchange *exchange, char host[NAME_SIZE])
 	exchange->names_server = strcmp(host, connection->name) == 0;
 }
 
-/* Some clients send a GET as if it had a body, and then end it with none. */
+/*
+ * Some clients send a GET as if it had a body, and then end it with none. A preset would deny it if
+ * it were judged at once.
+ */
 static bool
-is_size_worth_waiting_for(const struct exchange *exchange)
+waits_for_size(struct exchange *exchange)
 {
 	const struct http_message *request = &exchange->request;
+	struct connection *connection = exchange->connection;
 
-	return request->length == PROXY_SIZE_UNKNOWN && !request->is_complete &&
-	       exchange->done.request_size == 0 && exchange->failure.status == 0 &&
-	       (span_equal(request->head.method, span_of_text("GET")) ||
-		span_equal(request->head.method, span_of_text("HEAD"))) &&
-	       !http_head_find(&request->head, "expect");
+	if (request->length != PROXY_SIZE_UNKNOWN || request->is_complete ||
+	    exchange->done.request_size > 0 || exchange->failure.status != 0 ||
+	    !http_head_is_get(&request->head))
+		return false;
+	if (exchange->waits_until == 0)
+		exchange->waits_until = connection->context->now + SIZE_WAIT;
+	if (exchange->waits_until <= connection->context->now)
+		return false;
+	connection->deadline = min_u64(connection->deadline, exchange->waits_until);
+	return true;
 }
 
 static void
@@ -289,11 +291,8 @@ send_head(struct exchange *exchange)
 	char host[NAME_SIZE];
 
 	read_authority(opener, host);
-	if (!exchange->upgrade) {
-		take_settings(exchange);
-		exchange->keys = keys_find(head, exchange->settings, connection->name);
-		exchange->override_method = find_override_method(head);
-	}
+	if (!exchange->upgrade)
+		exchange_read_fields(exchange);
 	if (exchange->failure.status == 0 && connection->server_failure.reason != REASON_NONE)
 		exchange->failure = connection->server_failure;
 
@@ -362,109 +361,6 @@ check_size(struct exchange *exchange)
 }
 
 static void
-remove_keys(const struct exchange *exchange, struct http_head *head, uint8_t keys)
-{
-	const char *name = exchange->connection->name;
-
-	if (exchange->verdict.removes_keys || exchange->credential_name.length > 0)
-		keys_remove_all(head, exchange->settings, name);
-	else if (keys & REQUEST_HAS_PLACEHOLDER)
-		keys_remove_placeholders(head, exchange->settings, name);
-}
-
-/* Some servers merge trailers into the head, so they may carry nothing that the head could not. */
-static void
-check_trailers(struct exchange *exchange)
-{
-	struct http_head *trailers = &exchange->request.trailers;
-
-	if (trailers->field_count == 0)
-		return;
-	uint8_t keys = keys_find(trailers, exchange->settings, exchange->connection->name);
-
-	if (find_override_method(trailers).length > 0)
-		exchange_deny(exchange, STATUS_BAD_REQUEST, REASON_MALFORMED,
-			      "A trailer overrides the request's method.");
-	if ((keys & REQUEST_HAS_OWN_KEY) && exchange->credential_name.length > 0)
-		exchange_deny(exchange, STATUS_FORBIDDEN, REASON_FOREIGN_CREDENTIAL,
-			      "A trailer carries a key of the sandbox's own.");
-	remove_keys(exchange, trailers, keys);
-	http_head_remove(trailers, "host");
-	http_head_remove(trailers, "content-length");
-}
-
-/*
- * A subverted worker could name any credential, so the proxy itself checks that this one is for the
- * name that it verified. False if the request has been refused, here and below.
- */
-static bool
-attach_credential(struct exchange *exchange)
-{
-	const struct proxy_credential *credential = proxy_settings_find_credential(
-		exchange->settings, (const char *)exchange->credential_name.data,
-		exchange->connection->name);
-
-	if (!credential)
-		exchange_fail(exchange, STATUS_UNAVAILABLE, REASON_CREDENTIAL_MISSING,
-			      "The proxy does not have the rule's credential for this host.");
-	else
-		keys_attach(&exchange->request.head, credential);
-	return exchange->state == EXCHANGE_FORWARDED;
-}
-
-static bool
-start_blanking(struct exchange *exchange)
-{
-	struct http_head *head = &exchange->request.head;
-
-	if (exchange->credential_name.length > 0 &&
-	    (blanker_refuses_method(head->method) ||
-	     blanker_refuses_method(exchange->override_method))) {
-		exchange_fail(exchange, STATUS_FORBIDDEN, REASON_PROTOCOL_DENIED,
-			      "The server would answer this method with the credential.");
-		return false;
-	}
-	exchange->blanker = blanker_create(
-		exchange->settings, exchange->connection->name,
-		exchange->verdict.blanks_all ? (struct span){0} : exchange->credential_name);
-	if (exchange->blanker)
-		blanker_prepare_request(exchange->blanker, head);
-	return true;
-}
-
-static bool
-prepare_head(struct exchange *exchange)
-{
-	struct http_head *head = &exchange->request.head;
-	bool has_credential = exchange->credential_name.length > 0;
-
-	/* The worker may have read the host in another way, as it would one with two final dots. */
-	if (!exchange->names_server && (has_credential || !exchange->verdict.is_monitored)) {
-		exchange_fail(exchange, STATUS_FORBIDDEN, REASON_NAME_MISMATCH,
-			      "The request names another host than its TLS connection does.");
-		return false;
-	}
-	/* A reload may have changed the secret while the request waited. */
-	if (has_credential || exchange->verdict.blanks_all)
-		take_settings(exchange);
-	remove_keys(exchange, head, exchange->keys);
-	if (body_is_model_call(exchange->format))
-		http_head_set(head, "accept-encoding", span_of_text("identity"));
-	if ((has_credential || exchange->verdict.blanks_all) && !start_blanking(exchange))
-		return false;
-	return !has_credential || attach_credential(exchange);
-}
-
-void
-exchange_forward(struct exchange *exchange)
-{
-	exchange->state = EXCHANGE_FORWARDED;
-	if (!exchange->upgrade && prepare_head(exchange) && exchange->request.is_complete)
-		check_trailers(exchange);
-	exchange_wake(exchange);
-}
-
-static void
 apply_verdict(struct exchange *exchange)
 {
 	const struct proxy_verdict *verdict = &exchange->verdict;
@@ -511,7 +407,7 @@ void
 exchange_run(struct exchange *exchange)
 {
 	if (exchange->state == EXCHANGE_NEW && exchange->request.has_head &&
-	    !is_size_worth_waiting_for(exchange))
+	    !waits_for_size(exchange))
 		send_head(exchange);
 	if (exchange->has_new_verdict)
 		apply_verdict(exchange);
@@ -559,5 +455,5 @@ exchange_end_request(struct exchange *exchange)
 {
 	exchange->request.is_complete = true;
 	if (exchange->state == EXCHANGE_FORWARDED && !exchange->upgrade)
-		check_trailers(exchange);
+		exchange_check_trailers(exchange);
 }

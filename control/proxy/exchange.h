@@ -8,7 +8,8 @@
  *   NEW → AWAITS_VERDICT → (READS_BODY → AWAITS_BODY_VERDICT →) FORWARDED
  *
  * Each state but the first can end in REFUSED or CUT. exchange.c takes a request to its verdict,
- * exchange_body.c reads its body, and exchange_response.c filters the response.
+ * exchange_body.c reads its body, exchange_request.c edits it for the server, and
+ * exchange_response.c filters the response.
  */
 #pragma once
 
@@ -56,6 +57,7 @@ struct exchange {
 	struct proxy_settings *settings;
 	struct failure failure;
 	bool names_server; /* its host is the name for which the server is verified */
+	uint64_t waits_until; /* for the first sign of a body, before HEAD is sent */
 	uint8_t keys;
 	struct span override_method;
 
@@ -123,11 +125,19 @@ bool exchange_deny(struct exchange *exchange, uint16_t status, enum reason reaso
 		   const char *detail);
 /* Ends a forwarded exchange whose server has given up on it, with no response of the proxy's. */
 void exchange_cut(struct exchange *exchange);
+/* Ends a forwarded exchange whose server went away before it could be written. */
+void exchange_miss_server(struct exchange *exchange);
 
-/* These are for the other two files, and for websocket.c. */
-void exchange_forward(struct exchange *exchange);
 void exchange_send_done(struct exchange *exchange);
 void exchange_record_body(struct exchange *exchange, struct span bytes);
+
+/* exchange_request.c */
+
+/* Sets `settings`, `keys` and `override_method`. */
+void exchange_read_fields(struct exchange *exchange);
+/* Lets the request go, unless it cannot go as its verdict says. */
+void exchange_forward(struct exchange *exchange);
+void exchange_check_trailers(struct exchange *exchange);
 
 /* exchange_body.c */
 

@@ -7,6 +7,7 @@ sources = files(
   'context.c',
   'exchange.c',
   'exchange_body.c',
+  'exchange_request.c',
   'exchange_response.c',
   'handshake.c',
   'leg.c',

@@ -197,7 +197,7 @@ def test_stalled_handshakes_make_only_their_own_sandbox_wait(new_box, server, as
     until(lambda: len(hellos) == 140, "the handshakes that waited")
 
 
-@pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
+@pytest.mark.parametrize("protocol", [pytest.param("http/1.1", marks=pytest.mark.slow), "h2"])
 def test_an_idle_connection_takes_at_most_100_kb(own_lab, protocol):
     own_lab.gateway.start()
     server, box, ends = Server(own_lab), Box(own_lab, RULE, limits=MANY), []

@@ -163,13 +163,23 @@ def test_nothing_that_leads_round_the_proxy_reaches_the_client(pair):
     assert not client.h2.remote_settings.enable_connect_protocol
 
 
-def test_a_get_that_ends_in_an_empty_frame_has_no_body(new_box, server):
-    box = new_box(RULE)
-    client, peer = server.connect_http2(box)
-    mine = client.request("/a", end=False)
-    assert not client.has_seen("ResponseReceived") and not peer.has_seen("RequestReceived")
+def test_a_get_that_is_ended_by_an_empty_frame_is_a_read(new_box, server):
+    client, peer = server.connect_http2(new_box({**RULE, "api": "openai"}))
+    mine = client.request("/v1/models", end=False)
+    client.has_seen("ResponseReceived")
     client.do("end_stream", mine)
-    assert peer.expect("RequestReceived").stream_ended
+    peer.respond(peer.expect("RequestReceived").stream_id, end=True)
+    assert client.status(mine) == 200
+
+
+def test_a_get_that_is_left_open_goes_too(pair):
+    forwarded(*pair, end=False)
+
+
+def test_a_host_beside_the_authority_may_lack_its_port(pair):
+    client, peer = pair
+    client.request("/a", ("host", HOST.upper()))
+    assert [name for name, _ in peer.expect("RequestReceived").headers if name[0] != ":"] == []
 
 
 @pytest.mark.parametrize(

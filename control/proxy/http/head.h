@@ -42,6 +42,14 @@ struct http_head {
 /* Leaves the head empty. */
 void http_head_free(struct http_head *head);
 
+/* Whether the method is GET or HEAD, for which a body has no meaning. */
+static inline bool
+http_head_is_get(const struct http_head *head)
+{
+	return span_equal(head->method, span_of_text("GET")) ||
+	       span_equal(head->method, span_of_text("HEAD"));
+}
+
 /* The bytes of memory that the head holds. */
 static inline size_t
 http_head_memory(const struct http_head *head)

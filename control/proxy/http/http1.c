@@ -65,6 +65,14 @@ destroy(void *state)
 	free(http1);
 }
 
+static size_t
+memory(const void *state)
+{
+	const struct http1 *http1 = state;
+
+	return http1->from_client.trailers.capacity + http1->from_server.trailers.capacity;
+}
+
 static uint8_t
 version_number(struct span version)
 {
@@ -243,13 +251,6 @@ write_body(struct http_message *message, struct leg *leg, bool chunks)
 	}
 }
 
-static bool
-has_unusual_body(const struct http_message *request)
-{
-	return request->length != 0 && (span_equal(request->head.method, span_of_text("GET")) ||
-					span_equal(request->head.method, span_of_text("HEAD")));
-}
-
 static void
 write_request(struct http1 *http1)
 {
@@ -261,7 +262,7 @@ write_request(struct http1 *http1)
 	if (!request->is_head_written) {
 		/* A server that ignores a GET's body would take it for a request that nobody
 		 * judged. */
-		http1->is_last |= has_unusual_body(request);
+		http1->is_last |= request->length != 0 && http_head_is_get(&request->head);
 		if (exchange->offers_websocket)
 			websocket_prepare_offer(exchange);
 		struct http_head head = request->head;
@@ -487,10 +488,7 @@ check_idle(struct http1 *http1)
 		connection_close(connection, end_for_client(&connection->server), LEG_CLOSED);
 }
 
-/*
- * The server has closed while the request was being judged. Clients know how to retry after that,
- * unless the proxy itself has kept the server waiting, for the whole body or for a budget.
- */
+/* The server may have closed while the request was being judged. */
 static void
 check_unsent(struct http1 *http1)
 {
@@ -500,12 +498,7 @@ check_unsent(struct http1 *http1)
 	    !is_server_unusable(&http1->connection->server))
 		return;
 	http1->is_last = true;
-	if (exchange->reader)
-		exchange_fail(exchange, STATUS_UNAVAILABLE, REASON_NONE,
-			      "The server closed the connection before the request could be sent. "
-			      "Send it again.");
-	else
-		exchange_cut(exchange);
+	exchange_miss_server(exchange);
 }
 
 /*
@@ -620,4 +613,4 @@ run(void *state)
 		check_exchange_end(http1);
 }
 
-const struct http_version http1_version = {create, run, destroy};
+const struct http_version http1_version = {create, run, memory, destroy};

@@ -1,6 +1,6 @@
 #include "proxy/http/http2.h"
 
-#include <stdio.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -167,6 +167,52 @@ on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *argume
 	return 0;
 }
 
+/*
+ * nghttp2's memory counts against the sandbox's quota. Its queue keeps the heads of streams that
+ * have been reset, for as long as the peer reads nothing.
+ */
+static void *
+counted(struct http2 *http2, void *object)
+{
+	http2->memory += malloc_usable_size(arena_require(object));
+	return object;
+}
+
+static void *
+counted_malloc(size_t size, void *http2)
+{
+	return counted(http2, malloc(size));
+}
+
+static void *
+counted_calloc(size_t count, size_t size, void *http2)
+{
+	return counted(http2, calloc(count, size));
+}
+
+static void *
+counted_realloc(void *object, size_t size, void *http2)
+{
+	((struct http2 *)http2)->memory -= malloc_usable_size(object);
+	return counted(http2, realloc(object, size));
+}
+
+static void
+counted_free(void *object, void *http2)
+{
+	((struct http2 *)http2)->memory -= malloc_usable_size(object);
+	free(object);
+}
+
+static size_t
+memory(const void *state)
+{
+	const struct http2 *http2 = state;
+
+	return http2->memory + http_head_memory(&http2->sessions[PROXY_LEG_CLIENT].head) +
+	       http_head_memory(&http2->sessions[PROXY_LEG_SERVER].head);
+}
+
 static void
 start_session(struct http2_session *session)
 {
@@ -179,6 +225,8 @@ start_session(struct http2_session *session)
 		{NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_MAX},
 		{NGHTTP2_SETTINGS_NO_RFC7540_PRIORITIES, 1},
 	};
+	nghttp2_mem allocator = {session->http2, counted_malloc, counted_free, counted_calloc,
+				 counted_realloc};
 	nghttp2_session_callbacks *callbacks = NULL;
 	nghttp2_option *options = NULL;
 
@@ -193,8 +241,8 @@ start_session(struct http2_session *session)
 	nghttp2_option_set_stream_reset_rate_limit(options, RESETS_BURST, RESETS_PER_SECOND);
 	/* The proxy trims values itself, where nghttp2 would reset the stream. */
 	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
-	(is_client ? nghttp2_session_server_new2
-		   : nghttp2_session_client_new2)(&session->nghttp2, callbacks, session, options);
+	(is_client ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+		&session->nghttp2, callbacks, session, options, &allocator);
 	nghttp2_session_callbacks_del(callbacks);
 	nghttp2_option_del(options);
 	nghttp2_submit_settings(arena_require(session->nghttp2), NGHTTP2_FLAG_NONE, settings,
@@ -382,12 +430,7 @@ open_server_stream(struct http2 *http2, struct http2_exchange *owner)
 	if (stream->id < 0)
 		http2_go_away(http2, NGHTTP2_NO_ERROR);
 	stream->error = NGHTTP2_REFUSED_STREAM;
-	if (owner->exchange.reader)
-		exchange_fail(&owner->exchange, STATUS_UNAVAILABLE, REASON_NONE,
-			      "The server closed the connection before the request could be sent. "
-			      "Send it again.");
-	else
-		exchange_cut(&owner->exchange);
+	exchange_miss_server(&owner->exchange);
 }
 
 static void
@@ -595,16 +638,12 @@ end_client(struct http2 *http2, int error)
 	struct connection *connection = http2->connection;
 	struct http2_session *client = &http2->sessions[PROXY_LEG_CLIENT];
 	struct http2_session *server = &http2->sessions[PROXY_LEG_SERVER];
-	char detail[256];
 
-	if (error == NGHTTP2_ERR_BAD_CLIENT_MAGIC) {
+	if (error == NGHTTP2_ERR_BAD_CLIENT_MAGIC)
 		connection_alert(connection, REASON_PROTOCOL_DENIED,
 				 "The client chose HTTP/2, and then sent something else.");
-	} else if (error != 0) {
-		snprintf(detail, sizeof(detail), "The client broke the rules of HTTP/2 (%s).",
-			 nghttp2_strerror(error));
-		connection_alert(connection, REASON_MALFORMED, detail);
-	}
+	else if (error != 0)
+		http2_alert_malformed(client, nghttp2_strerror(error));
 	if (server->nghttp2) {
 		nghttp2_session_terminate_session(server->nghttp2, NGHTTP2_NO_ERROR);
 		write_session(server);
@@ -638,4 +677,4 @@ run(void *state)
 		end_client(http2, error);
 }
 
-const struct http_version http2_version = {create, run, destroy};
+const struct http_version http2_version = {create, run, memory, destroy};

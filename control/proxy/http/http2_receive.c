@@ -13,8 +13,8 @@
 /* A few bytes of HPACK can stand for megabytes. A head that decodes to this ends its connection. */
 #define HEAD_DECODED_MAX (4 * HTTP_HEAD_MAX)
 
-static void
-alert_malformed(const struct http2_session *session, const char *cause)
+void
+http2_alert_malformed(const struct http2_session *session, const char *cause)
 {
 	char detail[256];
 
@@ -57,6 +57,17 @@ is_word(struct span text, const char *word)
 	return span_equal(text, span_of_text(word));
 }
 
+/* Node sends the port in :authority, even when it is given a Host without one. */
+static bool
+is_same_host(struct span first, struct span second)
+{
+	char names[2][NAME_SIZE];
+	uint16_t port;
+
+	return http_parse_authority(first, names[0], &port) &&
+	       http_parse_authority(second, names[1], &port) && strcmp(names[0], names[1]) == 0;
+}
+
 /* nghttp2 has checked the bytes of the name and value, and the order of pseudo-headers. */
 static void
 add_field(struct http2_session *session, struct span name, struct span value, bool is_sensitive)
@@ -75,10 +86,8 @@ add_field(struct http2_session *session, struct span name, struct span value, bo
 		   (session->side == PROXY_LEG_CLIENT && is_word(name, "host"))) {
 		if (head->authority.length == 0)
 			head->authority = value;
-		session->has_other_host |=
-			value.length != head->authority.length ||
-			strncasecmp((const char *)value.data, (const char *)head->authority.data,
-				    value.length) != 0;
+		else
+			session->has_other_host |= !is_same_host(value, head->authority);
 	} else if (name.data[0] != ':') {
 		http_head_append(head, http_head_copy(head, name), value)->is_sensitive =
 			is_sensitive;
@@ -104,7 +113,7 @@ on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *n
 	session->head_size += size;
 	session->decoded += size;
 	if (session->head_size > HEAD_DECODED_MAX) {
-		alert_malformed(session, "a head decodes to more than 256 KiB");
+		http2_alert_malformed(session, "a head decodes to more than 256 KiB");
 		return NGHTTP2_ERR_CALLBACK_FAILURE;
 	}
 	if (!is_head_too_large(session))
@@ -269,7 +278,7 @@ on_invalid_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, int error
 	(void)nghttp2;
 	(void)frame;
 	if (error != NGHTTP2_ERR_REFUSED_STREAM && error != NGHTTP2_ERR_STREAM_CLOSED)
-		alert_malformed(argument, nghttp2_strerror(error));
+		http2_alert_malformed(argument, nghttp2_strerror(error));
 	return 0;
 }
 

@@ -48,12 +48,15 @@ struct http2_session {
 struct http2 {
 	struct connection *connection;
 	struct http2_session sessions[2]; /* by enum proxy_leg */
+	size_t memory; /* that nghttp2 holds */
 	uint32_t server_streams; /* that are open */
 	uint32_t waiting_streams; /* for the server to allow another */
 	bool is_going_away; /* the client has been told to open no more streams */
 };
 
 void http2_set_receive_callbacks(nghttp2_session_callbacks *callbacks);
+/* Does nothing for the server's session. */
+void http2_alert_malformed(const struct http2_session *session, const char *cause);
 
 /* The exchange of a stream, or NULL if the proxy has let go of it. */
 struct http2_exchange *http2_find(const struct http2_session *session, int32_t stream_id);

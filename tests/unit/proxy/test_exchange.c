@@ -345,3 +345,32 @@ TEST(streams_beyond_a_sandboxs_quota_are_refused_so_that_they_can_be_sent_again)
 	}
 	fixture_stop();
 }
+
+TEST(responses_that_wait_for_a_client_count_against_it_even_once_it_has_reset_their_streams)
+{
+	uint8_t headers[] = {0, 0, 6, 1, 5, 0, 0, 0, 0, 0x82, 0x87, 0x84, 0x01, 1, 'a'};
+	uint8_t reset[] = {0, 0, 4, 3, 0, 0, 0, 0, 0, 0, 0, 0, 8};
+	struct fixture_message taken;
+
+	fixture_start();
+	struct fixture_connection *ends = fixture_connect(1, &http2_version);
+
+	fixture_send(&ends->client, BYTES("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"));
+	ends->client.is_stalled = true;
+	buffer_reserve(&ends->connection->client.output, MIB);
+	ends->connection->client.output.length = MIB;
+	fixture_send(&ends->client, BYTES("\0\0\0\4\0\0\0\0\0"));
+	uint64_t before = fixture_context.usage.buffered;
+
+	for (int id = 1; id < 200; id += 2) {
+		headers[8] = reset[8] = id;
+		fixture_send(&ends->client, (struct span){headers, sizeof(headers)});
+		answer(PROXY_HEAD, (struct proxy_verdict){.status = 403}, "");
+		fixture_send(&ends->client, (struct span){reset, sizeof(reset)});
+		while (fixture_take_message(&taken))
+			continue;
+	}
+	CU_ASSERT(TAILQ_EMPTY(&ends->connection->exchanges));
+	CU_ASSERT(fixture_context.usage.buffered > before + 100 * 100);
+	fixture_stop();
+}
