@@ -18,6 +18,7 @@ import signal
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Self
 
 from . import address_plan as plan
 from .gateway import Gateway, Json
@@ -40,7 +41,7 @@ class Lab:
         self.binary, self.policy = binary, policy
         self._parts = ExitStack()
 
-    def __enter__(self) -> "Lab":
+    def __enter__(self) -> Self:
         try:
             self._build()
         except BaseException:

@@ -107,6 +107,12 @@ class ProxyLab(Lab):
         context.load_cert_chain(self.server.certificate, self.server.key)
         return context
 
+    def trust_servers_too(self) -> None:
+        """Once the gateway has started: new sandboxes can also verify what is not decrypted."""
+        self.trusted = self.folder / "roots.pem"
+        roots = (self.gateway.ca_file, self.root.certificate)
+        self.trusted.write_text("".join(file.read_text() for file in roots))
+
     def add_credential(self, name: str, secret: str, **keys: object) -> Path:
         """Adds a credential to the gateway's configuration, and returns its file."""
         file = self.gateway.home / f"{name}.secret"
