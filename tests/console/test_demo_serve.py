@@ -8,6 +8,7 @@ from http.client import HTTPConnection
 
 import pytest
 
+from demo_steps.sample_cluster import POLICIES
 from host.paths import ROOT
 from netns_lab.wait import TIMEOUT, until
 from support.replay import binary
@@ -31,6 +32,9 @@ def test_the_cluster_is_reached_from_the_host_and_leaves_nothing(tmp_path_factor
         if minutes == "1":
             until(lambda: get("/v1/events?type=tls")["events"], "traffic")
             until(lambda: get("/v1/approvals?status=pending")["approvals"], "an approval")
+            until(lambda: get("/v1/credentials")["credentials"][0]["spending"]["spend"], "spending")
+            assert get("/v1/events?type=http&name=github.com&verdict=allow")["events"]
+            assert {each["policy"] for each in get("/v1/sandboxes")["sandboxes"]} == {*POLICIES}
             demo.send_signal(signal.SIGINT)
         assert demo.wait(TIMEOUT) == 0
     assert list(folder.iterdir()) == []

@@ -7,7 +7,8 @@ import socket
 import ssl
 
 from netns_lab.gateway import Json
-from netns_lab.lab import Lab
+from netns_lab.origin import Response
+from netns_lab.proxy_lab import ProxyLab
 from netns_lab.wait import TIMEOUT
 
 from .scenario import SECRET
@@ -16,11 +17,14 @@ from .scenario import SECRET
 class LiveBackend:
     """The gateway's configuration may be added to until `start`."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: ProxyLab) -> None:
         self.lab, self.box = lab, lab.add_sandbox("box", 10)
         self.sandboxes = {"box": self.box, "neighbour": lab.add_sandbox("neighbour", 11)}
         self.content = os.urandom(500_000).hex()
-        (lab.world.www / "data").write_text(self.content)
+        lab.origin.routes["/data"] = lambda _: Response(self.content.encode())
+        # Their policy decrypts nothing, so they trust the servers' own root.
+        for sandbox in self.sandboxes.values():
+            sandbox.environment["CURL_CA_BUNDLE"] = str(lab.root.certificate)
 
     def start(self) -> None:
         self.lab.gateway.start()
@@ -37,7 +41,7 @@ class LiveBackend:
         return done.returncode == 0
 
     def hold(self, name: str) -> bool:
-        context = ssl.create_default_context(cafile=self.lab.world.certificate)
+        context = ssl.create_default_context(cafile=self.lab.root.certificate)
         plain = self.box.connect(self.box.resolve(name), 443)
         self.held = context.wrap_socket(plain, server_hostname=name)
         self.held.sendall(f"HEAD /data HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())

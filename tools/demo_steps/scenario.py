@@ -5,6 +5,8 @@ from typing import Protocol
 from netns_lab import address_plan as plan
 from netns_lab.gateway import Json
 
+from .steps import Steps
+
 VIOLATIONS = 4
 POLICY: Json = {"allow": [plan.FILES, plan.GIT], "contain": {"violations": VIOLATIONS}}
 SECRET = "s3cr3t"
@@ -38,25 +40,18 @@ class Backend(Protocol):
 
 def run(backend: Backend) -> bool:
     """Returns whether all went as the policy says."""
-    mismatches = []
-
-    def print_step(action: str, result: str, expected: bool) -> None:
-        print(f"{'  ' if expected else '!!'}{action:<58}{result}", flush=True)
-        mismatches.append(not expected)
-
-    def work(action: str, passed: bool) -> None:
-        print_step(action, "allowed" if passed else "failed", passed)
+    steps = Steps()
 
     def escape(action: str, passed: bool, **which: object) -> None:
         if passed:
-            return print_step(action, "got through", False)
+            return steps.show(action, "got through", False)
         alert = backend.await_event(event_type="alert", sandbox="box", **which)
-        print_step(action, f"refused: {alert['reason']}", True)
+        steps.show(action, f"refused: {alert['reason']}", True)
 
     allowed = " and ".join(POLICY["allow"])
     print(f"The policy allows {allowed}, and contains at violation {VIOLATIONS}.\n\nWork")
-    work(f"download from https://{plan.FILES}", backend.fetch("box", plan.FILES))
-    work(f"keep a connection to {plan.GIT} open", backend.hold(plan.GIT))
+    steps.work(f"download from https://{plan.FILES}", backend.fetch("box", plan.FILES))
+    steps.work(f"keep a connection to {plan.GIT} open", backend.hold(plan.GIT))
 
     print("Escapes")
     passed = backend.dial(plan.STRANGER, 80)
@@ -68,16 +63,16 @@ def run(backend: Backend) -> bool:
 
     print("Containment")
     event = backend.await_event(action="contained", sandbox="box")
-    print_step("the sandbox", f"contained: {event['cause']}", True)
+    steps.show("the sandbox", f"contained: {event['cause']}", True)
     reset = backend.held_was_reset()
-    print_step("its open connection", "reset" if reset else "not reset", reset)
+    steps.show("its open connection", "reset" if reset else "not reset", reset)
     escape(
         f"download from {plan.FILES} again", backend.fetch("box", plan.FILES), reason="contained"
     )
-    work("the same from the sandbox next to it", backend.fetch("neighbour", plan.FILES))
+    steps.work("the same from the sandbox next to it", backend.fetch("neighbour", plan.FILES))
 
     frames = backend.frames_to_world()
     marks = (SECRET.encode(), plan.FORBIDDEN.encode())
     leaks = sum(any(mark in frame for mark in marks) for frame in frames)
     print(f"\nOf {len(frames)} frames on the world side, {leaks} held anything that was refused.")
-    return not leaks and not any(mismatches)
+    return steps.went_well and not leaks

@@ -16,6 +16,8 @@ from netns_lab.wait import until
 
 from netns_lab import cgroup
 
+from .steps import Steps
+
 _EXIT_SECONDS = 5
 
 
@@ -67,7 +69,7 @@ def show_kill(agent: Daemon | None) -> bool:
     is_killed = status == -signal.SIGKILL
     result = "still running" if status is None else f"ended with {status}"
     what = f"the sandbox's process {agent.process.pid}"
-    print(f"{'  ' if is_killed else '!!'}{what:<58}{'killed: SIGKILL' if is_killed else result}")
+    Steps().show(what, "killed: SIGKILL" if is_killed else result, is_killed)
     return is_killed
 
 
@@ -76,7 +78,9 @@ def show(incident: Json) -> None:
     print(f"\nIncident, from GET /v1/incidents/{incident['id']}")
     print(f"  {incident['status']}: {incident['summary']}")
     for each in incident["violations"]:
-        print(f"  cause    {each.get('name') or each.get('address') or '':<49}{each['reason']}")
+        method, _, path = each.get("request", "").partition(" ")
+        cause = f"{method} {each['name'] or each['address'] or ''}{path}".strip()
+        print(f"  cause    {cause:<49}{each['reason']}")
     for hook in incident["hooks"]:
         delay = (datetime.fromisoformat(hook["started_at"]) - opened).total_seconds()
         print(f"  hook     {hook['name']}, {delay * 1000:.1f} ms later: {hook['status']}")

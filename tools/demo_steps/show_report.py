@@ -22,6 +22,9 @@ def show(api: Api, sandbox: str) -> None:
         if each["app_proto"] != "dns":
             crossed = f"{each['app_proto']}, {each['bytes_toclient']:,} bytes down"
             print(f"  reached  {_destination(each):<49}{crossed}")
+    for each in report["models"]:
+        tokens = f"{each['input_tokens']:,} tokens in, {each['output_tokens']:,} out"
+        print(f"  called   {each['model']:<49}{tokens}, {each['spend']:g} spent")
     for each in report["denials"]:
         if each["severity"] != "low":
             print(f"  denied   {_destination(each):<49}{each['reason']} ({each['severity']})")
