@@ -4,7 +4,9 @@ import json
 import re
 import signal
 import subprocess
+import tempfile
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 
@@ -16,9 +18,16 @@ from support.replay import binary
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("namespaces")]
 
 
+@pytest.fixture
+def folder():
+    """A gateway with a credential gives up root, and so could not reach one of pytest's."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
 @pytest.mark.parametrize("minutes", ["1", "0.05"], ids=["interrupted", "timed"])
-def test_the_cluster_is_reached_from_the_host_and_leaves_nothing(tmp_path_factory, minutes):
-    folder = tmp_path_factory.mktemp("t")
+def test_the_cluster_is_reached_from_the_host_and_leaves_nothing(folder, minutes):
     command = ["env", f"SALLYPORT={binary()}", f"TMPDIR={folder}", ROOT / "tools/demo", "--serve"]
     with subprocess.Popen([*command, "--minutes", minutes], stdout=subprocess.PIPE) as demo:
         address, token = (demo.stdout.readline().decode().split()[1] for _ in range(2))
