@@ -72,6 +72,7 @@ parse_route(struct routes_reader *reader, const char *text, const char *below,
 	if (parameter != NULL) {
 		route->parameter = arena_strdup(arena, parameter);
 		route->values = split(arena, rest, "|", NULL);
+		route->query = arena_format(arena, "%s=%s", parameter, route->values[0] ?: "");
 	}
 	const char **texts = split(scratch, arena_format(scratch, "%s%s", below, path), "/",
 				   &route->segment_count);

@@ -84,21 +84,12 @@ inspects(const struct request_eval *eval, const struct rule *rule)
 	       rule_allows_port(rule, eval->to->port);
 }
 
-/* An approval of a whole host allows its requests, whether or not another rule inspects them. */
-static bool
-allows_inspected_requests(const struct request_eval *eval, const struct rule *rule)
-{
-	return inspects(eval, rule) ||
-	       (eval->matcher.rank == RANK_APPROVED && (rule->protocols & PROTOCOL_TLS) &&
-		rule_allows_port(rule, eval->to->port));
-}
-
 static void
 on_inspected_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
 
-	if (allows_inspected_requests(eval, rule) && is_for_name(eval, rule))
+	if (inspects(eval, rule) && is_for_name(eval, rule))
 		request_match_add(&eval->match, matcher, rule);
 }
 

@@ -4,6 +4,7 @@
 #include "policy/request_checks.h"
 
 /* Bits of a score, above all that narrowness() uses. */
+#define SCORE_NOT_APPROVED (UINT64_C(1) << 61)
 #define SCORE_CREDENTIAL (UINT64_C(1) << 62)
 #define SCORE_MODEL_CALL (UINT64_C(1) << 63)
 
@@ -97,6 +98,8 @@ add_allowing(struct request_match *match, const struct matcher *matcher, const s
 {
 	uint64_t score = match->inspected ? narrowness(rule, match->request) : 0;
 
+	if (matcher->rank != RANK_APPROVED)
+		score |= SCORE_NOT_APPROVED;
 	if (request_checks_credential(matcher->def, rule, match->request))
 		score |= SCORE_CREDENTIAL;
 	if (body_is_model_call(verdict->body_format))
@@ -155,6 +158,7 @@ request_match_verdict(const struct request_match *match, const struct sandbox_de
 	struct policy_verdict verdict = {
 		.limited_by = {match->request_size.choice.rule, match->request_rate.choice.rule,
 			       match->tokens.choice.rule, match->spend.choice.rule},
+		.route = match->allowance.route ?: match->denial.route,
 	};
 
 	if (!allowed) {

@@ -5,8 +5,8 @@
  * Any rule that matches allows, so a broad rule can allow what a narrow one was written for. It
  * must not thereby cancel the narrow rule's credential or limits:
  *
- * - Among inspected rules, one with a credential for the host decides before one without, and then
- *   the narrowest does. Among other rules the first does.
+ * - Among inspected rules, one with a credential for the host decides before one without, then one
+ *   that is no approval, and then the narrowest. Among other rules the first does.
  * - Each limit comes from the narrowest rule that sets it and covers the request.
  * - If some rule knows the request as a model call, only such rules can allow it.
  * - A request is refused if a server could read it as one that a rule with a credential or limits

@@ -269,7 +269,7 @@ eval_method(const struct route_eval *eval, struct span method)
 	const struct routes *routes = eval->rule->routes;
 	const struct rule *with_repos = eval->rule->repo_count > 0 ? eval->rule : NULL;
 	bool knows_method = is_get_or_head(method);
-	bool is_outside_repos = false;
+	const struct preset_route *outside_repos = NULL;
 
 	for (const struct preset_route *route = routes->all; route < routes->all + routes->count;
 	     route++) {
@@ -282,17 +282,21 @@ eval_method(const struct route_eval *eval, struct span method)
 			continue;
 		if (with_repos != NULL &&
 		    (route->without_repos || !path_matches(route, &eval->path, with_repos))) {
-			is_outside_repos = true;
+			outside_repos = outside_repos ?: route;
 			continue;
 		}
 		struct route_verdict verdict = route_verdict(eval, route, method);
 
 		verdict.body_format = route->body_format;
+		verdict.route = outside_repos && !verdict.allowed ? outside_repos : route;
 		return verdict;
 	}
-	if (is_outside_repos)
-		return refusal(REASON_PATH_DENIED,
-			       "The rule does not list this repository or project.");
+	if (outside_repos != NULL)
+		return (struct route_verdict){
+			.reason = REASON_PATH_DENIED,
+			.detail = "The rule does not list this repository or project.",
+			.route = outside_repos,
+		};
 	/* Agents test their connection, tools probe servers, and browsers send preflights. */
 	if (!eval->request->has_body &&
 	    (is_get_or_head(method) || span_equal(method, span_of_text("OPTIONS"))))
@@ -311,6 +315,7 @@ stricter(struct route_verdict a, struct route_verdict b)
 		return b;
 	if (a.body_format != b.body_format)
 		return refusal(REASON_PATH_DENIED, "The request can be read in two ways.");
+	a.route = b.writes && !a.writes ? b.route : a.route;
 	a.writes |= b.writes;
 	a.passes_keys &= b.passes_keys;
 	return a;

@@ -49,6 +49,7 @@ struct preset_route {
 	uint32_t segment_count;
 	const char *parameter; /* one that the query must have, or NULL */
 	const char *const *values; /* patterns for that parameter, and then NULL */
+	const char *query; /* a query that has the parameter, for events; or NULL */
 	bool without_repos; /* it is only for rules that have no `repos` */
 	enum body_format body_format;
 	enum route_keys keys;
@@ -71,6 +72,8 @@ struct route_verdict {
 	bool writes;
 	/* The service issues its own tokens for this route, so keys are not judged or removed. */
 	bool passes_keys;
+	/* The route that the request matches, even if `repos` excludes it; or NULL. */
+	const struct preset_route *route;
 };
 
 /*

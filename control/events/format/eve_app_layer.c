@@ -284,9 +284,11 @@ eve_app_write_request(struct json_writer *out, const struct record *record, int6
 {
 	bool has_outcome = record->type == RECORD_HTTP && record->inspected;
 
-	write_if_set(out, "inspected", record->inspected);
-	json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
-	json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
+	if (record->inspected) {
+		json_writer_flag(out, "inspected", true);
+		json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
+		json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
+	}
 	if (!has_outcome && !record->lengths[TEXT_METHOD])
 		return;
 	if (!record->inspected && !record->judged.has_body &&

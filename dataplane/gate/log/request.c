@@ -28,6 +28,8 @@ log_request_describe(const struct app_request *request, const struct preset_rout
 	};
 
 	texts[TEXT_OVERRIDE_METHOD] = request->override_method;
+	if (route && route->query)
+		texts[TEXT_ROUTE_QUERY] = span_of_text(route->query);
 	if (!body)
 		return judged;
 	texts[TEXT_MODEL] = span_of_text(body->model);

@@ -361,6 +361,7 @@ inspected_record(void)
 
 TEST(a_model_calls_event_has_its_outcome_and_exact_cost)
 {
+	static const uint8_t others[OTHER_MODELS_MAX][OTHER_MODEL_NAME_SIZE] = {"b", "c"};
 	struct record *record = inspected_record();
 	struct parsed_event parsed;
 	char *line;
@@ -370,6 +371,9 @@ TEST(a_model_calls_event_has_its_outcome_and_exact_cost)
 	record->request.cache_read = 100;
 	fixture_add_text(record, TEXT_CREDENTIAL, BYTES("claude"));
 	fixture_add_text(record, TEXT_MODEL, BYTES("m\"1"));
+	fixture_add_text(record, TEXT_OTHER_MODELS, (struct span){others[0], sizeof(others)});
+	record->request.input_estimate = 400;
+	record->judged = (struct record_judged){.server_tools = 1 << SERVER_TOOL_MCP, .choices = 1};
 	json_t *event = fixture_event(record);
 
 	ASSERT_MEMBER(event, "http",
@@ -378,15 +382,18 @@ TEST(a_model_calls_event_has_its_outcome_and_exact_cost)
 	ASSERT_MEMBER(event, "sallyport.credential", "'claude'");
 	ASSERT_MEMBER(event, "sallyport.request",
 		      "{'start': '2026-01-01T11:59:59.250000+0000', 'size': 5, 'sent': true,"
-		      " 'complete': true}");
+		      " 'complete': true, 'writes': false}");
 	ASSERT_MEMBER(event, "sallyport.model",
 		      "{'name': 'm\\'1', 'input_tokens': 120, 'output_tokens': 30, 'spend': 0.001,"
-		      " 'cache_read_tokens': 100, 'cache_write_tokens': 0, 'estimated': false}");
+		      " 'cache_read_tokens': 100, 'cache_write_tokens': 0, 'estimated': false,"
+		      " 'input_estimate': 400, 'choices': 1, 'server_tools': ['mcp'],"
+		      " 'others': [{'name': 'b'}, {'name': 'c'}]}");
 	CU_ASSERT(event_parse_json(&parsed, event, &line) && parsed.is_inspected);
 	CU_ASSERT_EQUAL(parsed.time - parsed.request.start, SECOND);
 	CU_ASSERT(parsed.request.status == 200 && parsed.request.request_size == 5 &&
 		  parsed.request.response_size == 70);
 	CU_ASSERT(parsed.request.input_tokens == 120 && parsed.request.output_tokens == 30);
+	CU_ASSERT(parsed.request.spend == MONEY_UNIT / 1000 && !parsed.is_write);
 	free(line);
 }
 

@@ -155,12 +155,12 @@ TEST(an_approved_opaque_rule_does_not_open_an_inspected_name)
 	CU_ASSERT(eval_conn(&def, to(OTHER, 80, PROTOCOL_TCP)).opaque);
 }
 
-TEST(an_approved_host_allows_requests_to_an_inspected_name)
+TEST(the_policys_rule_decides_what_an_approval_allows_too)
 {
-	use("https://" HOST "/public/");
-	CU_ASSERT_EQUAL(POST("/private").reason, REASON_PATH_DENIED);
-	approve();
-	CU_ASSERT(POST("/private").allowed && POST("/private").inspected);
+	use("{host: " HOST ", inspect: true, sandbox_keys: false}");
+	def.approved = config_policy_of(def.policy)[2].policy.allow;
+	CU_ASSERT_EQUAL(POST("/a", .keys = REQUEST_HAS_OWN_KEY).reason, REASON_CREDENTIAL_MISSING);
+	CU_ASSERT_EQUAL(entry_of(POST("/a").rule), 0);
 }
 
 TEST(an_approved_request_does_not_take_away_what_crosses_undecrypted)
