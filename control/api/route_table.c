@@ -81,7 +81,7 @@ const struct route route_table[] = {
 	 .parameters = WORDS(EVENT_FILTER_PARAMETERS, "after")},
 	{"GET", "/v1/captures", ROLE_VIEWER, route_export_capture,
 	 .parameters = WORDS("sandbox", "generation", "flow", "incident", "since", "until", "filter",
-			     "format", "own")},
+			     "format", "own", "leg")},
 
 	{"GET", "/v1/incidents", ROLE_VIEWER, route_list_incidents,
 	 .parameters = WORDS("status", "sandbox", "cause", "limit", "cursor")},

@@ -158,7 +158,9 @@ put_contents(struct page *page)
 	      "close.\n"
 	      "Only `all` keeps every packet. Related sandboxes on this gateway have their "
 	      "packets\n"
-	      "here, but not their events.\n",
+	      "here, but not their events. Of an inspected connection these are the packets "
+	      "between\n"
+	      "the sandbox and the proxy. Its `http` events say which requests went on.\n",
 	      page->file);
 }
 

@@ -54,7 +54,9 @@ struct __attribute__((packed)) capture_packet {
 	uint8_t from; /* enum side */
 	uint8_t verdict; /* enum verdict */
 	uint8_t reason; /* enum reason, which is the alert's `signature_id` */
-	uint8_t flags; /* the gateway's own (1), held (2), of a first violation (4) */
+	/* The gateway's own (1), held (2), of a first violation (4), client leg (8), server leg
+	 * (16). */
+	uint8_t flags;
 	uint8_t frame[]; /* Ethernet */
 };
 

@@ -96,6 +96,8 @@ describe(struct arena *arena, const struct capture_export_query *query)
 		text = arena_format(arena, "%s until=%s", text, time_format(query->until, time));
 	if (query->omits_own)
 		text = arena_format(arena, "%s own=false", text);
+	if (query->takes_server_legs)
+		text = arena_format(arena, "%s leg=server", text);
 	if (query->filter != NULL)
 		text = arena_format(arena, "%s filter=%s", text, query->filter);
 	return text;
@@ -236,6 +238,13 @@ capture_export_close(struct capture_export *export)
 	free(export);
 }
 
+static uint8_t
+omitted_flags(const struct capture_export_query *query)
+{
+	return (query->omits_own ? CAPTURE_FLAG_GENERATED : 0) |
+	       (query->takes_server_legs ? CAPTURE_FLAG_CLIENT_LEG : CAPTURE_FLAG_SERVER_LEG);
+}
+
 /* Keeps the one byte that is left, and adds packets after it. False with errno set. */
 static bool
 refill(struct capture_export *export)
@@ -250,8 +259,7 @@ refill(struct capture_export *export)
 		const struct capture_packet *packet = capture_merge_next(&export->merge, &gen);
 
 		export->has_ended = packet == NULL;
-		if (packet == NULL ||
-		    (export->query.omits_own && (packet->flags & CAPTURE_FLAG_GENERATED)) ||
+		if (packet == NULL || (packet->flags & omitted_flags(&export->query)) ||
 		    !capture_bpf_matches(&export->bpf, packet->frame, packet->length,
 					 packet->wire_length))
 			continue;

@@ -32,6 +32,7 @@ struct capture_export_query {
 	const char *filter; /* in libpcap's language */
 	enum capture_export_format format;
 	bool omits_own;
+	bool takes_server_legs; /* of diverted connections, in place of their client legs */
 	/* If set, it is called regularly, and false cancels the export. */
 	bool (*is_wanted)(void *context);
 	void *context;

@@ -120,6 +120,8 @@ static struct span
 describe(const struct capture_packet *packet, const struct capture_generation *gen,
 	 char text[COMMENT_SIZE])
 {
+	bool is_client_leg = packet->flags & CAPTURE_FLAG_CLIENT_LEG;
+	bool is_server_leg = packet->flags & CAPTURE_FLAG_SERVER_LEG;
 	char *end = stpcpy(text, "verdict=");
 
 	end = stpcpy(end, packet->verdict <= VERDICT_ALLOW ? verdict_name(packet->verdict) : "?");
@@ -134,8 +136,12 @@ describe(const struct capture_packet *packet, const struct capture_generation *g
 		end += sprintf(end, " flow=%" PRIu64, packet->flow);
 	if (packet->flags & CAPTURE_FLAG_HELD)
 		end += sprintf(end, " held=%" PRIu32 "us", packet->held_for);
+	if (is_client_leg || is_server_leg)
+		end = stpcpy(end, is_client_leg ? " leg=client" : " leg=server");
 	if (packet->flags & CAPTURE_FLAG_GENERATED)
 		end = stpcpy(end, " made by the gateway");
+	else if (packet->from == SIDE_SANDBOX ? is_server_leg : is_client_leg)
+		end = stpcpy(end, " sent by the proxy");
 	return (struct span){(const uint8_t *)text, end - text};
 }
 

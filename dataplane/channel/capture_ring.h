@@ -31,6 +31,9 @@ enum capture_flag {
 	CAPTURE_FLAG_GENERATED = 1 << 0,
 	CAPTURE_FLAG_HELD = 1 << 1, /* it waited for its verdict, which came at `time` */
 	CAPTURE_FLAG_FIRST = 1 << 2, /* it belongs to one of its sandbox's first violations */
+	/* It is on that leg of a diverted connection, whose handshake has neither flag. */
+	CAPTURE_FLAG_CLIENT_LEG = 1 << 3,
+	CAPTURE_FLAG_SERVER_LEG = 1 << 4,
 };
 
 /* A forwarded frame is captured as it was sent, and any other as it was received. */

@@ -75,8 +75,14 @@ deny_if_lateral(struct shard *shard, struct sandbox *sandbox, const struct packe
 	return true;
 }
 
-/* Handles an ICMP error about a live flow: the world's, or either side's if the flow is diverted.
- */
+/* The leg of a diverted flow on which the packet came, or else `flow`, which may be NULL. */
+static const struct flow *
+leg_of(const struct shard *shard, const struct flow *flow, const struct packet *packet)
+{
+	return flow && packet->side == SIDE_SANDBOX ? proxy_flow_at_sandbox(shard, flow) : flow;
+}
+
+/* Handles an ICMP error about a live flow. The sandbox's counts only if the flow is diverted. */
 static bool
 handle_icmp_error(struct shard *shard, struct sandbox *sandbox, struct packet *error)
 {
@@ -90,7 +96,7 @@ handle_icmp_error(struct shard *shard, struct sandbox *sandbox, struct packet *e
 	if (!flow || shard_sandbox(shard, flow) != sandbox)
 		return false;
 	if (flow->is_server_leg) {
-		log_capture_set_owner(shard, sandbox, flow);
+		log_capture_set_owner(shard, sandbox, leg_of(shard, flow, error));
 		proxy_path_mtu_input(proxy_connection_of(shard, flow), error, quote.seq);
 		return true;
 	}
@@ -164,8 +170,7 @@ handle_packet(struct shard *shard, struct packet *packet)
 			return identity.worker;
 		}
 	}
-	log_capture_set_owner(shard, sandbox,
-			      flow && outbound ? proxy_flow_at_sandbox(shard, flow) : flow);
+	log_capture_set_owner(shard, sandbox, leg_of(shard, flow, packet));
 
 	/* 3. Nothing is forwarded under containment or lockdown. */
 	if (sandbox_is_cut_off(sandbox)) {

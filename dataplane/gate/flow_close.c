@@ -34,8 +34,10 @@ flow_close_abort(struct shard *shard, struct flow *flow)
 	if (proxy_flow_state(shard, flow) >= FLOW_CLOSED)
 		return;
 	inspection_capture_held(shard, flow);
-	if (connection)
+	if (connection) {
+		connection->client_leg.reason = flow->reason;
 		reset_ends(shard, &connection->client_leg);
+	}
 	reset_ends(shard, flow);
 	if (!flow->end)
 		flow->end = FLOW_END_FORCED;

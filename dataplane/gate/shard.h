@@ -42,7 +42,6 @@ struct capture_context {
 	struct capture_packet_info info;
 	bool is_bulk; /* if it is forwarded, only the scope `all` captures it */
 	bool is_captured;
-	bool is_omitted; /* it is on a client leg, as is any answer to it */
 };
 
 /* What the meter charged for one packet, so that a deferred packet can be refunded. */

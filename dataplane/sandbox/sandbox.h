@@ -55,6 +55,7 @@ struct sandbox_capture {
 	uint64_t lost_since;
 	TAILQ_ENTRY(sandbox) link; /* in the worker's list while `lost` is not 0 */
 	uint8_t first_violations[SEVERITY_HIGH + 1]; /* marked ones, by severity */
+	bool marks_next; /* for a first violation that has no packet of its own */
 };
 
 /* See sandbox/violation.h. */

@@ -6,7 +6,9 @@ import signal
 import socket
 import ssl
 import struct
-from contextlib import contextmanager, suppress
+import tarfile
+import time
+from contextlib import closing, contextmanager, suppress
 
 import pytest
 
@@ -14,9 +16,10 @@ from api.capture_export import export, tool
 from live.common import recorded
 from netns_lab import address_plan as plan
 from netns_lab.origin import Response
+from netns_lab.proxy_lab import DIRECT_PORT
 from netns_lab.wait import until
 from proxy import splice
-from proxy.common import HOST, OTHER, SITE, VERSIONS, Box
+from proxy.common import HOST, OTHER, SITE, VERSIONS, Box, targets
 from support import frames, http, tls
 
 INSPECTED = {"host": HOST, "inspect": True}
@@ -174,6 +177,135 @@ def test_the_largest_hello_reaches_the_proxy_and_one_in_tiny_records_is_refused(
     assert "no_room" in box.reasons()
 
 
+@contextmanager
+def world_setting(lab, key, value):
+    before = int(lab.world.run("sysctl", "-n", f"net.{key}"))
+    lab.world.sysctl(key, value)
+    try:
+        yield
+    finally:
+        lab.world.sysctl(key, before)
+
+
+@pytest.mark.parametrize(
+    "key, value", [("timestamps", 0), ("sack", 0), ("window_scaling", 0), ("syncookies", 2)]
+)
+def test_a_server_may_lack_an_extension_of_tcp_or_keep_no_state(lab, new_box, key, value):
+    with world_setting(lab, f"ipv4.tcp_{key}", value):
+        exchange(lab, new_box(INSPECTED))
+
+
+class PacedClient:
+    """A TLS client whose first bytes the test sends by itself."""
+
+    def __init__(self, lab, raw):
+        self.raw, self.incoming, self.outgoing = raw, ssl.MemoryBIO(), ssl.MemoryBIO()
+        context = ssl.create_default_context(cafile=lab.trusted)
+        self.tls = context.wrap_bio(self.incoming, self.outgoing, server_hostname=HOST)
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with suppress(ssl.SSLWantReadError):
+            self.tls.do_handshake()
+        self.hello = self.outgoing.read()
+
+    def run(self, step, *arguments):
+        while True:
+            try:
+                return step(*arguments)
+            except ssl.SSLWantReadError:
+                if self.outgoing.pending:
+                    self.raw.sendall(self.outgoing.read())
+                self.incoming.write(self.raw.recv(65536) or pytest.fail("the connection ended"))
+
+    def ask(self, *fields, half_closes=False):
+        self.run(self.tls.do_handshake)
+        self.tls.write(http.request(HOST, "/bytes?100000", *fields))
+        self.raw.sendall(self.outgoing.read())
+        if half_closes:
+            self.raw.shutdown(socket.SHUT_WR)
+        answer = b""
+        while answer.count(0) < 100_000:
+            answer += self.run(self.tls.read, 65536)
+        assert answer.startswith(b"HTTP/1.1 200 ")
+
+
+@pytest.mark.parametrize("pause", [0, 0.03])
+def test_a_hello_may_come_in_several_records_and_segments(lab, new_box, pause):
+    """After a pause the gateway has acknowledged the first segments by itself."""
+    box = new_box(INSPECTED)
+    with box.machine.connect(box.machine.resolve(HOST), 443) as raw:
+        client = PacedClient(lab, raw)
+        hello = tls.records(client.hello[5:], size=100)
+        for at in range(0, len(hello), 77):
+            raw.sendall(hello[at : at + 77])
+            time.sleep(pause)
+        client.ask()
+    assert box.reasons() == set()
+
+
+def test_a_hello_may_complete_the_handshake_of_tcp(lab, new_box):
+    box = new_box(INSPECTED)
+    with box.machine.new_socket(socket.AF_INET) as raw:
+        client = PacedClient(lab, raw)
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_DEFER_ACCEPT, 1)  # no ACK without data
+        raw.connect((box.machine.resolve(HOST), 443))
+        raw.sendall(client.hello)
+        client.ask()
+    assert box.reasons() == set()
+
+
+def test_a_client_that_half_closes_gets_its_answer(lab, new_box):
+    """The server is not nginx, which takes a FIN for a cancellation."""
+    box = new_box({**INSPECTED, "ports": [DIRECT_PORT]})
+    with box.machine.connect(box.machine.resolve(HOST), DIRECT_PORT) as raw:
+        client = PacedClient(lab, raw)
+        raw.sendall(client.hello)
+        client.ask(half_closes=True)
+    assert box.reasons() == set()
+
+
+def test_a_hello_with_a_fin_leaves_no_connection_open(lab, new_box):
+    box = new_box(INSPECTED)
+    with box.machine.connect(box.machine.resolve(HOST), 443) as raw:
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        raw.sendall(tls.hello(HOST))
+        raw.shutdown(socket.SHUT_WR)
+        box.await_event(event_type="flow", proto="TCP")
+    assert box.api.sandbox(box.name)["status"] == "secure"
+
+
+def test_early_data_reaches_no_server_and_the_request_is_sent_again(lab, origin, new_box):
+    """The client's ticket is from a server that takes early data, and not from the proxy."""
+    box = new_box(INSPECTED)
+    machine, client = box.machine, ("openssl", "s_client", "-servername", HOST, "-connect")
+    keys = ("-cert", lab.server.certificate, "-key", lab.server.key)
+    machine.spawn("openssl", "s_server", "-early_data", "-naccept", "1", *keys).await_text("ACCEPT")
+    machine.spawn(*client, "127.0.0.1:4433", "-sess_out", "ticket")
+    ticket = machine.home / "ticket"
+    until(lambda: ticket.exists() and "END" in ticket.read_text(), "the ticket")
+    (machine.home / "early").write_bytes(http.post(HOST, bytes(10_000), "/early"))
+    again = http.request(HOST, "/bytes?1", "Connection: close").decode()
+    resuming = ("-sess_in", "ticket", "-early_data", "early", "-ign_eof")
+    said = machine.attempt(*client, f"{HOST}:443", *resuming, feed=again).stdout
+    assert "Early data was rejected" in said and "HTTP/1.1 200 " in said
+    assert targets(origin) == [("GET", "/bytes?1")] and box.reasons() == set()
+
+
+@pytest.mark.parametrize("first", [2**32 - 200, 2**32 - 2000, 2**31 - 200])
+def test_sequence_numbers_may_wrap_within_the_hello_or_a_request(lab, new_box, first):
+    box = new_box(INSPECTED)
+    with box.machine.new_socket(socket.AF_INET) as raw:
+        repair, repair_queue, queue_seq, send_queue = 19, 20, 21, 2
+        raw.setsockopt(socket.IPPROTO_TCP, repair, 1)
+        raw.setsockopt(socket.IPPROTO_TCP, repair_queue, send_queue)
+        raw.setsockopt(socket.IPPROTO_TCP, queue_seq, struct.pack("I", first))
+        raw.setsockopt(socket.IPPROTO_TCP, repair, 0)
+        raw.connect((box.machine.resolve(HOST), 443))
+        client = PacedClient(lab, raw)
+        raw.sendall(client.hello)
+        client.ask(f"Padding: {'x' * 3000}")
+    assert box.reasons() == set()
+
+
 def test_a_client_uses_the_same_port_again(lab, new_box):
     """The server closes first, so each new SYN meets its TIME-WAIT."""
     box = new_box(INSPECTED)
@@ -238,12 +370,13 @@ def test_a_slow_client_gets_all_that_the_server_sent_before_it_closed(lab, new_b
     assert box.fetch(f"{SITE}/bytes?900000", *slowly).body == bytes(900_000)
 
 
-def test_tshark_reads_a_capture_as_one_clean_connection(lab, new_box):
+@pytest.mark.parametrize("leg", ["client", "server"])
+def test_tshark_reads_each_leg_of_a_capture_as_one_clean_connection(lab, new_box, leg):
     box = new_box(INSPECTED)
     assert box.fetch(f"{SITE}/bytes?3000").status == 200
     flow_id = box.await_event(event_type="tls")["flow_id"]
     box.await_event(event_type="flow", flow_id=flow_id)
-    file = export(box.api, sandbox=box.name, flow=flow_id).file
+    file = export(box.api, sandbox=box.name, flow=flow_id, leg=leg).file
 
     def column(field, condition="tcp"):
         return tool("tshark", "-n", "-r", file, "-Y", condition, "-Tfields", "-e", field).split()
@@ -253,6 +386,33 @@ def test_tshark_reads_a_capture_as_one_clean_connection(lab, new_box):
     condition = " or ".join(["_ws.malformed", *(f"tcp.analysis.{each}" for each in faults)])
     assert column("frame.number", condition) == []
     assert sum(map(int, column("tcp.len", "tcp.srcport == 443"))) > 3000
+    sender = "srcport" if leg == "client" else "dstport"
+    by_proxy = f'frame.comment contains "leg={leg} sent by the proxy"'
+    assert column("frame.number", f"{by_proxy} and tcp.len > 0") == column(
+        "frame.number", f"tcp.{sender} == 443 and tcp.len > 0"
+    )
+
+
+def test_a_bundle_has_the_sandboxs_own_hello_and_what_contained_it(lab, new_box, tmp_path):
+    box = new_box({**INSPECTED, "methods": ["GET"]}, contain={"violations": 1})
+    context = ssl.create_default_context(cafile=lab.trusted)
+    context.set_alpn_protocols(["written-by-the-sandbox", "http/1.1"])
+    context.keylog_filename = keys = tmp_path / "keys"
+    raw = box.machine.connect(box.machine.resolve(HOST), 443)
+    with context.wrap_socket(raw, server_hostname=HOST) as client:
+        client.sendall(http.request(HOST, "/upload", method="PUT"))
+        until(box.is_contained, "containment")
+    (incident,) = until(lambda: box.api.all("incidents", sandbox=box.name), "the incident")
+    with closing(box.api.connection()) as connection:
+        path = f"/v1/incidents/{incident['id']}/bundle"
+        connection.request("GET", path, headers=box.api.credentials)
+        with tarfile.open(fileobj=connection.getresponse(), mode="r|") as tar:
+            tar.extractall(tmp_path)
+    (folder,) = tmp_path.glob("incident-*")
+    shown = tool("tshark", "-nVr", folder / "packets.pcapng", "-o", f"tls.keylog_file:{keys}")
+    assert "written-by-the-sandbox" in shown and "PUT /upload HTTP/1.1" in shown
+    assert "leg=client made by the gateway" in shown and "leg=server" not in shown
+    assert "/upload" in (folder / "report.txt").read_text()
 
 
 def test_a_killed_proxy_resets_its_connections_and_no_other(own_lab):

@@ -35,6 +35,12 @@ paths:
           in: query
           description: Whether the packets that the gateway made are included.
           schema: {type: boolean, default: true}
+        - name: leg
+          in: query
+          description: >-
+            Which leg of each inspected connection is included: what passed between the sandbox and the proxy, or between the proxy and the server.
+            Both have the same addresses and ports, so one file cannot hold the two.
+          schema: {enum: [client, server], default: client}
       responses:
         <<: *lookup_errors
         "200":

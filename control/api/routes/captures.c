@@ -89,6 +89,7 @@ read_query(struct request *request, struct capture_export_query *query)
 				? CAPTURE_EXPORT_PCAP
 				: CAPTURE_EXPORT_PCAPNG;
 	query->omits_own = params_choice(request, "own", WORDS("true", "false")) == 1;
+	query->takes_server_legs = params_choice(request, "leg", WORDS("client", "server")) == 1;
 	query->generation_count = generation != NULL;
 	if (generation != NULL &&
 	    (!units_parse_count(generation, strlen(generation), query->generations) ||

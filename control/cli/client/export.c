@@ -19,6 +19,7 @@ struct job {
 	const char *filter;
 	const char *format;
 	const char *no_own;
+	const char *leg;
 	const char *output;
 	const char *state_dir;
 	struct api_target_options target;
@@ -61,6 +62,7 @@ read_query(struct job *job)
 
 	job->format = job->format ?: strcasecmp(suffix, ".pcap") == 0 ? "pcap" : "pcapng";
 	int format = reader_index_of(job->format, WORDS("pcapng", "pcap"));
+	int leg = reader_index_of(job->leg ?: "client", WORDS("client", "server"));
 
 	if (job->sandbox != NULL && job->sandbox[0] == '\0')
 		args_die("export: --sandbox is empty");
@@ -75,9 +77,12 @@ read_query(struct job *job)
 		.filter = job->filter,
 		.format = format == 1 ? CAPTURE_EXPORT_PCAP : CAPTURE_EXPORT_PCAPNG,
 		.omits_own = job->no_own != NULL,
+		.takes_server_legs = leg == 1,
 	};
 	if (format < 0)
 		args_die("export: --format takes pcapng or pcap");
+	if (leg < 0)
+		args_die("export: --leg takes client or server");
 }
 
 static bool
@@ -93,6 +98,7 @@ download(struct job *job)
 		{"filter", job->filter},
 		{"format", job->format},
 		{"own", job->no_own != NULL ? "false" : NULL},
+		{"leg", job->leg},
 	};
 	struct api_client *client = job->client;
 	const char *path = "/v1/captures";
@@ -154,6 +160,7 @@ command_export(int argc, char **argv)
 			{"filter", "BPF", "only what this filter matches, as in tcpdump", &job.filter},
 			{"format", "FORMAT", "pcapng, or pcap (the default for FILE.pcap)", &job.format},
 			{"no-own", NULL, "leave out the packets that the gateway made", &job.no_own},
+			{"leg", "LEG", "of inspected connections: client (the default) or server", &job.leg},
 			{"state-dir", "DIR", "read a stopped gateway's folder, not the API", &job.state_dir},
 			API_TARGET_OPTIONS(job.target),
 		},

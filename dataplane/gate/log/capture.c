@@ -45,11 +45,21 @@ is_bulk(const struct flow *flow, const struct packet *packet)
 	       !(packet_is_tcp(packet) && (packet->flags & (TH_FIN | TH_RST)));
 }
 
+static uint8_t
+leg_flag(const struct flow *flow)
+{
+	if (flow->is_client_leg)
+		return CAPTURE_FLAG_CLIENT_LEG;
+	return flow->is_server_leg ? CAPTURE_FLAG_SERVER_LEG : 0;
+}
+
 static struct capture_packet_info
 flow_info(const struct flow *flow, enum verdict verdict)
 {
-	return (struct capture_packet_info){
-		.flow_id = flow->id, .verdict = verdict, .reason = flow->reason};
+	return (struct capture_packet_info){.flow_id = flow->id,
+					    .verdict = verdict,
+					    .reason = flow->reason,
+					    .flags = leg_flag(flow)};
 }
 
 static struct capture_packet_info
@@ -75,6 +85,10 @@ capture_packet(struct shard *shard, struct sandbox *sandbox, struct capture_pack
 		shard->last_denial.first_packets--;
 		info.flags |= CAPTURE_FLAG_FIRST;
 	}
+	if (sandbox->capture.marks_next) {
+		sandbox->capture.marks_next = false;
+		info.flags |= CAPTURE_FLAG_FIRST;
+	}
 	capture_enqueue_packet(shard, sandbox, &info, (struct span){packet->frame, packet->length});
 }
 
@@ -87,7 +101,8 @@ current_forwarded_info(const struct capture_context *current)
 	if (current->info.verdict != VERDICT_DENY)
 		return current->info;
 	return (struct capture_packet_info){.flow_id = current->info.flow_id,
-					    .verdict = VERDICT_ALLOW};
+					    .verdict = VERDICT_ALLOW,
+					    .flags = current->info.flags};
 }
 
 static void
@@ -96,7 +111,7 @@ capture_current(struct shard *shard)
 	struct capture_context *current = &shard->capture;
 	struct capture_packet_info info = current->info;
 
-	if (!current->packet || current->is_captured || current->is_omitted)
+	if (!current->packet || current->is_captured)
 		return;
 	current->is_captured = true;
 	if (current->packet->forward)
@@ -132,13 +147,13 @@ log_capture_set_owner(struct shard *shard, struct sandbox *sandbox, const struct
 	struct capture_context *current = &shard->capture;
 
 	current->sandbox = sandbox;
-	current->is_omitted = flow && flow->is_client_leg;
 	current->is_bulk &= current->packet && !packet_is_icmp_error(current->packet);
 	if (!flow) {
 		current->info = (struct capture_packet_info){0};
 		return;
 	}
 	current->info.flow_id = flow->id;
+	current->info.flags = leg_flag(flow);
 	if (flow->state == FLOW_RESET)
 		current->info.reason = flow->reason;
 }
@@ -161,8 +176,11 @@ log_capture_mark_denied(struct shard *shard, struct sandbox *sandbox, const stru
 {
 	struct capture_context *current = &shard->capture;
 
-	if (!current->packet)
+	if (!current->packet) {
+		sandbox->capture.marks_next |=
+			alert->inspected && is_new && is_first_violation(sandbox, alert->reason);
 		return;
+	}
 	shard->last_denial.reason = alert->reason;
 	shard->last_denial.first_packets =
 		is_new && is_first_violation(sandbox, alert->reason) ? FIRST_PACKETS : 0;
@@ -217,13 +235,19 @@ log_capture_held_dropped(struct shard *shard, const struct flow *flow, const str
 }
 
 void
+log_capture_client_leg(struct shard *shard, const struct flow *leg, const struct packet *segment)
+{
+	shard->capture.is_captured |= segment == shard->capture.packet;
+	log_capture_held_forwarded(shard, leg, segment);
+}
+
+void
 log_capture_generated(struct shard *shard, const struct flow *flow, enum side to, struct span frame)
 {
 	struct capture_context *current = &shard->capture;
 	struct sandbox *sandbox = flow ? shard_sandbox(shard, flow) : current->sandbox;
 
-	if (!shard->capture_ring || scope_of(shard, sandbox) == CAPTURE_NONE ||
-	    (flow ? flow->is_client_leg : current->is_omitted))
+	if (!shard->capture_ring || scope_of(shard, sandbox) == CAPTURE_NONE)
 		return;
 	struct capture_packet_info info = flow ? flow_info(flow, VERDICT_ALLOW) : current->info;
 
@@ -232,7 +256,7 @@ log_capture_generated(struct shard *shard, const struct flow *flow, enum side to
 		      flow->id == current->info.flow_id))
 		capture_current(shard);
 	info.verdict = VERDICT_ALLOW;
-	info.flags = CAPTURE_FLAG_GENERATED;
+	info.flags |= CAPTURE_FLAG_GENERATED;
 	info.from = side_opposite(to);
 	info.wire_length = frame.length;
 	capture_enqueue_packet(shard, sandbox, &info, frame);

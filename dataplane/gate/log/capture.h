@@ -4,7 +4,7 @@
  * worker that owns the shard calls it.
  *
  * The two legs of a diverted connection have the same addresses and go on from one handshake, so no
- * reader could tell them apart. Only the server leg is captured, which is what crossed.
+ * reader could tell them apart. Each packet is marked with its leg, and an export takes one leg.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ void log_capture_set_owner(struct shard *shard, struct sandbox *sandbox, const s
 
 /*
  * Marks a denial of `packet`, or of the current packet if that is NULL. `is_new` if it starts an
- * alert group.
+ * alert group. An inspected request has no packet, so the sandbox's next one stands for it.
  */
 void log_capture_mark_denied(struct shard *shard, struct sandbox *sandbox,
 			     const struct packet *packet, const struct record *alert, bool is_new);
@@ -39,6 +39,9 @@ void log_capture_held_forwarded(struct shard *shard, const struct flow *flow,
 				const struct packet *packet);
 void log_capture_held_dropped(struct shard *shard, const struct flow *flow,
 			      const struct packet *packet);
+/* Captures a segment that passes between a sandbox and the proxy, once `leg` has counted it. */
+void log_capture_client_leg(struct shard *shard, const struct flow *leg,
+			    const struct packet *segment);
 /*
  * Captures a frame that the gateway built, within a flow or else in answer to the current packet.
  */

@@ -49,7 +49,9 @@ track(struct shard *shard, struct proxy_connection *connection, const struct pac
 	struct flow *leg = &connection->client_leg;
 
 	tcp_track_update(leg, segment);
+	leg->packets[segment->side]++;
 	leg->bytes[segment->side] += segment->length;
+	log_capture_client_leg(shard, leg, segment);
 	connection->flow->last_seen = shard_sandbox(shard, leg)->last_seen = shard->now;
 }
 

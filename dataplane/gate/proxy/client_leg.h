@@ -1,6 +1,6 @@
 /*
- * Tracks the segments between a sandbox and the proxy. They reach no server, so they are neither
- * metered nor captured. Only the worker that owns the shard calls it.
+ * Tracks the segments between a sandbox and the proxy. They reach no server, so they are not
+ * metered. Only the worker that owns the shard calls it.
  *
  * The proxy's kernel does its work on the worker's time. What a healthy transfer needs is free: new
  * data within the proxy's window, and two small segments for each that the proxy has sent. The rest

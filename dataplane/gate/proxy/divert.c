@@ -5,6 +5,7 @@
 #include "gate/deny.h"
 #include "gate/header_allowance.h"
 #include "gate/inspect/state.h"
+#include "gate/log/capture.h"
 #include "gate/meter.h"
 
 #define SYN_OPTIONS_MAX 24
@@ -89,12 +90,27 @@ start_client_leg(struct flow *leg, const struct flow *flow, uint32_t held)
 		.allowance = ALLOWANCE_INITIAL,
 		.state = FLOW_OPEN,
 		.is_client_leg = true,
+		.verdict = VERDICT_ALLOW,
 		.id = flow->id,
 		.first_seq = flow->first_seq,
 		.window_bits = {flow->window_bits[SIDE_SANDBOX], flow->window_bits[SIDE_WORLD]},
 	};
 	memcpy(leg->addresses, flow->addresses, sizeof(leg->addresses));
 	memcpy(leg->macs, flow->macs, sizeof(leg->macs));
+}
+
+/* The sandbox's own hello reaches no server, but it is evidence. */
+static void
+capture_held(struct shard *shard, const struct flow *flow, struct flow *leg)
+{
+	struct stream_piece *piece;
+
+	TAILQ_FOREACH(piece, &flow->inspection->streams[SIDE_SANDBOX].pieces, link) {
+		leg->packets[SIDE_SANDBOX]++;
+		leg->bytes[SIDE_SANDBOX] += piece->packet.length;
+		log_capture_client_leg(shard, leg, &piece->packet);
+		piece->is_captured = true;
+	}
 }
 
 bool
@@ -114,6 +130,7 @@ proxy_divert(struct shard *shard, struct flow *flow, size_t size)
 		return false;
 	}
 	start_client_leg(&connection->client_leg, flow, connection->handshake->length);
+	capture_held(shard, flow, &connection->client_leg);
 	for (int leg = 0; leg < PROXY_LEGS; leg++)
 		connection->legs[leg] = (struct tun_leg){
 			{proxy_listener(shard->worker),
