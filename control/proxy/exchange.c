@@ -65,12 +65,25 @@ exchange_wake(struct exchange *exchange)
 	scheduler_wake(exchange->connection);
 }
 
+/*
+ * An HTTP/2 server may end its stream some time after the body's last byte. A client that counts
+ * the bytes, as curl does, may have left by then, and lacks nothing.
+ */
+static bool
+has_whole_response_body(const struct exchange *exchange)
+{
+	return exchange->state != EXCHANGE_REFUSED && !exchange->done.was_refused &&
+	       exchange->response.length > 0 &&
+	       exchange->done.response_size == exchange->response.length;
+}
+
 void
 exchange_send_done(struct exchange *exchange)
 {
 	if (exchange->is_done || exchange->state == EXCHANGE_NEW)
 		return;
 	exchange->is_done = true;
+	exchange->done.is_complete |= has_whole_response_body(exchange);
 	if (exchange->usage)
 		exchange->done.usage =
 			usage_reader_finish(exchange->usage, exchange->done.is_complete);

@@ -233,3 +233,17 @@ def test_a_body_over_the_limit_never_looks_complete_to_the_server(new_box, serve
     peer.expect("DataReceived")
     client.do("send_data", mine, b"!", end_stream=True)
     assert peer.read_body(theirs) == (b"", ErrorCodes.CANCEL) and client.status(mine) == 413
+
+
+@pytest.mark.parametrize("body, is_complete", [(b"whole", True), (b"part", False)])
+def test_a_response_is_complete_at_its_stated_length_though_the_client_leaves_before_its_end(
+    shared_box, pair, body, is_complete
+):
+    client, peer = pair
+    mine, theirs = forwarded(client, peer)
+    peer.respond(theirs, ("content-length", "5"))
+    peer.do("send_data", theirs, body)
+    assert client.expect("DataReceived").data == body
+    client.do("reset_stream", mine, ErrorCodes.CANCEL)
+    event = shared_box.await_event(event_type="http", src_port=client.peer.socket.getsockname()[1])
+    assert event["request"]["complete"] == is_complete
