@@ -14,17 +14,23 @@
 #include "proto/http_syntax.h"
 #include "sandbox/violation.h"
 
-/* Writes a denied request's method and path, and never its query. NULL if it is no request. */
+/*
+ * Writes a denied request's method and path. Of its query there is only what chose its route, by
+ * which git's push differs from a fetch. NULL if the denial is of no request.
+ */
 static char *
 format_request(const struct span *texts, char text[VIOLATION_REQUEST_MAX + 1])
 {
 	if (!texts || !texts[TEXT_METHOD].length || !texts[TEXT_DETAIL].length)
 		return NULL;
 	struct span method = texts[TEXT_METHOD], target = texts[TEXT_DETAIL], path;
+	struct span query = texts[TEXT_ROUTE_QUERY];
 
 	http_syntax_split(&target, '?', &path);
-	if (snprintf(text, VIOLATION_REQUEST_MAX + 1, "%.*s %.*s", (int)method.length, method.data,
-		     (int)path.length, path.data) > VIOLATION_REQUEST_MAX)
+	if (snprintf(text, VIOLATION_REQUEST_MAX + 1, "%.*s %.*s%s%.*s", (int)method.length,
+		     method.data, (int)path.length, path.data, query.length ? "?" : "",
+		     (int)query.length,
+		     query.length ? (const char *)query.data : "") > VIOLATION_REQUEST_MAX)
 		memset(text + VIOLATION_REQUEST_MAX - 3, '.', 3);
 	return text;
 }

@@ -187,7 +187,7 @@ components:
               address: {<<: *text_or_null, description: The destination's address.}
               port: {<<: *port, type: [integer, "null"], description: The destination's port.}
               reason: {$ref: "#/components/schemas/Reason", description: Why it was denied.}
-              request: {<<: *text, description: "Of a denied request: its method and its path without the query, cut to 160 bytes."}
+              request: {<<: *text, description: "Of a denied request: its method, its path and any `route_query`, cut to 160 bytes."}
               budget:
                 <<: *closed
                 description: Of a spent byte budget. All but `rule` are bytes.
