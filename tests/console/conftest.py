@@ -5,10 +5,12 @@ import itertools
 import pytest
 
 from console.browser import Browser
+from console.common import MODEL_HOST, SECRET
 from live.conftest import namespaces  # noqa: F401
 from netns_lab import address_plan as plan
 from netns_lab.api_client import URL, Api
-from netns_lab.lab import Lab
+from netns_lab.origin import Response
+from netns_lab.proxy_lab import ProxyLab
 from support.replay import binary
 
 HOOK = {"name": "echo", "command": ["sh", "-c", r"printf '<b>seen</b>\033[2J\nby the hook'"]}
@@ -17,11 +19,15 @@ HOOK = {"name": "echo", "command": ["sh", "-c", r"printf '<b>seen</b>\033[2J\nby
 @pytest.fixture(scope="session")
 def lab(namespaces):  # noqa: F811
     policy = {"allow": [plan.FILES], "limits": {"total_upload": "5MB"}}
-    with Lab(binary(), policy) as lab:
-        (lab.world.www / "data").write_text("sallyport" * 10_000)
+    with ProxyLab(binary(), policy, [plan.EDGE]) as lab:
+        lab.origin.routes["/data"] = lambda _: Response(b"sallyport" * 10_000)
+        limits = {"spend": 100, "per": "run"}
+        lab.add_credential("claude", SECRET, header="x-api-key", hosts=[MODEL_HOST], limits=limits)
+        lab.gateway.config["prices"] = {"claude-large*": {"input": 3, "output": 15}}
         lab.gateway.config["capacity"] = {"sandboxes": 10_100, "flows": 20_000, "pins": 20_000}
         lab.gateway.config["hooks"] = [HOOK]
         lab.gateway.start()
+        lab.trust_servers_too()
         yield lab
         status = lab.gateway.stop()
         assert not lab.gateway.sanitizer_reports()

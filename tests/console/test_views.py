@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from console.common import ask_for, can_fetch, locked_down
+from console.common import CLAUDE, ask_for, call_model, can_fetch, locked_down
 from host.paths import ROOT
 from netns_lab import address_plan as plan
 from netns_lab.wait import until
@@ -40,6 +40,15 @@ def views(api, launch, with_new_token):
     launch("jailed", labels={"note": HOSTILE})
     detection = {"sandbox": "jailed", "summary": HOSTILE, "evidence": {HOSTILE: HOSTILE}}
     incident = runner.call("POST", "/v1/incidents", detection | {"contain": True})["id"]
+    rules = [CLAUDE | {"limits": {"tokens": 9000}}, f"https://{plan.GIT}/public/"]
+    policy = {"allow": rules, "record": ["headers", "bodies"], "contain": {"violations": 1}}
+    api.call("PUT", "/v1/policies/decrypted", policy)
+    machine = launch("decrypted", "decrypted", labels={"run": HOSTILE})
+    call_model(machine, f"claude-large{MARKUP}", "--header", f"Note: {HOSTILE}")
+    path = "/<script>alert(1)</script>" + "x" * 300
+    machine.curl("--request-target", path, f"https://{plan.GIT}")
+    refused = api.gateway.await_event(event_type="incident", sandbox="decrypted")["incident"]["id"]
+
     launch("bygone", labels={"note": HOSTILE})
     api.call("DELETE", "/v1/sandboxes/bygone")
     until(lambda: len(api.get("/v1/overview")["series"]) > 1, "something to chart")
@@ -50,6 +59,11 @@ def views(api, launch, with_new_token):
         (["sandboxes/hostile"], "Refused 1×"),
         (["sandboxes/jailed", "Release"], SHOWN),
         (["events?sandbox=hostile", "onerror"], "What would allow it"),
+        (["sandboxes/decrypted", "/v1/messages"], f"note: {MARKUP}â‹U+0080›®gpj.exe"),
+        ([f"incidents/{refused}"], "GET /<script>alert(1)</script>xxx"),
+        (["policies/decrypted"], "Model calls"),
+        (["credentials", "Authority's certificate"], "PEM file"),
+        (["credentials/claude"], f"run={SHOWN}"),
         (["incidents"], SHOWN),
         ([f"incidents/{incident}"], "<b>seen</b>‹U+001B›[2J\nby the hook"),
         (["approvals?sandbox=hostile"], f'"code": "{SHOWN}'),

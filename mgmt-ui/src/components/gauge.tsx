@@ -4,14 +4,22 @@ interface GaugeProps {
   used: number;
   /** Not used, but lost in crashes. It counts towards the limit. */
   forfeited?: number;
+  /** Held for calls that are open. It counts towards the limit. */
+  reserved?: number;
   limit: number | null;
   format: (amount: number) => string;
 }
 
-export function Gauge({ label, used, forfeited = 0, limit, format }: GaugeProps) {
-  const share = limit ? Math.min(1, (used + forfeited) / limit) : Number(limit === 0);
+export function Gauge({ label, used, forfeited = 0, reserved = 0, limit, format }: GaugeProps) {
+  const share = limit ? Math.min(1, (used + forfeited + reserved) / limit) : Number(limit === 0);
   const use = limit === null ? `${format(used)}, no limit` : `${format(used)} of ${format(limit)}`;
-  const text = forfeited > 0 ? `${use}, and ${format(forfeited)} forfeited in crashes` : use;
+  const text = [
+    use,
+    forfeited > 0 && `${format(forfeited)} forfeited in crashes`,
+    reserved > 0 && `${format(reserved)} reserved`,
+  ]
+    .filter(Boolean)
+    .join(", and ");
   const tone = share >= 0.95 ? "bad" : share >= 0.8 ? "warn" : "info";
   return (
     <div class="gauge">

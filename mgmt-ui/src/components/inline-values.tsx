@@ -64,9 +64,17 @@ export function LabelList({ of, most = Infinity }: { of: Labels; most?: number }
   );
 }
 
+export function CodeList({ of }: { of: string[] }) {
+  return <>{of.map((text, index) => [index > 0 && ", ", <code key={index}>{text}</code>])}</>;
+}
+
 /** A record names its generation, so that its link leads to no successor with the same id. */
 export function SandboxLink({ id, generation }: { id: string; generation?: number }) {
   return <a href={link("sandboxes", id, { generation })}>{id}</a>;
+}
+
+export function CredentialLink({ name }: { name: string }) {
+  return <a href={link("credentials", name)}>{name}</a>;
 }
 
 export function PolicyLink({ name }: { name: string }) {

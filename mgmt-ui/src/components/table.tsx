@@ -1,5 +1,5 @@
 /** Tables and their pagination. */
-import type { ComponentChildren } from "preact";
+import { Fragment, type ComponentChildren } from "preact";
 import { linkHere, useRoute } from "../state/route";
 import { GONE, useStableRows } from "./stable-rows";
 
@@ -16,10 +16,23 @@ interface TableProps<T> {
   rows: T[];
   /** With it, rows keep their places under the pointer. */
   keyOf?: (row: T) => string | number | undefined;
+  /** What is shown below a row that is expanded. */
+  detail?: (row: T) => ComponentChildren;
   empty?: ComponentChildren;
 }
 
-export function Table<T>({ label, columns, rows, keyOf, empty }: TableProps<T>) {
+function DetailRow({ columns, children }: { columns: number; children: ComponentChildren }) {
+  if (!children) return null;
+  return (
+    <tr>
+      <td class="detail" colSpan={columns}>
+        {children}
+      </td>
+    </tr>
+  );
+}
+
+export function Table<T>({ label, columns, rows, keyOf, detail, empty }: TableProps<T>) {
   const { stableRows, pointer } = useStableRows(rows, (row, index) => keyOf?.(row) ?? index);
   if (stableRows.length === 0) return <>{empty}</>;
   return (
@@ -35,13 +48,16 @@ export function Table<T>({ label, columns, rows, keyOf, empty }: TableProps<T>) 
       </thead>
       <tbody {...(keyOf && pointer)}>
         {stableRows.map(({ key, row, isGone }) => (
-          <tr key={key} {...(isGone && GONE)}>
-            {columns.map(({ title, kind, cell }) => (
-              <td key={title} class={kind}>
-                {cell(row)}
-              </td>
-            ))}
-          </tr>
+          <Fragment key={key}>
+            <tr {...(isGone && GONE)}>
+              {columns.map(({ title, kind, cell }) => (
+                <td key={title} class={kind}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+            <DetailRow columns={columns.length}>{detail?.(row)}</DetailRow>
+          </Fragment>
         ))}
       </tbody>
     </table>

@@ -18,8 +18,11 @@ export interface HealthProblem {
   text: string;
 }
 
+/** How /healthz begins to say what the status says of the proxy. */
+const PROXY_FAULT = "inspected rules pass nothing";
+
 function problemsOf(
-  { ports, journal, stored }: Status,
+  { ports, journal, stored, proxy }: Status,
   health: ApiError | undefined,
 ): HealthProblem[] {
   const down = Object.entries(ports).flatMap(([name, { link }]) => (link ? [] : [name]));
@@ -30,12 +33,20 @@ function problemsOf(
       title: down.length > 1 ? "Both ports are down." : `The ${down.join()} port is down.`,
       text: "Nothing crosses the gateway.",
     },
-    health?.status === 503 && {
-      label: "unhealthy",
-      tone: "bad",
-      title: "The gateway is not healthy.",
-      text: sentence(health.message),
-    },
+    proxy.needed &&
+      proxy.error !== null && {
+        label: proxy.up ? "authority expired" : "proxy down",
+        tone: "bad",
+        title: sentence(proxy.error),
+        text: "Inspected rules pass nothing. Other rules are not affected.",
+      },
+    health?.status === 503 &&
+      !health.message.startsWith(PROXY_FAULT) && {
+        label: "unhealthy",
+        tone: "bad",
+        title: "The gateway is not healthy.",
+        text: sentence(health.message),
+      },
     !journal.writable && {
       label: "disk fault",
       tone: "bad",

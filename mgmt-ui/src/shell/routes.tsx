@@ -5,6 +5,7 @@ import { Page } from "../components/layout";
 import { Empty } from "../components/placeholders";
 import { link } from "../state/route";
 import { Approvals, ApprovalView } from "../views/approvals/approvals";
+import { Credentials, CredentialView } from "../views/credentials/credentials";
 import { Events } from "../views/events/events";
 import { IncidentView } from "../views/incidents/incident";
 import { Incidents } from "../views/incidents/incidents";
@@ -27,6 +28,7 @@ export const SECTIONS: Section[] = [
   { name: "incidents", All: Incidents, One: IncidentView },
   { name: "approvals", All: Approvals, One: ApprovalView },
   { name: "policies", All: Policies, One: PolicyView },
+  { name: "credentials", All: Credentials, One: CredentialView },
 ];
 
 export function View({ section, subject }: { section: string; subject: string }) {

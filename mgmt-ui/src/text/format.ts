@@ -10,6 +10,15 @@ export const bytes = (value: number) => scaled(value, ["B", "kB", "MB", "GB", "T
 export const bitRate = (value: number) => scaled(value, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s"]);
 export const count = (value: number) => value.toLocaleString("en-US", { maximumFractionDigits: 1 });
 
+/** The gateway's prices name no currency. A single call may cost a millionth of its unit. */
+export function money(value: number): string {
+  const isTiny = value > 0 && value < 0.01;
+  const digits = isTiny
+    ? { maximumSignificantDigits: 3 }
+    : { minimumFractionDigits: 2, maximumFractionDigits: 4 };
+  return value.toLocaleString("en-US", digits);
+}
+
 export function counted(value: number, one: string, many = `${one}s`): string {
   return `${count(value)} ${value === 1 ? one : many}`;
 }

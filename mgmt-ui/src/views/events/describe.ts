@@ -2,6 +2,7 @@
 import type { Event } from "api-types";
 import { toneOf, type Tone } from "../../components/badge";
 import { bytes, count, duration, endpoint, oneLine, words } from "../../text/format";
+import { outcomeOf, targetOf } from "./request";
 
 export interface Description {
   kind: string;
@@ -9,6 +10,8 @@ export interface Description {
   subject: string;
   text: string;
 }
+
+const TONES_OF_ACTIONS: Record<string, Tone> = { contained: "info", "proxy.down": "bad" };
 
 const listed = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(" · ");
 
@@ -19,9 +22,15 @@ function subjectOf(event: Event): string {
   return endpoint(name ?? event.dest_ip, event.dest_port);
 }
 
+function requestText(event: Event, request: string): string {
+  const { reason, model, credential } = event.sallyport;
+  const attached = credential && `credential ${credential}`;
+  return listed(request, outcomeOf(event), reason && words(reason), model?.name, attached);
+}
+
 function textOf(event: Event): string {
   const { alert, dns, http, flow, audit, incident, approval, tool_call, sallyport } = event;
-  const request = http?.http_method && `${http.http_method} ${http.url ?? ""}`;
+  const request = http?.http_method && `${http.http_method} ${targetOf(event)}`;
   const action = words(sallyport.action ?? "");
   const times = sallyport.count ?? 1;
 
@@ -47,7 +56,8 @@ function textOf(event: Event): string {
     );
   if (incident) return listed(action, oneLine(incident.summary));
   if (approval && action === "expired") return approval.decided_by ? "ended" : "lapsed unanswered";
-  return request ?? listed(action, sallyport.cause, event.tls?.version);
+  if (request) return requestText(event, request);
+  return listed(action, sallyport.cause, event.tls?.version, sallyport.inspected && "inspected");
 }
 
 export function describe(event: Event): Description {
@@ -58,5 +68,5 @@ export function describe(event: Event): Description {
     return { kind: isDenial ? "would deny" : event.event_type, tone: "warn", ...line };
   if (reason && verdict === "deny")
     return { kind: isDenial ? "denied" : event.event_type, tone: toneOf(severity), ...line };
-  return { kind: event.event_type, tone: action === "contained" ? "info" : "plain", ...line };
+  return { kind: event.event_type, tone: TONES_OF_ACTIONS[action] ?? "plain", ...line };
 }

@@ -7,9 +7,12 @@ import { LabelList, PolicyLink, SandboxLink } from "../../components/inline-valu
 import { useResource } from "../../state/resource";
 import { link } from "../../state/route";
 import { endpoint, json } from "../../text/format";
+import { AuthorityButton } from "../credentials/authority";
 import { Capture } from "../sandboxes/capture";
+import { RequestProperties } from "./request";
 
 function Advice({ event }: { event: Event }) {
+  const { detail } = event.sallyport;
   const remedy = useResource<Remedy>("remedy", { body: { event } });
   return (
     <Loaded from={remedy}>
@@ -17,6 +20,7 @@ function Advice({ event }: { event: Event }) {
         <>
           <h2>Why</h2>
           <p>{why}</p>
+          {detail && !`${why} ${advice}`.includes(detail) && <p>{detail}</p>}
           <h2>What would allow it</h2>
           <p>{advice}</p>
           {rule && <CodeBlock text={`- ${rule}`} />}
@@ -28,6 +32,7 @@ function Advice({ event }: { event: Event }) {
 
 function EventProperties({ event }: { event: Event }) {
   const { sandbox, generation, policy, rule, reason, severity, name, labels } = event.sallyport;
+  const { inspected } = event.sallyport;
   const code = (text?: string) => text && <code>{text}</code>;
   const linked = (section: string, id?: string) => id && <a href={link(section, id)}>{id}</a>;
   return (
@@ -44,10 +49,11 @@ function EventProperties({ event }: { event: Event }) {
         ),
         Rule: code(rule),
         Name: code(name),
-        Path: code(event.http?.url),
         From: code(endpoint(event.src_ip, event.src_port)),
         To: code(endpoint(event.dest_ip, event.dest_port)),
-        Protocol: [event.proto, event.ndpi?.proto].filter(Boolean).join(", "),
+        Protocol: [event.proto, event.ndpi?.proto, event.http?.protocol, inspected && "inspected"]
+          .filter(Boolean)
+          .join(", "),
         Labels: labels && <LabelList of={labels} />,
       }}
     />
@@ -64,12 +70,14 @@ export function EventDetail({ event }: { event: Event }) {
           <Advice event={event} />
         </div>
       )}
+      {event.http?.http_method && <RequestProperties event={event} />}
       <EventProperties event={event} />
       <div class="whole row">
         <details>
           <summary>The event as JSON</summary>
           <CodeBlock text={json(event)} />
         </details>
+        {reason === "ca_untrusted" && <AuthorityButton />}
         {flow !== undefined && sandbox && (
           <Capture of={{ sandbox, generation, flow }} name={`${sandbox}-flow-${flow}`} />
         )}

@@ -42,10 +42,17 @@ function Steps({ of }: { of: Incident["timeline"] }) {
 function Violations({ of: { violations, sandbox, generation } }: { of: Incident }) {
   return (
     <ul class="tasks">
-      {violations.map(({ reason, name, address, port }, index) => (
+      {violations.map(({ reason, name, address, port, request }, index) => (
         <li key={index}>
           <div>
             <code>{name ?? endpoint(address, port)}</code>
+            {request && (
+              <div>
+                <code class="muted">
+                  <bdi dir="ltr">{request}</bdi>
+                </code>
+              </div>
+            )}
             <small>{words(reason)}</small>
           </div>
           <a

@@ -10,6 +10,7 @@ import { counted } from "../../text/format";
 import { Create, Discard, Remove } from "./actions";
 import { useDraft } from "./drafts";
 import { Editor } from "./editor";
+import { Rules } from "./rules";
 import { Review } from "./save-dialog";
 import { Suggest } from "./suggest";
 import { ExplainPanel } from "./explain";
@@ -28,6 +29,7 @@ function EditorPanels({ name, text, isNew, onEdit }: EditorPanelsProps) {
   const body = { text: debounced, changes: false };
   const check = useResource<Preview>(path`policies/${name}/preview`, { body });
   const isChecked = debounced === text && !check.isStale && check.data !== undefined;
+  const { rules, definition } = check.data ?? {};
   const validity = check.data?.valid ? (
     <span class="key good">Valid</span>
   ) : (
@@ -35,10 +37,13 @@ function EditorPanels({ name, text, isNew, onEdit }: EditorPanelsProps) {
   );
   return (
     <div class="main-and-side">
-      <Panel title="Definition" aside={<span role="status">{isChecked && validity}</span>}>
-        <Editor text={text} check={check.data} onEdit={onEdit} />
-        <ErrorCallout failure={check.failure} />
-      </Panel>
+      <div class="stack">
+        <Panel title="Definition" aside={<span role="status">{isChecked && validity}</span>}>
+          <Editor text={text} check={check.data} onEdit={onEdit} />
+          <ErrorCallout failure={check.failure} />
+        </Panel>
+        {rules && <Rules of={rules} total={definition?.allow?.length ?? 0} />}
+      </div>
       <div class="stack">
         <ExplainPanel name={name} text={debounced} isBroken={check.data?.valid === false} />
         {!isNew && <Suggest name={name} onUse={onEdit} />}

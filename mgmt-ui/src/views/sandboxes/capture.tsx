@@ -20,8 +20,10 @@ export function Capture({ of, name }: { of: Query; name: string }) {
     const format = textOf(form, "format") ?? "pcapng";
     const minutes = Number(textOf(form, "minutes"));
     const since = minutes ? Math.floor((Date.now() + clockOffset) / 1000 - minutes * 60) : null;
-    const query = { ...of, format, since, filter: textOf(form, "filter") };
-    return { target: withQuery("captures", query), name: `${name}.${format}` };
+    const leg = textOf(form, "leg");
+    const query = { ...of, format, since, leg, filter: textOf(form, "filter") };
+    const file = leg ? `${name}-${leg}-leg` : name;
+    return { target: withQuery("captures", query), name: `${file}.${format}` };
   }
   return (
     <DialogButton label="Packets" icon="download">
@@ -45,6 +47,13 @@ export function Capture({ of, name }: { of: Query; name: string }) {
               <option value="">All that is kept</option>
               <option value="60">The last hour</option>
               <option value="5">The last 5 minutes</option>
+            </select>
+          </label>
+          <label class="field">
+            <span>Inspected connections</span>
+            <select name="leg">
+              <option value="">Client leg: between the sandbox and the proxy</option>
+              <option value="server">Server leg: between the proxy and the server</option>
             </select>
           </label>
           <label class="field">

@@ -20,6 +20,7 @@ function Destination({ of: { sallyport, app_proto, dest_ip, dest_port } }: { of:
   return (
     <>
       <code>{endpoint(isLookup ? dest_ip : (name ?? dest_ip), dest_port)}</code>
+      {sallyport.inspected && <span class="muted"> inspected</span>}
       {isLookup && name && <span class="muted"> looks up {name}</span>}
     </>
   );

@@ -5,7 +5,7 @@ import { Badge, SandboxBadges } from "../../components/badge";
 import { PropertyList, Page, Panel } from "../../components/layout";
 import { Callout, Loaded } from "../../components/placeholders";
 import { LabelList, PolicyLink, Time } from "../../components/inline-values";
-import { useResource } from "../../state/resource";
+import { useResource, type Resource } from "../../state/resource";
 import { link, useRoute } from "../../state/route";
 import { count } from "../../text/format";
 import { Budgets } from "./budgets";
@@ -14,6 +14,8 @@ import { Contain, Release } from "./containment";
 import { Flows } from "./flows";
 import { DestinationDiagram } from "./destination-diagram";
 import { SandboxBanners } from "./banners";
+import { Requests } from "./requests";
+import { Spending } from "./spending";
 import { Timeline } from "./timeline";
 
 function Details({ of, registered }: { of: Sandbox | Report; registered?: Sandbox }) {
@@ -53,6 +55,7 @@ function OldGeneration({ id, generation }: { id: string; generation: string }) {
         <span>Generation {generation} is gone. These are its events and packets.</span>
         <a href={link("sandboxes", id)}>The latest sandbox with this id</a>
       </Callout>
+      <Requests id={id} generation={generation} />
       <Timeline key={generation} id={id} generation={generation} />
     </Page>
   );
@@ -64,7 +67,7 @@ export function SandboxView({ id }: { id: string }) {
   const { generation } = useRoute().query;
   const registered = sandbox.data;
   const isOfAnother = registered && latest.data && registered.generation !== latest.data.generation;
-  const report = isOfAnother ? {} : latest;
+  const report: Resource<Report> = isOfAnother ? {} : latest;
   const current = registered ?? report.data;
   const removedAt = registered ? null : report.data?.removed_at;
 
@@ -93,12 +96,9 @@ export function SandboxView({ id }: { id: string }) {
           <>
             <SandboxBanners of={loaded} removedAt={removedAt} />
             <div class="main-and-side">
-              <div class="stack">
-                <Panel title="Where it went">
-                  <Loaded from={report}>{(data) => <DestinationDiagram report={data} />}</Loaded>
-                </Panel>
-                {registered && <Flows sandbox={id} />}
-              </div>
+              <Panel title="Where it went">
+                <Loaded from={report}>{(data) => <DestinationDiagram report={data} />}</Loaded>
+              </Panel>
               <div class="stack">
                 <Panel title="Budgets" aside={<span class="muted">Payload, without headers</span>}>
                   <Loaded from={report}>{({ budgets }) => <Budgets of={budgets} />}</Loaded>
@@ -106,6 +106,11 @@ export function SandboxView({ id }: { id: string }) {
                 <Details of={loaded} registered={registered} />
               </div>
             </div>
+            {report.data?.spending && (
+              <Spending of={report.data.spending} models={report.data.models ?? []} />
+            )}
+            <Requests id={id} generation={loaded.generation} policy={loaded.policy} />
+            {registered && <Flows sandbox={id} />}
             <Timeline key={loaded.generation} id={id} generation={loaded.generation} />
           </>
         )}
