@@ -20,10 +20,13 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
 
 
-def rows(heading):
+def rows(page, heading):
     """The cells of the first table after a heading that begins so."""
-    lines = POLICY.split(f"\n| {heading} |")[1].split("\n\n")[0].splitlines()[2:]
+    lines = page.split(f"\n| {heading} |")[1].split("\n\n")[0].splitlines()[2:]
     return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
+
+
+PRESET_ROWS = rows(PAGES["presets.md"], "Preset")
 
 
 def with_rule(rule):
@@ -75,7 +78,7 @@ def test_explain_answers_as_shown(run):
         assert run("explain", blocks(POLICY, "yaml")[0], *arguments.split()).stdout == output
 
 
-@pytest.mark.parametrize("pattern, matching, other", rows("Pattern"))
+@pytest.mark.parametrize("pattern, matching, other", rows(POLICY, "Pattern"))
 def test_patterns_match_as_shown(run, pattern, matching, other):
     for names, status in ((matching, 0), (other, 1)):
         for name in re.findall(r"[\w.-]+", names):
@@ -84,13 +87,20 @@ def test_patterns_match_as_shown(run, pattern, matching, other):
 
 
 def test_every_preset_is_listed():
-    assert sorted(row[0] for row in rows("Preset")) == sorted(PRESETS)
+    assert sorted(row[0] for row in PRESET_ROWS) == sorted(PRESETS)
 
 
-@pytest.mark.parametrize("name, uploads", [(row[0], row[2] == "yes") for row in rows("Preset")])
+@pytest.mark.parametrize("name, uploads", [(row[0], row[2] == "yes") for row in PRESET_ROWS])
 def test_a_preset_is_built_in_and_warns_only_of_its_uploads(warnings, name, uploads):
     assert ("\nuploads: true" in PRESETS[name]) == uploads
     found = [w for w in warnings(with_rule(f"{{preset: {name}}}")) if "meant for" not in w]
     assert found == []
     found = warnings(with_rule(f"{{preset: {name}, inspect: false}}"))
     assert sum("accept uploads" in warning for warning in found) == uploads
+
+
+@pytest.mark.parametrize("name, writes", [(row[0], row[3] == "yes") for row in PRESET_ROWS])
+def test_a_preset_takes_write_access_where_the_table_says_so(run, name, writes):
+    repos = ", repos: [acme/widget]" if name == "github" else ""
+    done = run("check", with_rule(f"{{preset: {name}, access: write{repos}}}"))
+    assert (done.returncode == 0) == writes, done.stderr

@@ -38,6 +38,14 @@ def example(page, heading):
     return re.search(r"```yaml\n(.*?)```", text, re.DOTALL)[1]
 
 
+def use_example(lab, page, heading):
+    """Gives the lab an example's policy, with the credentials and prices that it needs."""
+    config = yaml.safe_load(example(page, heading))
+    [policy] = config.pop("policies").values()
+    lab.policy.update(policy)
+    lab.config |= {key: config[key] for key in ("credentials", "prices") if key in config}
+
+
 POLICIES = {
     "starter": starter(),
     "g0": grade("g0"),
@@ -71,7 +79,10 @@ def assert_undisturbed(lab, session):
 )
 def test_a_long_conversation_fits_on_one_connection(plain, policy, turns):
     """Each turn sends the context again, as it grows to 200,000 tokens. 260 turns are 104 MB."""
-    plain.policy.update(POLICIES[policy])
+    if policy == "manual":
+        use_example(plain, "docs/models.md", "Model APIs and budgets")
+    else:
+        plain.policy.update(POLICIES[policy])
     sizes = [800_000 * (turn + 1) // turns for turn in range(turns)]
     assert_undisturbed(plain, upload(plain, "api.anthropic.com", sizes))
 
@@ -104,7 +115,7 @@ def test_the_starter_contains_at_the_tenth_name_or_the_first_connection(plain):
 
 
 def test_the_rule_for_azure_opens_one_resource(plain):
-    plain.policy.update(yaml.safe_load(example("docs/policies.md", "Models")))
+    use_example(plain, "docs/models.md", "Other providers")
     plain.box.resolve("mine.services.ai.azure.com")
     ours = plain.box.session("mine.services.ai.azure.com")
     theirs = plain.box.ask("theirs.services.ai.azure.com")
@@ -150,8 +161,7 @@ def npm_requests(tmp_path):
 
 
 def test_the_mirror_recipe_carries_installs_and_no_publishing(plain, npm_requests):
-    heading = "A package mirror or a credential-injecting proxy"
-    plain.policy.update(only_policy(example("docs/deployment.md", heading)))
+    use_example(plain, "docs/deployment.md", "A package mirror")
     assert any(request.startswith(b"POST /-/npm/v1/security/") for request in npm_requests)
     for guest in (plain.box, plain.neighbour):
         guest.resolve(MIRROR)
