@@ -21,7 +21,7 @@ struct handshake {
 
 	struct tls_scan scan;
 	bool offers_http1;
-	bool offers_http2;
+	bool offers_http2; /* and can be trusted to upload with it */
 	bool verifies_afterwards; /* the client checks a certificate once the handshake is over */
 
 	const char *protocol; /* the one that the server chose, or NULL */
