@@ -37,7 +37,11 @@ routes:
     # A refresh token would be a credential inside the sandbox.
     - excluded: GET /token?offline_token=*
       why: The preset never signs in. Give its rule a credential, and leave out `docker login`.
-    - write: GET /token?scope=*:push|*:push,*|*,push*|*:delete|*,delete*
+    # A scope is repository:NAME:ACTIONS, where * is all actions. A space separates several scopes.
+    - write:
+        - GET /token?scope=*:push|*:push[!a-z0-9._/:-]*|*,push*
+        - GET /token?scope=*:delete|*:delete[!a-z0-9._/:-]*|*,delete*
+        - GET /token?scope=*[*]*
     - read: POST /token # a client that has signed in sends its password here
       keys: hidden
     - read: GET /**
@@ -52,4 +56,4 @@ routes:
       keys: issued
   production.*.docker.com *.r2.cloudflarestorage.com:
     - read: GET /**
-      keys: issued
+      keys: signed

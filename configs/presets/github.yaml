@@ -128,4 +128,4 @@ routes:
   # These serve only URLs that GitHub has signed, and their paths have no repository's name.
   release-assets.githubusercontent.com objects.githubusercontent.com github-cloud.githubusercontent.com:
     - read: GET /**
-      keys: issued
+      keys: signed

@@ -43,8 +43,8 @@ routes:
     # HuggingChat fetches any URL. The others give tokens, or have the Hub call a stranger's server.
     - never:
         - ANY /chat|oauth/**
-        - ANY /api/settings/**
-        - ANY /api/spaces/*/*/jwt
+        - ANY /api/settings|registry/**
+        - ANY /api/models|datasets|spaces|kernels/*/*/jwt
       why: The preset covers repositories, and not accounts, tokens, webhooks or chat.
     - noise: ANY /api/telemetry/**
     - write:
@@ -85,4 +85,4 @@ routes:
       keys: issued
   cas-bridge.*.hf.co transfer.*.hf.co cdn-lfs*.hf.co *.cdn.hf.co:
     - read: GET /**
-      keys: issued
+      keys: signed

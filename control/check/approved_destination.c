@@ -6,9 +6,7 @@
 #include "config/json.h"
 #include "config/rule.h"
 #include "proto/dns.h"
-
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
+#include "proto/http.h"
 
 struct rule_stages {
 	struct ref ref;

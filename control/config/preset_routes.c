@@ -95,7 +95,8 @@ add_entry(struct routes_reader *routes, const struct node *entry, const char *be
 		.body_format = reader_choice(reader, node_get(entry, "body"), "body format",
 					     format_names, BODY_UNREAD),
 		.keys = reader_choice(reader, node_get(entry, "keys"), "kind of keys",
-				      WORDS("usual", "issued", "hidden"), ROUTE_KEYS_USUAL),
+				      WORDS("usual", "issued", "signed", "hidden"),
+				      ROUTE_KEYS_USUAL),
 		.why = reader_string(reader, node_get(entry, "why"), NODE_TEXT_MAX, NULL),
 	};
 	uint32_t effects = 0;

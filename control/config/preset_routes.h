@@ -18,7 +18,8 @@
  * A route is METHODS PATH, or METHODS PATH?PARAMETER=VALUE. `|` separates the choices of a method,
  * of a segment or of a value. A segment or value is a shell pattern, which matches decoded text in
  * any letter case. GET covers HEAD, ANY covers all methods, and WEBSOCKET is a GET that upgrades.
- * In place of a segment there may be:
+ * A value that cannot be read matches, so a route with a parameter must allow less than the routes
+ * after it. In place of a segment there may be:
  *
  *   **           any number of segments, or none
  *   {repo}       an owner and a name that the rule's `repos` covers, if it has any
@@ -29,8 +30,9 @@
  *
  *   below          a path, or a list of them, that goes before each route's
  *   body           the format in which the proxy reads the body first (policy/request_body.h)
- *   keys           `issued` where the service's own tokens pass, or `hidden` where a key is in the
- *                  body or the path, so that the route needs `sandbox_keys`
+ *   keys           `issued` where the service's own tokens pass; `signed` where they do, and no
+ *                  credential may be attached; or `hidden` where a key is in the body or the
+ *                  path, so that the route needs `sandbox_keys`
  *   without_repos  true if the routes are only for a rule that lists no repositories
  *   why            what a refused client is told; `never` must have it
  *

@@ -5,9 +5,7 @@
 
 #include "base/hostname.h"
 #include "policy/rule.h"
-
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
+#include "proto/http.h"
 
 /* `scheme` ends in "://". Letter case is ignored. */
 static inline bool

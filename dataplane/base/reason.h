@@ -205,7 +205,10 @@ enum severity {
 	 * - HTTP's CONNECT, and cleartext HTTP/2;
 	 * - any HTTP upgrade but a WebSocket. An offer to upgrade is forwarded. Only the 101 that
 	 *   answers that very request makes a WebSocket opaque, and any other 101 resets the
-	 *   connection.
+	 *   connection. A WebSocket on plain HTTP is reset too under `request_size`, which could not
+	 *   bound its messages;
+	 * - plain HTTP that only an undecrypted rule admits, if the name's inspected rule would attach
+	 *   a credential, read the body, or check the keys of a write.
 	 */ \
 	X(PROTOCOL_DENIED, "protocol_denied", HIGH, "this protocol or feature never crosses") \
 	/*
@@ -244,7 +247,9 @@ enum severity {
 	/*
 	 * Noise is refused like any other denial, but never counts towards containment. Whatever a
 	 * policy's `ignore` covers is noise. So are a request that a preset's tools send unasked, and
-	 * a destination that a policy change withdrew within the last minute.
+	 * a destination that a policy change withdrew within the last minute. But an `ignore` entry
+	 * does not cover a request that an inspected rule with a narrower host refuses, and a preset
+	 * under `ignore` does not cover one that a preset or an `api` refuses.
 	 *
 	 * These lookups are noise, where a known name is an allowed or ignored one, or an alias:
 	 *

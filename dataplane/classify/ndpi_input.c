@@ -1,10 +1,9 @@
 #include "classify/ndpi_input.h"
 
 #include "proto/dns.h"
+#include "proto/http.h"
 #include "proto/tls.h"
 
-#define HTTP_PORT 80
-#define HTTPS_PORT 443
 #define EXTENSION_ESNI 0xffce
 #define ESNI_MAX KIB
 #define GREASE 0x0a /* RFC 8701 */

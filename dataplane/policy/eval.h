@@ -75,9 +75,9 @@ struct policy_verdict {
 	bool has_app_rule; /* one of those rules has `apps` */
 
 	/*
-	 * For a connection, some name at that address and port is inspected, so it goes to the
-	 * proxy, even if it is `opaque` too. For a hello or request, its own name is, and the
-	 * verdict then holds on an opaque connection too.
+	 * For a connection, some name at that address and port is inspected, so its hello must be
+	 * held, even if it is `opaque` too. For a hello or a decrypted request, its own name is,
+	 * and the verdict then holds on an opaque connection too.
 	 */
 	bool inspected;
 
@@ -89,14 +89,11 @@ struct policy_verdict {
 
 	/* For an inspected request. Unless BODY_UNREAD, it is allowed only until that is read. */
 	enum body_format body_format;
-	/* `tokens`, `spend` or a budget of the credential counts this call; see `rule->max_output`.
-	 */
-	bool is_budgeted;
+	bool is_budgeted; /* `tokens`, `spend` or a budget of the credential counts this call */
 	const struct price *price; /* of the dearest model that the body names, or NULL */
 	bool removes_keys; /* the sandbox's own keys and cookies must not leave */
 	const struct credential *credential; /* to attach; NULL unless it is allowed */
-	/* Some rule sends another credential to this host, which may have stored it and repeat it.
-	 */
+	/* Some rule sends another credential to this host, which may store and repeat it. */
 	bool has_other_credential;
 
 	/* For a lookup. */

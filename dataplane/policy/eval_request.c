@@ -16,7 +16,8 @@ struct request_eval {
 	bool pinned; /* the name being matched is pinned to this address */
 	struct request_match match;
 	bool is_reached; /* some rule has passed `tests` */
-	const struct rule *inspecting; /* a rule that inspects the name on this port, or NULL */
+	bool is_reached_undecrypted; /* by a rule for which is_undecrypted() holds */
+	const struct rule *inspecting; /* a rule that inspects the name on tls_port(), or NULL */
 	struct inspection_matches inspection;
 	/* Two of the credentials that rules send to the name, on any port and path. */
 	const struct credential *credentials[2];
@@ -78,10 +79,37 @@ is_for_name(struct request_eval *eval, const struct rule *rule)
 }
 
 static bool
+is_plain_http(const struct request_eval *eval)
+{
+	return eval->request->protocol == PROTOCOL_HTTP;
+}
+
+/* The port on which the same server takes TLS. */
+static uint16_t
+tls_port(const struct request_eval *eval)
+{
+	return is_plain_http(eval) && eval->to->port == HTTP_PORT ? HTTPS_PORT : eval->to->port;
+}
+
+static bool
 inspects(const struct request_eval *eval, const struct rule *rule)
 {
-	return eval->request->protocol != PROTOCOL_HTTP && match_inspects(&eval->matcher, rule) &&
-	       rule_allows_port(rule, eval->to->port);
+	return match_inspects(&eval->matcher, rule) && rule_allows_port(rule, tls_port(eval));
+}
+
+/* Whether the rule would let the server's TLS through unread. */
+static bool
+is_undecrypted(const struct request_eval *eval, const struct rule *rule)
+{
+	return (rule->protocols & PROTOCOL_TLS) && !match_inspects(&eval->matcher, rule) &&
+	       rule_allows_port(rule, tls_port(eval));
+}
+
+static bool
+is_written_for_plain_http(const struct request_eval *eval, const struct rule *rule)
+{
+	return is_plain_http(eval) && !is_undecrypted(eval, rule) &&
+	       tests_passed(eval, rule) == COUNT_OF(tests);
 }
 
 static void
@@ -89,7 +117,8 @@ on_inspected_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
 
-	if (inspects(eval, rule) && is_for_name(eval, rule))
+	if ((inspects(eval, rule) || is_written_for_plain_http(eval, rule)) &&
+	    is_for_name(eval, rule))
 		request_match_add(&eval->match, matcher, rule);
 }
 
@@ -97,11 +126,10 @@ static void
 on_rule(struct matcher *matcher, const struct rule *rule)
 {
 	struct request_eval *eval = CONTAINER_OF(matcher, struct request_eval, matcher);
-
 	bool is_named = is_for_name(eval, rule);
 
 	if ((is_named || (rule->protocols & PROTOCOL_TCP)) &&
-	    rule_allows_port(rule, eval->to->port))
+	    rule_allows_port(rule, tls_port(eval)))
 		match_add_inspection(matcher, &eval->inspection, rule);
 	if (!is_named)
 		return;
@@ -115,7 +143,8 @@ on_rule(struct matcher *matcher, const struct rule *rule)
 		eval->inspecting = eval->inspecting ?: rule;
 	if (passed == COUNT_OF(tests)) {
 		eval->is_reached = true;
-		if (!inspects(eval, rule))
+		eval->is_reached_undecrypted |= is_undecrypted(eval, rule);
+		if (is_plain_http(eval) || !inspects(eval, rule))
 			request_match_add(&eval->match, matcher, rule);
 		return;
 	}
@@ -153,9 +182,9 @@ match_all_forms(struct request_eval *eval)
 }
 
 /*
- * An undecrypted rule for an inspected name allows no request. It still counts for where the name
- * may lead, by `private` and `addresses`, and its limits on flows apply unless an inspected rule
- * has its own.
+ * An undecrypted rule for an inspected name allows no request, or plain HTTP would be a way around
+ * the inspected rules. It still counts for where and how the name may be reached, by `private`,
+ * `addresses` and plain HTTP, and its limits on flows apply unless an inspected rule has its own.
  */
 static void
 match_inspected_rules(struct request_eval *eval)
@@ -166,8 +195,26 @@ match_inspected_rules(struct request_eval *eval)
 					     .inspected = true};
 	eval->matcher.on_rule = on_inspected_rule;
 	match_all_forms(eval);
-	if (!eval->match.charged.choice.rule)
+	const struct rule *own = eval->match.charged.choice.rule;
+
+	if (!own || !own->limits || !limits_bound_flows(own->limits))
 		eval->match.charged = charged;
+}
+
+/*
+ * An `ignore` entry that was written for other hosts must not hide a push or a stranger's key. So
+ * it does not cover a request that a narrower inspected rule refuses. A preset's entry does not
+ * cover what a preset or `api` refuses either, whose routes say what is noise.
+ */
+static bool
+is_ignored_by(const struct request_eval *eval, const struct policy_verdict *denial,
+	      const struct rule *entry)
+{
+	if (!entry || reason_is_limit(denial->reason))
+		return false;
+	if (!eval->match.inspected || !denial->rule)
+		return true;
+	return wildcard_specificity(entry->host ?: "*") >= wildcard_specificity(denial->rule->host);
 }
 
 /* Puts a `deny` or `ignore` entry in the place of a denial's rule and reason. */
@@ -180,9 +227,9 @@ with_entries(const struct request_eval *eval, struct policy_verdict denial)
 	if (eval->deny_entry)
 		return (struct policy_verdict){
 			.reason = REASON_NAME_DENIED, .rule = eval->deny_entry, .by_deny = true};
-	if (!entry)
+	if (!is_ignored_by(eval, &denial, entry))
 		entry = match_ignored(def, eval->request->name);
-	if (entry && !reason_is_limit(denial.reason)) {
+	if (is_ignored_by(eval, &denial, entry)) {
 		denial.reason = REASON_NOISE;
 		denial.rule = entry;
 	}
@@ -200,6 +247,8 @@ eval_by_rules(struct request_eval *eval)
 		return (struct policy_verdict){.reason = REASON_NAME_DENIED};
 	const char *pin = match_all_forms(eval);
 
+	if (is_plain_http(eval) && !(eval->inspection.by_policy && eval->is_reached_undecrypted))
+		eval->inspecting = NULL;
 	if (eval->inspecting && !inspection_matches_decrypt(&eval->inspection)) {
 		eval->inspecting = NULL;
 		eval->is_reached = eval->match.allowing.choice.rule != NULL;
@@ -241,7 +290,7 @@ eval_request(const struct sandbox_def *def, const struct destination *to,
 		verdict = eval_denial(def, to, REASON_ADDRESS_DENIED);
 	else if (!(verdict = eval_by_rules(&eval)).allowed)
 		verdict = with_entries(&eval, verdict);
-	verdict.inspected = eval.inspecting != NULL;
+	verdict.inspected = eval.inspecting && !is_plain_http(&eval);
 	verdict.has_other_credential =
 		eval.credentials[1] || eval.credentials[0] != verdict.credential;
 	/* This holds for a denial too, which monitor mode forwards. */

@@ -48,6 +48,44 @@ narrowness(const struct rule *rule, const struct app_request *request)
 	       (rule->method_count > 0);
 }
 
+static bool
+is_inspected_hello(const struct request_match *match)
+{
+	return match->inspected && !match->request->method.length;
+}
+
+/* The bytes that the tightest limit on a rule's flows allows. */
+static uint64_t
+least_bytes(const struct limits *of_rule, const struct limits *of_policy)
+{
+	uint64_t least = limits_flow_upload(of_rule, of_policy);
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		bool has_own = of_rule && limits_total(of_rule, side) != UNLIMITED;
+
+		least = min_u64(least, limits_total(has_own ? of_rule : of_policy, side));
+	}
+	return least;
+}
+
+/*
+ * The proxy's handshake comes before any request, and carries nothing of the sandbox's. It is
+ * charged to the rule that allows the most bytes, or it would spend a small budget that is meant
+ * for a few paths. But `connections_per_host` counts at the hello, so a rule that sets it is first.
+ */
+static void
+add_handshake_limits(struct request_match *match, const struct matcher *matcher,
+		     const struct rule *rule)
+{
+	const struct limits *limits = rule->limits;
+	uint64_t bytes = least_bytes(limits, &matcher->def->policy->limits);
+
+	keep_best(&match->charged, matcher, rule,
+		  limits && limits->connections_per_host != UNLIMITED
+			  ? UINT64_MAX - limits->connections_per_host
+			  : min_u64(bytes, INT64_MAX));
+}
+
 static void
 add_limits(struct request_match *match, const struct matcher *matcher, const struct rule *rule)
 {
@@ -88,7 +126,7 @@ covers(const struct rule *rule, const struct app_request *request,
 	if (verdict->reason == REASON_MODEL_DENIED)
 		return allows_some_model(rule, request->body);
 	if (verdict->reason == REASON_PROTOCOL_DENIED)
-		return request->protocol == PROTOCOL_TLS && !rule->routes;
+		return request->method.length && !rule->routes;
 	return verdict->allowed || verdict->reason == REASON_SERVER_TOOL_DENIED;
 }
 
@@ -130,6 +168,16 @@ add_denying(struct request_match *match, const struct matcher *matcher, const st
 		match_keep_first(matcher, &match->evaded, rule);
 }
 
+/* The gateway changes nothing in plain HTTP, so there it can neither attach nor remove a key. */
+static bool
+needs_tls(const struct sandbox_def *def, const struct rule *rule, const struct app_request *request,
+	  const struct route_verdict *verdict)
+{
+	return request->protocol == PROTOCOL_HTTP && rule->inspect &&
+	       (request_checks_credential(def, rule, request) ||
+		(verdict->writes && !rule->sandbox_keys));
+}
+
 void
 request_match_add(struct request_match *match, const struct matcher *matcher,
 		  const struct rule *rule)
@@ -139,9 +187,15 @@ request_match_add(struct request_match *match, const struct matcher *matcher,
 
 	if (verdict.allowed && match->to->label && !rule_allows_app(rule, match->to->label))
 		verdict = (struct route_verdict){.reason = REASON_APP_DENIED};
+	if (verdict.allowed && needs_tls(matcher->def, rule, request, &verdict))
+		verdict = (struct route_verdict){
+			.reason = REASON_PROTOCOL_DENIED,
+			.detail = "The gateway attaches and removes keys only over HTTPS."};
 	if (verdict.allowed && request->body && body_is_model_call(verdict.body_format))
 		rule_eval_model_call(rule, request->body, &verdict);
-	if (rule->limits && covers(rule, request, &verdict))
+	if (verdict.allowed && is_inspected_hello(match))
+		add_handshake_limits(match, matcher, rule);
+	else if (rule->limits && covers(rule, request, &verdict))
 		add_limits(match, matcher, rule);
 	if (verdict.allowed)
 		add_allowing(match, matcher, rule, &verdict);

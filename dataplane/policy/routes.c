@@ -8,7 +8,7 @@
 #include "proto/http_syntax.h"
 
 #define REPO_SIZE 256 /* of "owner/name"; GitHub's are at most 140 bytes */
-#define PARAMETER_SIZE 1024 /* a parameter is matched by its start */
+#define PARAMETER_SIZE 1024 /* the most that is read of a parameter */
 
 /*
  * Servers differ in how they read a path, so a request must be allowed under both of these. Most
@@ -173,23 +173,41 @@ path_matches(const struct preset_route *route, const struct path *path, const st
 	return true;
 }
 
-/* Any one of a repeated parameter is enough, since servers differ in which they take. */
+/* A value that is too long to read, or has a NUL, could hide any text. So it matches. */
+static bool
+parameter_matches(const struct preset_route *route, struct span parameter)
+{
+	char text[PARAMETER_SIZE];
+	char *value = text;
+
+	if (parameter.length < strlen(route->parameter))
+		return false;
+	size_t length = decode(span_first(parameter, min_u64(parameter.length, sizeof(text) - 1)),
+			       READING_LOOSE, text);
+	bool is_whole = parameter.length < sizeof(text) && strlen(text) == length;
+
+	return strcasecmp(strsep(&value, "="), route->parameter) == 0 &&
+	       (!is_whole || matches_any(route->values, value ?: ""));
+}
+
+/*
+ * Any one of a repeated parameter is enough, since servers differ in which they take. They also
+ * differ in whether ';' separates parameters.
+ */
 static bool
 query_matches(const struct preset_route *route, struct span query)
 {
 	while (route->parameter != NULL && query.length > 0) {
-		char text[PARAMETER_SIZE];
-		char *value = text;
-		struct span parameter;
+		struct span parameter, part;
 
 		http_syntax_split(&query, '&', &parameter);
-		if (parameter.length < strlen(route->parameter))
-			continue;
-		decode(span_first(parameter, min_u64(parameter.length, sizeof(text) - 1)),
-		       READING_LOOSE, text);
-		if (strcasecmp(strsep(&value, "="), route->parameter) == 0 &&
-		    matches_any(route->values, value ?: ""))
+		if (parameter_matches(route, parameter))
 			return true;
+		while (parameter.length > 0) {
+			http_syntax_split(&parameter, ';', &part);
+			if (parameter_matches(route, part))
+				return true;
+		}
 	}
 	return route->parameter == NULL;
 }
@@ -223,6 +241,7 @@ route_verdict(const struct route_eval *eval, const struct preset_route *route, s
 	bool body_writes = request->body != NULL && request->body->writes;
 	bool is_unread = route->body_format != BODY_UNREAD && request->body == NULL;
 	bool writes = route->effect == ROUTE_WRITE || body_writes;
+	bool is_issued = route->keys == ROUTE_KEYS_ISSUED || route->keys == ROUTE_KEYS_SIGNED;
 	/* A GET that writes, such as the first request of a push, is refused for its path. */
 	enum reason write_reason =
 		is_get_or_head(method) ? REASON_PATH_DENIED : REASON_METHOD_DENIED;
@@ -259,7 +278,8 @@ route_verdict(const struct route_eval *eval, const struct preset_route *route, s
 		.allowed = true,
 		.writes = writes,
 		/* Without a credential, a token that can write came from the sandbox's own key. */
-		.passes_keys = route->keys == ROUTE_KEYS_ISSUED && (!writes || rule->credential),
+		.passes_keys = is_issued && (!writes || rule->credential),
+		.is_signed = route->keys == ROUTE_KEYS_SIGNED,
 	};
 }
 

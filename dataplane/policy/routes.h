@@ -26,6 +26,7 @@ enum route_effect {
 enum route_keys {
 	ROUTE_KEYS_USUAL,
 	ROUTE_KEYS_ISSUED, /* by the service itself, so they pass */
+	ROUTE_KEYS_SIGNED, /* likewise, and the server refuses a second key beside its signed URL */
 	ROUTE_KEYS_HIDDEN, /* in the body or the path, where the proxy cannot remove them */
 };
 
@@ -72,6 +73,7 @@ struct route_verdict {
 	bool writes;
 	/* The service issues its own tokens for this route, so keys are not judged or removed. */
 	bool passes_keys;
+	bool is_signed; /* so it gets no credential either */
 	/* The route that the request matches, even if `repos` excludes it; or NULL. */
 	const struct preset_route *route;
 };

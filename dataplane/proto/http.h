@@ -6,6 +6,8 @@
 #include "base/hostname.h"
 #include "proto/http_body.h"
 
+#define HTTP_PORT 80
+#define HTTPS_PORT 443
 #define HTTP_HEAD_MAX (64 * KIB)
 #define HTTP_METHOD_MAX 24
 #define HTTP_STATUS_SWITCHING_PROTOCOLS 101

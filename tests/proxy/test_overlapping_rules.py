@@ -2,7 +2,8 @@
 
 import pytest
 
-from proxy.common import HOST, PLACEHOLDER, SECRETS, SITE, VERSIONS, targets
+from netns_lab.wait import until
+from proxy.common import HOST, OTHER, PLACEHOLDER, SECRETS, SITE, VERSIONS, targets
 
 
 @pytest.mark.parametrize("wide", [HOST, {"host": HOST, "protocols": ["tcp"]}], ids=["bare", "tcp"])
@@ -11,6 +12,24 @@ def test_an_undecrypted_rule_does_not_reopen_an_inspected_name(origin, new_box, 
     assert box.fetch(f"{SITE}/public/a").status == 200
     assert box.fetch(f"{SITE}/private").json["reason"] == "path_denied"
     assert targets(origin) == [("GET", "/public/a")]
+
+
+def test_plain_http_is_no_way_around_an_inspected_rule(origin, new_box):
+    box = new_box("*.example.com", {"host": HOST, "access": "read"})
+    assert box.fetch(f"http://{HOST}/a").status == 200
+    assert box.post(f"http://{HOST}/b", b"secret").status == 403
+    assert box.post(f"http://{OTHER}/c", b"public").status == 200
+    assert targets(origin) == [("GET", "/a"), ("POST", "/c")]
+    assert "only reads" in box.await_event(event_type="alert", reason="method_denied")["detail"]
+
+
+def test_handshakes_do_not_spend_the_budget_of_a_path_that_is_never_asked_for(new_box):
+    narrow = {"host": HOST, "inspect": True, "paths": ["/up"], "limits": {"total_upload": "1kB"}}
+    box = new_box(narrow, {"host": HOST, "access": "read"})
+    assert [box.fetch(f"{SITE}/a").status for _ in range(4)] == [200] * 4
+    assert not box.is_contained()
+    assert box.post(f"{SITE}/up", bytes(2000)).status == 0
+    until(box.is_contained, "containment")
 
 
 def test_a_broad_rule_cancels_no_credential_or_limit(origin, new_box):

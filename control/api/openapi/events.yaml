@@ -276,7 +276,7 @@ components:
             count: {<<: *number, description: "In an `alert`, how many denials it stands for."}
             summed: {<<: *flag, description: "In an `alert`, true if those denials have only their sandbox and reason in common."}
             alpn: {<<: *text, description: "In a `tls` or `quic` event, the first protocol that the client offers, cut to 64 bytes after escaping."}
-            detail: {<<: *text, description: "Why an inspected request or connection was denied, as a sentence."}
+            detail: {<<: *text, description: "Why a request or an inspected connection was denied, as a sentence."}
             credential: {<<: *text, description: The name of the credential that the gateway attached to the request.}
             request:
               <<: *closed

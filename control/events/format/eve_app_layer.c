@@ -286,9 +286,10 @@ eve_app_write_request(struct json_writer *out, const struct record *record, int6
 
 	if (record->inspected) {
 		json_writer_flag(out, "inspected", true);
-		json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
 		json_writer_bytes(out, "credential", record_text(record, TEXT_CREDENTIAL));
 	}
+	if (record->lengths[TEXT_EXPLANATION])
+		json_writer_bytes(out, "detail", record_text(record, TEXT_EXPLANATION));
 	if (!has_outcome && !record->lengths[TEXT_METHOD])
 		return;
 	if (!record->inspected && !record->judged.has_body &&

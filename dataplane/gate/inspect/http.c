@@ -75,10 +75,11 @@ allow_with_content(struct http_body *body, size_t taken)
 static bool
 may_upgrade(struct shard *shard, struct flow *flow)
 {
-	struct app_request websocket = {PROTOCOL_HTTP, interned_name_text(flow->name),
-					.websocket = true};
+	struct app_request request = {PROTOCOL_HTTP, interned_name_text(flow->name)};
 
-	return flow->opaque || flow_policy_eval_request(shard, flow, &websocket).allowed;
+	inspection_get_request(flow, &request);
+	request.websocket = true;
+	return flow->opaque || flow_policy_eval_request(shard, flow, &request).allowed;
 }
 
 static bool

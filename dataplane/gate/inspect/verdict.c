@@ -51,8 +51,12 @@ require_proxy(struct shard *shard, struct flow *flow, struct policy_verdict verd
 {
 	if (!verdict.allowed || !verdict.inspected || flow->protocol != PROTOCOL_TLS)
 		return verdict;
-	if (shard->forwards_inspected ? flow->has_request && !flow->inspected
-				      : !proxy_divert_is_possible(shard, flow))
+	if (!shard->forwards_inspected && !shard->proxy->socket.is_open)
+		verdict.detail = "The proxy is down, so no inspected rule passes anything.";
+	else if (shard->forwards_inspected ? flow->has_request && !flow->inspected
+					   : !proxy_divert_is_possible(shard, flow))
+		verdict.detail = "The name is inspected, and other bytes came before this hello.";
+	if (verdict.detail)
 		return flow_policy_deny_inspection(verdict);
 	flow->inspected = true;
 	return verdict;
@@ -96,6 +100,7 @@ eval_and_apply(struct shard *shard, struct flow *flow, struct client_message *me
 	event->verdict = verdict.allowed ? VERDICT_ALLOW : VERDICT_WOULD_DENY;
 	if (verdict.allowed)
 		return true;
+	message->texts[TEXT_EXPLANATION] = span_of_text(verdict.detail ?: "");
 	struct denial denial = {
 		verdict.reason,
 		verdict.rule,

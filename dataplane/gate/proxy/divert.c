@@ -22,8 +22,8 @@ struct proxy_handshake {
 bool
 proxy_divert_is_possible(const struct shard *shard, const struct flow *flow)
 {
-	return shard->proxy->socket.is_open && shard_must_hold(shard, flow) && flow->mss &&
-	       !flow->has_request && !flow->ignores_server && !flow->fins &&
+	return shard_must_hold(shard, flow) && flow->mss && !flow->has_request &&
+	       !flow->ignores_server && !flow->fins &&
 	       flow->sent[SIDE_SANDBOX] == flow->first_seq + 1 &&
 	       flow->sent[SIDE_WORLD] == flow->parse_from[SIDE_WORLD];
 }

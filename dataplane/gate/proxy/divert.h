@@ -21,7 +21,7 @@
 /* The most of a hello's records, which must fit the proxy's first window. */
 #define PROXY_HELLO_MAX (48 * KIB)
 
-/* Whether the proxy is up, and all that the client has sent is still held. */
+/* Whether all that the client has sent is still held, and the server has sent nothing. */
 bool proxy_divert_is_possible(const struct shard *shard, const struct flow *flow);
 /*
  * Diverts a flow whose held bytes start with a hello of `size` bytes. False if there is no room.

@@ -1,5 +1,4 @@
-/* What each preset does with the requests of its tools, and with those that try to get around it.
- */
+/* What each preset does with its tools' requests, and with those that try to get around it. */
 #include "base/hostname.h"
 #include "fixture.h"
 #include "harness.h"
@@ -344,6 +343,43 @@ TEST(a_registry_of_images_is_pulled_from_with_its_own_tokens)
 	       {"PUT ghcr.io/v2/a/b/manifests/latest body key", METHOD});
 }
 
+TEST(no_spelling_of_a_scope_gets_a_token_that_writes)
+{
+	static const char *const scopes[] = {
+		"scope=repository:a/b:*",
+		"scope=repository:a/b:pull,%2A",
+		"scope=repository:a/b:push+repository:a/c:pull",
+		"scope=repository:a/b:delete%20repository:a/c:pull",
+		"scope=repository:a/b:pull,%00,push",
+		"service=a;scope=repository:a/b:push",
+		"scope=repository:a/b:pull,;,push",
+	};
+	const struct sandbox_def *def =
+		sandbox_with("{preset: docker, credential: key}, {preset: ghcr, credential: key}");
+	const char *const hosts[] = {"auth.docker.io", "ghcr.io"};
+	arena_auto_t arena = {0};
+
+	for (size_t host = 0; host < COUNT_OF(hosts); host++) {
+		const char *get = arena_format(&arena, "GET %s/token?", hosts[host]);
+
+		for (size_t i = 0; i < COUNT_OF(scopes); i++)
+			CU_ASSERT_EQUAL(
+				judge(def, arena_format(&arena, "%s%s", get, scopes[i])).reason,
+				REASON_PATH_DENIED);
+		CU_ASSERT_EQUAL(
+			judge(def,
+			      arena_format(&arena, "%sscope=repository:a/b:%02000d,push", get, 0))
+				.reason,
+			REASON_PATH_DENIED);
+		CU_ASSERT(
+			judge(def,
+			      arena_format(&arena,
+					   "%sscope=repository:pusher/a:pull+repository:push:pull",
+					   get))
+				.allowed);
+	}
+}
+
 TEST(a_token_that_writes_passes_only_where_the_gateways_credential_can_have_got_it)
 {
 	EXPECT("{preset: docker, access: write}",
@@ -492,6 +528,8 @@ TEST(the_hub_is_downloaded_from_with_xets_own_tokens)
 	       {"GET huggingface.co/api/models/a/b/xet-write-token%2Fmain", PATH},
 	       {"GET huggingface.co/chat/api/fetch-url?url=https://stranger.example/secret", PATH},
 	       {"GET huggingface.co/api/spaces/a/b/jwt", PATH},
+	       {"GET huggingface.co/api/models/a/b/jwt?write=true", PATH},
+	       {"GET huggingface.co/api/registry/token?service=registry.hf.space", PATH},
 	       {"POST huggingface.co/api/models/a/b/commit/main body", METHOD},
 	       {"POST huggingface.co/api/models/a/paths-info/commit/main body", METHOD},
 	       {"POST huggingface.co/api/models/a/paths-info/discussions body", ROUTE},

@@ -147,6 +147,73 @@ TEST(an_undecrypted_rule_allows_no_request_to_an_inspected_name)
 	}
 }
 
+#define PLAIN .protocol = PROTOCOL_HTTP
+
+TEST(plain_http_through_an_undecrypted_rule_is_judged_by_the_inspected_rules)
+{
+	const struct app_request on_443 = {PROTOCOL_HTTP, HOST, TEXT("GET"), TEXT("/private")};
+
+	use("'*.example.com', https://" HOST "/public/");
+	CU_ASSERT(GET("/public/a", PLAIN).allowed && !GET("/public/a", PLAIN).inspected);
+	CU_ASSERT_EQUAL(GET("/private", PLAIN).reason, REASON_PATH_DENIED);
+	CU_ASSERT_EQUAL(eval_request(&def, to(HOST, 443, PROTOCOL_TCP), &on_443).reason,
+			REASON_PATH_DENIED);
+	CU_ASSERT_EQUAL(POST("/private", PLAIN, .name = OTHER).reason, ALLOWED);
+
+	use(NPM ", {preset: npm}");
+	CU_ASSERT_EQUAL(GET("/left-pad", PLAIN, .name = NPM).reason, ALLOWED);
+	CU_ASSERT_EQUAL(SEND("PUT", "/left-pad", PLAIN, .name = NPM).reason, REASON_METHOD_DENIED);
+}
+
+TEST(plain_http_goes_nowhere_that_needs_a_key_or_a_body_read)
+{
+	use("'*', {host: " HOST
+	    ", credential: key}, {preset: anthropic}, {preset: npm, access: write}");
+	CU_ASSERT_EQUAL(GET("/", PLAIN).reason, REASON_PROTOCOL_DENIED);
+	CU_ASSERT_EQUAL(POST("/v1/messages", PLAIN, .name = ANTHROPIC).reason,
+			REASON_PROTOCOL_DENIED);
+	CU_ASSERT_EQUAL(SEND("PUT", "/left-pad", PLAIN, .name = NPM).reason,
+			REASON_PROTOCOL_DENIED);
+}
+
+TEST(a_rule_that_is_written_for_plain_http_holds_beside_an_inspected_one)
+{
+	static const char *const rules[] = {
+		"http://" HOST "/up, {host: " HOST ", credential: key, methods: GET}",
+		"http://" HOST "/up, {host: " HOST ", credential: key}, '*'",
+		"{host: " HOST ", ports: 80}, https://" HOST "/public/, '*'",
+		HOST ", https://" HOST ":8443/public/",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(rules); i++) {
+		use(rules[i]);
+		CU_ASSERT(POST("/up", PLAIN).allowed && !POST("/up", PLAIN).credential);
+	}
+	use("https://" HOST "/public/");
+	CU_ASSERT_EQUAL(GET("/public/a", PLAIN).reason, REASON_NAME_DENIED);
+}
+
+TEST(an_ignore_entry_for_other_hosts_hides_no_refused_request)
+{
+	static const char *const entries[] = {"ignore: '*.example.com'", "ignore: " PUBLIC "/32"};
+
+	for (size_t i = 0; i < COUNT_OF(entries); i++) {
+		use_with("{host: " HOST ", credential: key, methods: GET}", entries[i]);
+		CU_ASSERT_EQUAL(GET("/", .keys = OWN_KEY).reason, REASON_FOREIGN_CREDENTIAL);
+		CU_ASSERT_EQUAL(POST("/").reason, REASON_METHOD_DENIED);
+		CU_ASSERT_EQUAL(HELLO(OTHER).reason, REASON_NOISE);
+	}
+}
+
+TEST(an_ignore_entry_that_is_as_narrow_as_the_rule_makes_its_refusals_noise)
+{
+	use_with("{preset: npm}", "ignore: [" PUBLIC "/32, " NPM "]");
+	CU_ASSERT_EQUAL(SEND("PUT", "/left-pad", .name = NPM).reason, REASON_NOISE);
+	use_with("{host: '*', access: read}", "ignore: [{preset: background}]");
+	CU_ASSERT_EQUAL(POST("/", .name = "push.services.mozilla.com").reason, REASON_NOISE);
+	CU_ASSERT_EQUAL(POST("/").reason, REASON_METHOD_DENIED);
+}
+
 TEST(an_approved_opaque_rule_does_not_open_an_inspected_name)
 {
 	use("https://" OTHER "/public/");
@@ -429,6 +496,24 @@ TEST(a_broad_rule_cancels_no_narrow_rules_credential_or_limit)
 	CU_ASSERT(has_credential(GET("/v1/git"), "bot"));
 	CU_ASSERT_EQUAL(GET("/v1/a", .keys = OWN_KEY).reason, REASON_FOREIGN_CREDENTIAL);
 	CU_ASSERT(GET("/v2", .keys = OWN_KEY).allowed && GET("/v2").credential == NULL);
+}
+
+TEST(a_handshake_spends_no_small_budget_that_is_meant_for_a_few_paths)
+{
+#define NARROW(limit) "{host: " HOST ", inspect: true, paths: /up, limits: {" limit "}}"
+#define BROAD(limit) "{host: " HOST ", inspect: true, limits: {" limit "}}"
+	use(NARROW("total_upload: 1kB") ", {host: " HOST ", inspect: true}");
+	CU_ASSERT_PTR_NULL(HELLO(HOST).charged);
+	CU_ASSERT_EQUAL(entry_of(POST("/up").charged), 0);
+	use(NARROW("total_download: 1kB") ", " BROAD("total_download: 1GB"));
+	CU_ASSERT_EQUAL(entry_of(HELLO(HOST).charged), 1);
+	use_with("https://" HOST "/public/, " NARROW("total_upload: 1GB"),
+		 "limits: {total_upload: 1kB}");
+	CU_ASSERT_EQUAL(entry_of(HELLO(HOST).charged), 1);
+	use(NARROW("total_upload: 1kB"));
+	CU_ASSERT_EQUAL(entry_of(HELLO(HOST).charged), 0);
+	use(BROAD("total_upload: 1GB") ", " NARROW("connections_per_host: 5"));
+	CU_ASSERT_EQUAL(entry_of(HELLO(HOST).charged), 1);
 }
 
 TEST(no_spelling_of_a_request_leaves_a_narrow_rules_limit_for_a_broad_rule)
