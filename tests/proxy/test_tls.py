@@ -235,3 +235,13 @@ def test_connections_that_are_opened_and_never_used_earn_no_alert(new_box, serve
     box.fetch(f"https://{HOST}:{PORT}/", "-H", f"Host: {OTHER}", "--http1.1")
     box.await_event(event_type="alert")
     assert box.reasons() == {"name_mismatch"}
+
+
+def test_debian_12s_git_gets_http_1_because_it_corrupts_uploads_over_http_2(lab, origin, new_box):
+    box = new_box({"host": HOST, "inspect": True})
+    box.machine.attempt("git", "ls-remote", f"{SITE}/repository")
+    assert {request.version for request in origin.requests} == {"HTTP/1.1"}
+    assert box.fetch(SITE).version == "2"
+    # A client of the same library that offers nothing else still gets HTTP/2.
+    command = ("gnutls-cli", f"--x509cafile={lab.trusted}", "--alpn=h2", HOST)
+    assert "protocol: h2" in box.machine.run(*command)
