@@ -24,22 +24,19 @@ gateway_needs_proxy(const struct config *config)
 static bool
 check_default_user(struct gateway *gateway)
 {
-	const struct system_user *user = &gateway->user;
-	const char *state_dir = gateway->config->state_dir;
+	const char *name = gateway->user.name, *state_dir = gateway->config->state_dir;
 
-	if (gateway->config->user != NULL || user->name == NULL)
+	if (gateway->config->user != NULL || name == NULL)
 		return true;
-	if (!privileges_user_can(user, state_dir, X_OK))
-		return error_set(
-			&gateway->error,
-			"the gateway keeps secrets from itself by becoming the user '%s', who "
-			"cannot reach %s; move state_dir, or set `user`",
-			user->name, state_dir);
-	if (!privileges_user_can(user, gateway->config_path, R_OK))
-		log_message(
-			"warning: the gateway keeps secrets from itself by becoming the user '%s', "
-			"who cannot read %s, so no reload will work",
-			user->name, gateway->config_path);
+	if (access(state_dir, X_OK) != 0)
+		return error_set(&gateway->error,
+				 "the gateway reads packets as '%s' with no capabilities, who "
+				 "cannot reach %s; move state_dir, or set `user`",
+				 name, state_dir);
+	if (access(gateway->config_path, R_OK) != 0)
+		log_message("warning: the gateway reads packets as '%s' with no capabilities, who "
+			    "cannot read %s, so no reload will work",
+			    name, gateway->config_path);
 	return true;
 }
 
@@ -89,12 +86,12 @@ set_up_host(struct gateway *gateway)
 
 	if (!ports_plan(&gateway->port_pair, config, error) ||
 	    !privileges_find_user(&gateway->user, config, error) ||
-	    !state_dir_acquire(config->state_dir, &gateway->user, error) ||
-	    !check_default_user(gateway) || !start_helpers(gateway))
+	    !state_dir_acquire(config->state_dir, &gateway->user, error) || !start_helpers(gateway))
 		return false;
 	gateway->listener = listener_open(&config->api, error);
 	return gateway->listener != NULL && ports_open(&gateway->port_pair, config, error) &&
-	       privileges_drop(&gateway->user, error) && loop_start(error) && await_proxy(gateway);
+	       privileges_drop(&gateway->user, error) && check_default_user(gateway) &&
+	       loop_start(error) && await_proxy(gateway);
 }
 
 /* SQLite treats an empty file as a new database, which would lose every containment. */

@@ -96,7 +96,7 @@ begin_proxy_reload(struct gateway *gateway, const struct config *config, struct 
 	struct supervisor *supervisor = gateway->services.supervisor;
 	const struct proxy_status status = supervisor_status(supervisor);
 
-	if (config_has_secrets(&config->inspection) && gateway->user.name == NULL && geteuid() == 0)
+	if (config_has_secrets(&config->inspection) && config->user == NULL && geteuid() == 0)
 		return error_set(error,
 				 "the first secret takes a restart: without `user` the gateway "
 				 "is still root, who could read it");

@@ -17,6 +17,14 @@
 /* The first above the ranges that Debian and systemd give to accounts and to containers. */
 #define UNUSED_UID 0x70000000
 #define UNUSED_UID_NAME "#1879048192"
+#define UNUSED_KEY_OWNER (UNUSED_UID + 1) /* no root helper has the process id 1 */
+
+/* ThreadSanitizer's own thread takes no signal, and so cannot be made to drop its capabilities. */
+#ifdef __SANITIZE_THREAD__
+#define DEFAULT_ROOT NULL
+#else
+#define DEFAULT_ROOT "root"
+#endif
 
 static bool
 find_account(struct system_user *user, const char *name)
@@ -35,8 +43,11 @@ privileges_find_user(struct system_user *user, const struct config *config, stru
 	if (config->user != NULL)
 		return find_account(user, config->user) ||
 		       error_set(error, "`user`: there is no user '%s'", config->user);
-	if (config_has_secrets(&config->inspection) && geteuid() == 0 &&
-	    !find_account(user, PRIVILEGES_GATEWAY_USER))
+	if (geteuid() != 0)
+		return true;
+	if (!config_has_secrets(&config->inspection))
+		*user = (struct system_user){DEFAULT_ROOT, 0, 0};
+	else if (!find_account(user, PRIVILEGES_GATEWAY_USER))
 		*user = (struct system_user){UNUSED_UID_NAME, UNUSED_UID, UNUSED_UID};
 	return true;
 }
@@ -52,8 +63,22 @@ privileges_find_proxy_user(struct system_user *user, const struct system_user *g
 		*user = (struct system_user){PRIVILEGES_PROXY_USER, unused, unused};
 }
 
-/* The kernel lowers the capabilities over files with the file system uid, and raises them with it.
- */
+uid_t
+privileges_find_key_owner(const struct system_user *gateway)
+{
+	struct system_user proxy;
+
+	privileges_find_proxy_user(&proxy, gateway);
+	return proxy.uid < UNUSED_UID ? proxy.uid : UNUSED_KEY_OWNER;
+}
+
+bool
+privileges_may_own_key(uid_t uid, const struct system_user *gateway)
+{
+	return uid == 0 || uid == UNUSED_KEY_OWNER || uid == privileges_find_key_owner(gateway);
+}
+
+/* The capabilities over files are lowered and raised with the file system uid. */
 bool
 privileges_user_can(const struct system_user *user, const char *path, int mode)
 {

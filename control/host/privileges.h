@@ -17,13 +17,20 @@ struct system_user {
 };
 
 /*
- * The user of the packet process: `user`, if that is set. If not, it stays as it was started,
- * except that it leaves root where the configuration has secrets, which root could read.
+ * The user of the packet process: `user`, if that is set. If not, one that root has started keeps
+ * its uid and loses its capabilities, unless the configuration has secrets, which that uid could
+ * read. One that another user has started stays as it is.
  */
 bool privileges_find_user(struct system_user *user, const struct config *config,
 			  struct error *error);
 /* A user who is neither root nor the gateway's. */
 void privileges_find_proxy_user(struct system_user *user, const struct system_user *gateway);
+/*
+ * The owner of the authority's key, which is not root, since the gateway may keep that uid. The key
+ * may also belong to root after a restore, or be from before the proxy had an account.
+ */
+uid_t privileges_find_key_owner(const struct system_user *gateway);
+bool privileges_may_own_key(uid_t uid, const struct system_user *gateway);
 /* As access(2) by `user` with no other groups. For root, in a process with one thread. */
 bool privileges_user_can(const struct system_user *user, const char *path, int mode);
 /* Whether this thread has CAP_NET_ADMIN and CAP_NET_RAW. */

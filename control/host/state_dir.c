@@ -51,7 +51,7 @@ chown_file(int folder, const char *name, const struct system_user *user)
 		return errno == ENOENT;
 	bool ok = fstat(fd, &status) == 0 &&
 		  (!S_ISREG(status.st_mode) || status.st_nlink != 1 ||
-		   (status.st_mode & ALLPERMS) == STATE_DIR_ROOT_ONLY ||
+		   (status.st_mode & ALLPERMS) == STATE_DIR_KEEPS_OWNER ||
 		   fchownat(fd, "", user->uid, user->gid, AT_EMPTY_PATH) == 0);
 
 	close(fd);

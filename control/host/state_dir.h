@@ -9,10 +9,10 @@
 #define STATE_DIR_BUNDLE_KEY "bundle.key"
 #define STATE_DIR_BUNDLE_PUBLIC_KEY "bundle.pub"
 /*
- * The mode of a file that stays root's under any name. The gateway's user can rename it to one of
- * its own files, which the next start would otherwise give to that user.
+ * The mode of a file that keeps its owner under any name. The gateway's user can rename it to one
+ * of its own files, which the next start would otherwise give to that user.
  */
-#define STATE_DIR_ROOT_ONLY (S_ISVTX | S_IRUSR)
+#define STATE_DIR_KEEPS_OWNER (S_ISVTX | S_IRUSR)
 
 /* Whether the open folder's owner may be changed: not if it is shared, like /tmp. */
 bool state_dir_can_chown(int fd, const char *path, struct error *error);

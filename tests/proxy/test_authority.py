@@ -12,6 +12,7 @@ from cryptography import x509
 
 from api.clients import Client
 from api.common import refused_start, restart
+from live.common import thread_statuses
 from netns_lab import address_plan as plan
 from netns_lab.authority import make_authority
 from netns_lab.wait import until
@@ -97,15 +98,32 @@ def test_the_gateways_user_can_neither_get_the_key_nor_have_another_used(own_lab
     planted.key.write_text(planted.certificate.read_text() + planted.key.read_text())
     for plant in (key.symlink_to, key.hardlink_to):
         plant(planted.key)
-        assert "ca.key is not a plain file that only root can read" in refused_start(gateway)
+        assert "ca.key is not a plain file that only root" in refused_start(gateway)
         key.unlink()
     os.chown(planted.key.rename(key), user, -1)
-    assert "only root can read" in refused_start(gateway)
+    assert "others may know its key" in refused_start(gateway)
     assert "denied" in gateway.attempt(*as_user, "cat", hidden).stderr
 
     hidden.rename(key)
     gateway.start()
     assert gateway.ca_file.read_text() == first
+
+
+def test_a_gateway_that_keeps_roots_uid_cannot_read_the_key_even_after_a_restore(own_lab):
+    gateway = own_lab.gateway
+    del gateway.config["credentials"]
+    key = gateway.ca_file.with_name("ca.key")
+    as_gateway = ("setpriv", "--bounding-set=-all", "--clear-groups")
+    for _ in ("made", "restored"):
+        gateway.start()
+        for thread in thread_statuses(gateway.daemon.process.pid):
+            assert (thread["Uid"].split()[0], int(thread["CapPrm"], 16)) == ("0", 0)
+        for command in (["cat"], ["chmod", "a+r"]):
+            assert gateway.attempt(*as_gateway, *command, key).returncode != 0
+        assert "BEGIN CERTIFICATE" in gateway.run(*as_gateway, "cat", gateway.ca_file)
+        assert gateway.reload() == "sallyport: reloaded" and gateway.stop() == 0
+        os.chown(key, 0, 0)
+        key.chmod(0o600)
 
 
 def test_a_reload_changes_to_a_given_intermediate_and_back(own_lab):

@@ -55,11 +55,12 @@ doctor_check_user(struct doctor *doctor)
 		doctor_suggest(doctor, "sudo useradd --system --shell /usr/sbin/nologin -- %s",
 			       doctor_quote(doctor, user));
 	} else if (user == NULL || doctor->system_user.uid == 0) {
-		doctor_report(
-			doctor, DOCTOR_WARNING, "%s",
-			user ? "`user` is root, who owns the host's files"
-			     : "`user` is not set, so the process that reads packets keeps its "
-			       "privileges");
+		doctor_report(doctor, DOCTOR_WARNING, "%s",
+			      doctor->config->user != NULL
+				      ? "`user` is root, who owns the host's files"
+				      : "`user` is not set, so the process that reads packets "
+					"keeps its uid, "
+					"and that user's files");
 		doctor_suggest_edit(doctor, "user");
 	} else if (doctor_access(doctor, doctor->path, R_OK) == EACCES) {
 		doctor_report(doctor, DOCTOR_FAULT, "'%s' cannot read %s, so no reload would work",

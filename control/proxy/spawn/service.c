@@ -275,7 +275,7 @@ start(const struct spawner_options *options)
 	service.config = options->config;
 	service.load_options = (struct proxy_load_options){options->config_path, options->user};
 	service.stored = (struct stored_authority){
-		state_dir, open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+		state_dir, open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC), options->user};
 }
 
 const struct spawner_service proxy_spawn_service = {start, serve, report_exit, kill_proxy};

@@ -22,19 +22,31 @@ write_file(const struct stored_authority *stored, const char *name, mode_t mode,
 }
 
 /*
- * A key that a restore from backup has left with another mode gets its own mode back, unless it has
- * a second name: the gateway's user may have linked some other key of root's here.
+ * A key that is new or restored gets its mode and owner, unless it has a second name: the gateway's
+ * user may have linked some other key of root's here.
  */
 static bool
-is_roots_alone(int fd)
+protect_key(const struct stored_authority *stored, int fd, struct error *error)
 {
+	uid_t owner = privileges_find_key_owner(&stored->gateway);
 	struct stat status;
 
-	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != 0 ||
-	    (status.st_mode & (S_IRWXG | S_IRWXO)))
-		return false;
-	return (status.st_mode & ALLPERMS) == STATE_DIR_ROOT_ONLY ||
-	       (status.st_nlink == 1 && fchmod(fd, STATE_DIR_ROOT_ONLY) == 0);
+	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    !privileges_may_own_key(status.st_uid, &stored->gateway) ||
+	    (status.st_mode & (S_IRWXG | S_IRWXO)) ||
+	    (status.st_nlink != 1 && (status.st_mode & ALLPERMS) != STATE_DIR_KEEPS_OWNER))
+		return error_set(error,
+				 "%s/" STORED_AUTHORITY_KEY " is not a plain file that only root "
+				 "and the proxy's user can read, so others may know its key; "
+				 "remove it to make a new authority",
+				 stored->state_dir);
+	if (status.st_uid == owner && (status.st_mode & ALLPERMS) == STATE_DIR_KEEPS_OWNER)
+		return true;
+	if (fchmod(fd, STATE_DIR_KEEPS_OWNER) == 0 && fchown(fd, owner, -1) == 0)
+		return true;
+	return error_set(error, "cannot give %s/" STORED_AUTHORITY_KEY " to uid %u: %m%s",
+			 stored->state_dir, owner,
+			 errno == EINVAL ? "; create the user " PRIVILEGES_PROXY_USER : "");
 }
 
 const char *
@@ -46,13 +58,8 @@ stored_authority_read(const struct stored_authority *stored, struct arena *arena
 
 	if (fd < 0 && errno == ENOENT)
 		return text;
-	if (fd >= 0 ? !is_roots_alone(fd) : errno == ELOOP)
-		error_set(error,
-			  "%s/" STORED_AUTHORITY_KEY
-			  " is not a plain file that only root can read, "
-			  "so others may know its key; remove it to make a new authority",
-			  stored->state_dir);
-	else if (fd < 0 || read(fd, text, SPAWN_TEXT_SIZE - 1) < 0)
+	if ((fd < 0 && errno != ELOOP) ||
+	    (protect_key(stored, fd, error) && read(fd, text, SPAWN_TEXT_SIZE - 1) < 0))
 		error_set(error, "cannot read %s/" STORED_AUTHORITY_KEY ": %m", stored->state_dir);
 	if (fd >= 0)
 		close(fd);
@@ -65,8 +72,10 @@ stored_authority_create(const struct stored_authority *stored, struct arena *are
 {
 	const char *text = authority_generate(arena, time(NULL), error);
 
-	if (text == NULL || write_file(stored, STORED_AUTHORITY_KEY, STATE_DIR_ROOT_ONLY, text))
-		return text;
+	if (text == NULL)
+		return NULL;
+	if (write_file(stored, STORED_AUTHORITY_KEY, STATE_DIR_KEEPS_OWNER, text))
+		return stored_authority_read(stored, arena, error);
 	error_set(error, "cannot write %s/" STORED_AUTHORITY_KEY ": %m", stored->state_dir);
 	return NULL;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "host/privileges.h"
 #include "util/arena.h"
 
 #define STORED_AUTHORITY_KEY "ca.key" /* with its certificate, so that one rename stores both */
@@ -14,6 +14,7 @@
 struct stored_authority {
 	const char *state_dir; /* for messages */
 	int folder; /* the same, opened before the gateway dropped its privileges */
+	struct system_user gateway;
 };
 
 /* The PEM text of the gateway's own authority, or NULL. It is "" if there is none yet. */
