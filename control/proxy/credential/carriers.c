@@ -1,9 +1,11 @@
 #include "proxy/credential/carriers.h"
 
+#include "policy/host_pattern.h"
 #include "proto/http_syntax.h"
 
 /* The shortest of the keys that `key_prefixes` begin. */
 #define PREFIXED_KEY_MIN 20
+#define KEY_MIN 12 /* no service issues a shorter one */
 
 static bool
 is_any(const char *name, const char *const *names)
@@ -69,6 +71,20 @@ looks_like_a_key(struct span value)
 	       http_syntax_starts_with(value, "basic ");
 }
 
+/*
+ * Google takes its keys in `key`. GitHub takes none in a query, and filters the caches of Actions
+ * by it. Elsewhere it may also name a field, a project or a file. Those are short or are paths, and
+ * no alphabet of keys has both '/' and '.'.
+ */
+static bool
+key_parameter_is_carrier(struct span value, const char *host)
+{
+	if (host_pattern_matches("*.googleapis.com", 0, host))
+		return true;
+	return strcmp(host, "api.github.com") != 0 && value.length >= KEY_MIN &&
+	       !(memchr(value.data, '/', value.length) && memchr(value.data, '.', value.length));
+}
+
 bool
 carrier_is_parameter(const char *name, struct span value, const char *host)
 {
@@ -79,9 +95,8 @@ carrier_is_parameter(const char *name, struct span value, const char *host)
 
 	if (is_any(name, ambiguous_names))
 		return looks_like_a_key(value);
-	/* GitHub takes no key in a query, and filters the caches of Actions by `key`. */
 	if (strcmp(name, "key") == 0)
-		return strcmp(host, "api.github.com") != 0;
+		return key_parameter_is_carrier(value, host);
 	return ends_with_any(name, key_suffixes) || is_any(name, names);
 }
 

@@ -6,8 +6,6 @@
 #include "proxy/credential/carriers.h"
 #include "proxy/http/query.h"
 
-#define PLACEHOLDER "sallyport-placeholder"
-
 /*
  * What a field, parameter or subprotocol carries is a set of enum request_keys, with this bit for a
  * carrier that has no key in it, such as "Authorization: Bearer".
@@ -18,8 +16,8 @@
 static bool
 has_placeholder(struct span text)
 {
-	return text.length >= strlen(PLACEHOLDER) &&
-	       memmem(text.data, text.length, PLACEHOLDER, strlen(PLACEHOLDER));
+	return text.length >= strlen(KEYS_PLACEHOLDER) &&
+	       memmem(text.data, text.length, KEYS_PLACEHOLDER, strlen(KEYS_PLACEHOLDER));
 }
 
 /* Decodes as much as is base64, in either alphabet and with or without padding. */

@@ -10,6 +10,8 @@
 #include "proxy/http/head.h"
 #include "proxy/settings.h"
 
+#define KEYS_PLACEHOLDER "sallyport-placeholder"
+
 /* Returns a set of enum request_keys. Cookies are not keys. */
 uint8_t keys_find(const struct http_head *head, const struct proxy_settings *settings,
 		  const char *host);

@@ -8,6 +8,7 @@
 #include "host/protected_file.h"
 #include "host/spawner.h"
 #include "proxy/authority.h"
+#include "proxy/credential/keys.h"
 #include "proxy/settings.h"
 #include "proxy/spawn/message.h"
 #include "util/file.h"
@@ -16,7 +17,6 @@
 #define ROOTS_SIZE_MAX (4 * MIB)
 #define AUTHORITY_SIZE_MAX (64 * KIB)
 #define SECRET_SIZE_MAX (2 * PROXY_SECRET_MAX) /* with the white space around it */
-#define PLACEHOLDER "sallyport-placeholder"
 
 struct loader {
 	const struct proxy_load_options *options;
@@ -82,7 +82,7 @@ find_secret_fault(struct arena *arena, const char *secret)
 			PROXY_SECRET_MIN);
 	if (strlen(secret) > PROXY_SECRET_MAX)
 		return arena_format(arena, "holds more than %d characters", PROXY_SECRET_MAX);
-	if (strcasestr(secret, PLACEHOLDER) != NULL)
+	if (strcasestr(secret, KEYS_PLACEHOLDER) != NULL)
 		return "holds the placeholder, and not the real secret";
 	return NULL;
 }

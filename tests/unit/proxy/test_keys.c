@@ -101,7 +101,7 @@ TEST(basic_is_decoded_first)
 TEST(a_placeholder_does_not_hide_a_key_in_a_repeated_header)
 {
 	CU_ASSERT(in_fields(OWN | PLACEHOLDER, "x-api-key: sallyport-placeholder\nx-api-key: k"));
-	CU_ASSERT(in_target(OWN | PLACEHOLDER, "/?key=sallyport-placeholder&key=k"));
+	CU_ASSERT(in_target(OWN | PLACEHOLDER, "/?key=sallyport-placeholder&apikey=k"));
 }
 
 TEST(a_key_parameter_is_found_however_it_is_written)
@@ -128,7 +128,16 @@ TEST(a_key_parameter_is_found_however_it_is_written)
 	};
 
 	for (size_t i = 0; i < COUNT_OF(targets); i++)
-		CU_ASSERT(in_target(OWN, targets[i]));
+		CU_ASSERT(finds_at("www.googleapis.com", OWN, targets[i], ""));
+}
+
+TEST(elsewhere_than_at_google_key_may_name_a_field_or_a_file)
+{
+	CU_ASSERT(in_target(0, "/sort?key=name&key=PROJ-123&key=reports%2F2024%2Fsummary.csv"));
+	CU_ASSERT(in_target(OWN, "/?key=a-strangers-key"));
+	CU_ASSERT(in_target(OWN, "/?key=AAAA%2FBBBB%2BCCCC%3D"));
+	CU_ASSERT(in_target(OWN, "/?key=head.body.signature"));
+	CU_ASSERT(in_target(OWN, "/?api_key=k"));
 }
 
 TEST(pagination_and_signed_urls_are_no_keys)
@@ -161,7 +170,7 @@ TEST(a_key_is_found_among_websocket_subprotocols)
 TEST(removing_takes_every_carrier_and_cookie_and_nothing_else)
 {
 	struct http_head head = request_of(
-		"GET", "/a?key=1&b=%41+;api_key=2&token=page2&%6bey=",
+		"GET", "/a?key=a-strangers-key&b=%41+;api_key=2&token=page2&%61pikey=",
 		"authorization: Bearer\naccept: */*\nx-api-key: a\nx-api-key: b\ncookie: c=d\n"
 		"x-corp-pass: e\nsec-websocket-protocol: chat, token, k, "
 		"openai-insecure-api-key.k, v2\n"
@@ -188,9 +197,9 @@ becomes(const char *target, const char *expected)
 
 TEST(removing_a_parameter_leaves_the_others_as_they_were)
 {
-	CU_ASSERT(becomes("/a?key=k", "/a"));
-	CU_ASSERT(becomes("/a?b&key=k;c", "/a?b&c"));
-	CU_ASSERT(becomes("/a?b;key=k;c", "/a?b;c"));
+	CU_ASSERT(becomes("/a?apikey=k", "/a"));
+	CU_ASSERT(becomes("/a?b&apikey=k;c", "/a?b&c"));
+	CU_ASSERT(becomes("/a?b;apikey=k;c", "/a?b;c"));
 	CU_ASSERT(becomes("/a?", "/a?"));
 	CU_ASSERT(becomes("/a?&b=%zz&&", "/a?&b=%zz&&"));
 }
@@ -198,11 +207,11 @@ TEST(removing_a_parameter_leaves_the_others_as_they_were)
 TEST(placeholders_can_be_removed_while_own_keys_stay)
 {
 	struct http_head head = request_of(
-		"GET", "/?key=mine&api_key=sallyport-placeholder",
+		"GET", "/?key=a-key-of-my-own&api_key=sallyport-placeholder",
 		"x-api-key: mine\nauthorization: Bearer sallyport-placeholder\ncookie: a=b");
 
 	keys_remove_placeholders(&head, &settings, HOST);
-	CU_ASSERT(is_text(head.target, "/?key=mine"));
+	CU_ASSERT(is_text(head.target, "/?key=a-key-of-my-own"));
 	CU_ASSERT(has_fields(&head, "x-api-key: mine\ncookie: a=b\n"));
 	http_head_free(&head);
 }
@@ -230,7 +239,7 @@ TEST(an_attached_credential_is_alone_and_sensitive)
 TEST(what_is_recorded_has_no_key_or_signature)
 {
 	static const char target[] =
-		"/a?service=git-upload-pack&key=k&X-Amz-Signature=0f&token=t&n=2";
+		"/a?service=git-upload-pack&key=a-strangers-key&X-Amz-Signature=0f&token=t&n=2";
 	struct http_head head = request_of(
 		"GET", target,
 		"accept: */*\nauthorization: k\ncookie: a=b\nx-corp-pass: k\nx-session-token: k\n"
