@@ -66,6 +66,7 @@ digest_rules(const struct rule *rules, uint32_t count)
 		add_texts(&hash, rule->models, rule->model_count);
 		add_number(&hash, rule->server_tools);
 		add_number(&hash, rule->max_output);
+		add_number(&hash, rule->context_window);
 		add_array(&hash, rule->limits, rule->limits != NULL, sizeof(*rule->limits));
 	}
 	return finish(&hash);

@@ -194,7 +194,9 @@ read_price(struct reader *reader, const struct node *node)
 	price.input = units_read(reader, node_get(node, "input"), range, 0);
 	price.output = units_read(reader, node_get(node, "output"), range, 0);
 	price.cache_read = units_read(reader, node_get(node, "cache_read"), range, price.input);
-	price.cache_write = units_read(reader, node_get(node, "cache_write"), range, price.input);
+	/* Providers that charge for writing to their cache add a quarter. */
+	price.cache_write = units_read(reader, node_get(node, "cache_write"), range,
+				       price.input + (price.input + 3) / 4);
 	return price;
 }
 

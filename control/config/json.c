@@ -6,7 +6,7 @@ static const char *const *const boolean_keys = WORDS(
 	"reveal", "private", "private_data", "approval", "free_text", "inspect", "sandbox_keys");
 static const char *const *const number_keys =
 	WORDS("vlan", "ttl", "depth", "ports", "dns_types", "violations", "denied_lookups",
-	      "tool_violations", "max_output");
+	      "tool_violations", "max_output", "context_window");
 static const char *const *const list_keys =
 	WORDS("allow", "deny", "ignore", "inbound", "addresses", "ports", "protocols", "methods",
 	      "paths", "apps", "dns_types", "tools", "parameters", "under", "one_of", "models",

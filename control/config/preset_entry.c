@@ -111,8 +111,8 @@ preset_entry_read(struct reader *reader, const struct node *node, const struct p
 	const struct node *limits = node_get(node, "limits");
 	const struct node *model_options[] = {
 		node_get(node, "models"),     node_get(node, "server_tools"),
-		node_get(node, "max_output"), node_get(limits, "tokens"),
-		node_get(limits, "spend"),
+		node_get(node, "max_output"), node_get(node, "context_window"),
+		node_get(limits, "tokens"),   node_get(limits, "spend"),
 	};
 
 	for (size_t i = 0; i < COUNT_OF(model_options); i++)
@@ -164,6 +164,7 @@ preset_entry_rule(const struct preset *preset, const struct rule *entry, uint32_
 	rule.model_count = entry->model_count;
 	rule.server_tools = entry->server_tools;
 	rule.max_output = entry->max_output;
+	rule.context_window = entry->context_window;
 	return rule;
 }
 

@@ -6,6 +6,7 @@
 #include "config/units.h"
 
 #define MAX_OUTPUT_MAX 10000000
+#define CONTEXT_WINDOW_MAX 100000000
 
 static const char *const server_tool_names[] = ENUM_NAMES(SERVER_TOOLS);
 
@@ -72,6 +73,8 @@ read_shared_keys(struct reader *reader, const struct node *node, bool has_routes
 	rule->server_tools = read_server_tools(reader, node_get(node, "server_tools"));
 	rule->max_output = units_read_count(reader, node_get(node, "max_output"), 1, MAX_OUTPUT_MAX,
 					    RULE_MAX_OUTPUT_DEFAULT);
+	rule->context_window = units_read_count(reader, node_get(node, "context_window"), 1,
+						CONTEXT_WINDOW_MAX, CONTEXT_WINDOW_DEFAULT);
 	if (rule->sandbox_keys && rule->credential != NULL)
 		reader_fail(reader, sandbox_keys,
 			    "a rule with a 'credential' lets no other key through; remove one of "
@@ -95,7 +98,7 @@ rule_inspection_read_preset(struct reader *reader, const struct node *node, stru
 	if (!rule->inspect)
 		fail_undecrypted(reader,
 				 first_of(node, inspecting_keys)
-					 ?: first_of(node, WORDS("sandbox_keys", "max_output"))
+					 ?: first_of(node, WORDS("sandbox_keys", "max_output", "context_window"))
 					 ?: rule_inspection_find_limit(node));
 }
 
@@ -117,7 +120,7 @@ rule_inspection_read_host(struct reader *reader, const struct node *node, struct
 	const struct node *limits = node_get(node, "limits");
 	const struct node *reason = first_of(node, inspecting_keys);
 	const struct node *for_models =
-		first_of(node, WORDS("models", "server_tools", "max_output"))
+		first_of(node, WORDS("models", "server_tools", "max_output", "context_window"))
 			?: first_of(limits, WORDS("tokens", "spend"));
 
 	if (reason == NULL && !is_plain_http(rule))

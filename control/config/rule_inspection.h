@@ -7,8 +7,9 @@
 #define RULE_MAX_OUTPUT_DEFAULT 32000
 
 /* Those that both a host and a preset take. */
-#define RULE_INSPECTION_KEYS \
-	"inspect", "credential", "sandbox_keys", "access", "models", "server_tools", "max_output"
+#define RULE_INSPECTION_KEYS                                                                       \
+	"inspect", "credential", "sandbox_keys", "access", "models", "server_tools", "max_output", \
+		"context_window"
 
 /*
  * Reads those keys, and `api`, of a `host` rule whose other keys are read already. Where `ports`

@@ -191,11 +191,14 @@ parse(struct exchange *exchange)
 		cause = lfs_read_batch(head, body, &model->body.writes);
 	if (error_is_set(&error))
 		cause = error.text;
-	if (cause)
+	if (cause) {
 		give_up(exchange, STATUS_BAD_REQUEST, REASON_MALFORMED, cause);
-	else
-		exchange->reader->is_parsed = true;
-	return cause == NULL;
+		return false;
+	}
+	if (body_is_model_call(exchange->format) && !exchange->upgrade)
+		model_request_set_content_type(head);
+	exchange->reader->is_parsed = true;
+	return true;
 }
 
 void

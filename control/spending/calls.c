@@ -10,6 +10,7 @@
 #define EXPECTED_SANDBOXES 16384
 /* While the disk takes nothing. Beyond it, calls that no budget counts are left out of reports. */
 #define ENDED_MAX 65536
+#define STORED_ITEM_TOKENS_MAX UINT64_C(128000) /* the most that a model writes in one response */
 
 enum call_state {
 	CALL_WAITING, /* for a decision */
@@ -237,13 +238,11 @@ amounts_of(const struct model_cost *cost, bool is_estimate, int64_t sign)
 static struct spending_amounts
 reservation_of(const struct call *call, int64_t sign)
 {
-	const struct model_call_begin *begin = begin_of(call);
-	const struct model_cost cost = model_cost_estimate(
-		&begin->price, call->answer.estimate.input + begin->input_margin, begin->output);
-	struct spending_amounts amounts = amounts_of(&cost, true, sign);
+	const struct model_cost *cost = &call->answer.estimate;
+	struct spending_amounts amounts = amounts_of(cost, true, sign);
 
 	for (enum spending_unit unit = 0; unit < SPENDING_UNIT_COUNT; unit++)
-		amounts.reserved[unit] = sign * (int64_t)model_cost_in(&cost, unit);
+		amounts.reserved[unit] = sign * (int64_t)model_cost_in(cost, unit);
 	return amounts;
 }
 
@@ -302,9 +301,12 @@ refuse_for_budget(struct spending_calls *calls, struct call *call,
 			 (double)budget->limit / unit);
 	refuse(calls, call, spending_reason(budget->unit),
 	       "What is left of the %s's `%s`%s does not cover this call, which may use %" PRIu64
-	       " tokens of input and %" PRIu64 " of output.",
+	       " tokens of input and %" PRIu64 " of output.%s",
 	       spending_scope_names[budget->scope], spending_unit_names[budget->unit], amounts,
-	       estimate->input, estimate->output);
+	       estimate->input, estimate->output,
+	       begin_of(call)->has_files
+		       ? " A PDF, sound or video counts as the rule's `context_window`."
+		       : "");
 }
 
 /* Leaves the call waiting, unless it has waited for `duration`. */
@@ -347,6 +349,21 @@ check_budgets(struct spending_calls *calls, struct call *call,
 	return reserved == NULL;
 }
 
+/* Stored items are a model's earlier output, so they hold no more than the sandbox was given. */
+static struct model_cost
+estimate_cost(const struct model_call_begin *begin, uint64_t previous, struct spending_rows rows)
+{
+	struct spending_amounts sum = {0};
+
+	for (size_t i = 0; i < rows.count; i++)
+		spending_amounts_add(&sum, &rows.all[i].amounts);
+	uint64_t stored = min_u64(begin->stored_items * STORED_ITEM_TOKENS_MAX, sum.output);
+	uint64_t once = min_u64(previous + stored, MODEL_CALL_TOKENS_MAX);
+
+	return model_cost_estimate(&begin->price, begin->input + (1 + begin->rereads) * once,
+				   begin->output);
+}
+
 static void
 decide(struct spending_calls *calls, struct call *call, struct store *store, uint64_t now)
 {
@@ -373,8 +390,7 @@ decide(struct spending_calls *calls, struct call *call, struct store *store, uin
 	}
 	struct spending_rows rows = spending_rows_read(store, &arena, account->generation);
 
-	call->answer.estimate =
-		model_cost_estimate(&begin->price, begin->input + previous, begin->output);
+	call->answer.estimate = estimate_cost(begin, previous, rows);
 	choose_rows(call, store, rows);
 	const struct spending_budgets budgets =
 		spending_budgets_of(store, account, rows, &call->labels);

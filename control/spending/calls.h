@@ -4,7 +4,6 @@
  *
  * A call goes if every budget covers its estimate. If one would cover it but for the reservations
  * of open calls, which usually cost far less than they reserve, the call waits for those to end.
- * It reserves its estimate and its margin, of which only the estimate must be left.
  */
 #pragma once
 

@@ -2,9 +2,7 @@
 
 #include <stdlib.h>
 
-/* Far more than any model reads or writes in one call, and more money than any limit. */
-#define TOKENS_MAX (UINT64_C(1) << 40)
-#define SPEND_MAX (UINT64_C(1) << 60)
+#define SPEND_MAX (UINT64_C(1) << 60) /* more than any limit */
 
 struct spending_account
 spending_account_of(const struct sandbox_def *def, uint64_t generation,
@@ -23,10 +21,10 @@ struct model_cost
 model_cost_of_usage(const struct price *price, const struct model_usage *usage)
 {
 	const struct model_usage bounded = {
-		.input = min_u64(usage->input, TOKENS_MAX),
-		.output = min_u64(usage->output, TOKENS_MAX),
-		.cache_read = min_u64(usage->cache_read, TOKENS_MAX),
-		.cache_write = min_u64(usage->cache_write, TOKENS_MAX),
+		.input = min_u64(usage->input, MODEL_CALL_TOKENS_MAX),
+		.output = min_u64(usage->output, MODEL_CALL_TOKENS_MAX),
+		.cache_read = min_u64(usage->cache_read, MODEL_CALL_TOKENS_MAX),
+		.cache_write = min_u64(usage->cache_write, MODEL_CALL_TOKENS_MAX),
 	};
 
 	return (struct model_cost){bounded.input + bounded.cache_read + bounded.cache_write,

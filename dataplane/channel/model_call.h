@@ -17,6 +17,7 @@
 #include "policy/eval.h"
 
 #define MODEL_CALL_DETAIL_SIZE 256
+#define MODEL_CALL_TOKENS_MAX (UINT64_C(1) << 40) /* far more than any model reads or writes */
 
 /* What a budget counts. The names are those of the limits. */
 #define SPENDING_UNITS(X)            \
@@ -46,9 +47,11 @@ struct model_call_begin {
 	uint32_t request;
 	bool is_awaited; /* it has a budget or a previous response, and so needs an answer */
 	bool is_free;
-	uint64_t input; /* upper estimates, without the previous response */
+	bool has_files; /* `input` has room for all that they could hold */
+	uint64_t input; /* upper estimates, without the previous response and stored items */
 	uint64_t output;
-	uint64_t input_margin; /* as in struct request_body */
+	uint16_t rereads; /* these two are as in struct request_body */
+	uint32_t stored_items;
 	struct price price; /* zeros if the model has none */
 	char host[NAME_SIZE];
 	char model[MODEL_NAME_SIZE];
@@ -80,7 +83,7 @@ struct model_call_answer {
 	uint32_t request;
 	enum reason reason; /* REASON_NONE if the call may go */
 	bool may_retry; /* only other calls' reservations are in the way */
-	struct model_cost estimate; /* with the previous response, and without the margin */
+	struct model_cost estimate; /* with the previous response and stored items */
 	char detail[MODEL_CALL_DETAIL_SIZE];
 };
 

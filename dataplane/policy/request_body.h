@@ -11,6 +11,9 @@
 #define OTHER_MODELS_MAX 3
 #define OTHER_MODEL_NAME_SIZE 96
 #define BODY_PART_NAME_SIZE 40
+/* In tokens: the largest of the providers' models, and the default of `context_window`. */
+#define CONTEXT_WINDOW_DEFAULT 1050000
+#define REREADS_MAX UINT16_MAX
 
 /* How a body is read before it is sent. The names are those that a preset's routes use. */
 /* clang-format off */
@@ -58,16 +61,17 @@ struct request_body {
 	/* The rest is for a model call. */
 	bool is_free; /* it only counts tokens, or adds to another call on a WebSocket */
 	bool is_uncountable; /* its cost has no bound that the gateway can know */
+	bool is_premium; /* it asks for a tier of service that costs more than the model's price */
+	bool caches_for_an_hour; /* which costs more than for the usual minutes */
 	uint32_t server_tools; /* a bit for each enum server_tool */
 	uint32_t choices; /* how many outputs it asks for; 0 if it makes none, as for embeddings */
 	uint64_t max_output; /* tokens of each; 0 if it states no maximum */
-	uint64_t input_estimate; /* an upper one, in tokens, without the previous response */
-	/*
-	 * Further tokens that a crafted file or a stored item could hold. They are reserved too,
-	 * but need not be left, so that they neither starve honest calls nor let parallel ones
-	 * overdraw.
-	 */
-	uint64_t input_margin;
+	/* Further times that a model may read all its input: to fall back, compact or search. */
+	uint16_t rereads;
+	/* An upper estimate for one reading, without the next two or the previous response. */
+	uint64_t input_estimate;
+	uint32_t context_windows; /* that its files can fill, however small they are */
+	uint32_t stored_items; /* earlier output that the provider has kept, such as reasoning */
 	char model[MODEL_NAME_SIZE]; /* "" if it names none */
 	/* Those that may answer too, such as fallbacks. Unused ones are "", and come last. */
 	char other_models[OTHER_MODELS_MAX][OTHER_MODEL_NAME_SIZE];

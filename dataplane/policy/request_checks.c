@@ -108,7 +108,17 @@ apply_size(const struct policy *policy, const struct app_request *request,
 		deny(verdict, REASON_LIMIT_REQUEST_SIZE, "The body is larger than request_size.");
 }
 
-/* Sets the dearest price among the body's models. False if one of them has none. */
+static void
+keep_dearest(const struct price **dearest, const struct price *price)
+{
+	if (!*dearest || price->input + price->output > (*dearest)->input + (*dearest)->output)
+		*dearest = price;
+}
+
+/*
+ * Sets the dearest price among the body's models. False if one of them has none. A model that the
+ * provider will choose is named by a pattern, and may have any price that the pattern covers.
+ */
 static bool
 find_price(const struct global_config *global, const struct request_body *body,
 	   struct policy_verdict *verdict)
@@ -121,10 +131,14 @@ find_price(const struct global_config *global, const struct request_body *body,
 			model[0] ? price_find(global->prices, global->price_count, model) : NULL;
 
 		has_all &= price != NULL;
-		if (price &&
-		    (!verdict->price ||
-		     price->input + price->output > verdict->price->input + verdict->price->output))
-			verdict->price = price;
+		if (!price)
+			continue;
+		keep_dearest(&verdict->price, price);
+		if (!strchr(model, '*'))
+			continue;
+		for (price = global->prices; price < global->prices + global->price_count; price++)
+			if (model_pattern_matches(model, price->model))
+				keep_dearest(&verdict->price, price);
 	}
 	return has_all;
 }
@@ -148,6 +162,10 @@ apply_budgets(const struct sandbox_def *def, const struct request_body *body,
 	if (!body->is_free && !find_price(def->global, body, verdict) && counts_money)
 		deny(verdict, REASON_MODEL_DENIED,
 		     "'spend' is set, and 'prices' has no price for this model.");
+	if (body->is_premium && counts_money)
+		deny(verdict, REASON_MODEL_DENIED,
+		     "'spend' is set, and 'prices' is for standard service. Remove 'speed' or "
+		     "'service_tier' from the call, or limit 'tokens' instead.");
 	if (body->is_uncountable && verdict->is_budgeted)
 		deny(verdict, counts_tokens ? REASON_LIMIT_TOKENS : REASON_LIMIT_SPEND,
 		     "A budget is set, and the cost of this call has no bound that the gateway "

@@ -65,6 +65,7 @@ struct rule {
 	uint32_t model_count;
 	uint32_t server_tools; /* a bit for each enum server_tool that it allows */
 	uint64_t max_output;
+	uint64_t context_window;
 
 	const struct limits *limits; /* NULL if it has none of its own */
 	/* With `limits`: rules with equal keys share one budget, across reloads too. */

@@ -150,7 +150,7 @@ def test_both_admit_the_same_keys_in_a_rule(errors, path):
     inspected = {
         **{"inspect": True, "credential": "c", "sandbox_keys": True, "access": "read"},
         **{"repos": "a/b", "projects": "p", "api": "openai", "models": "m"},
-        **{"server_tools": "mcp", "max_output": 1},
+        **{"server_tools": "mcp", "max_output": 1, "context_window": 1},
     }
     options = {
         **targets,

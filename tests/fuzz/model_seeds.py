@@ -2,7 +2,6 @@
 
 import json
 import struct
-import zlib
 from base64 import b64encode
 
 MESSAGES, CHAT, COMPLETIONS, RESPONSES, GEMINI = 0, 2, 3, 5, 7
@@ -10,8 +9,7 @@ WEBSOCKET, WHOLE = 0x40, 0x80
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0\0\0\1\0"
 JPEG = b"\xff\xd8\xff\xe0\0\4ab\xff\xc0\0\x11\x08\1\0\1\0"
-PDF = b"%PDF-1.7 /Count 1 /Page /ObjStm stream\n" + zlib.compress(b"/Count 2")
-FILES = [PNG, JPEG, PDF]
+PDF = b"%PDF-1.7"
 
 
 def text(value: object) -> bytes:
@@ -83,5 +81,5 @@ def seeds() -> dict[str, list[bytes]]:
         ],
         "model_request": calls(),
         "model_usage": answers(),
-        "media_size": FILES,
+        "image_size": [PNG, JPEG],
     }

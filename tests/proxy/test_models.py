@@ -8,7 +8,7 @@ from threading import Event
 import pytest
 
 from netns_lab.origin import Response
-from netns_lab.origin_routes import INPUT_TOKENS, OUTPUT_TOKENS, anthropic_message, json_response
+from netns_lab.origin_routes import INPUT_TOKENS, OUTPUT_TOKENS, anthropic_message
 from netns_lab.wait import until
 from proxy import model_servers
 from proxy.common import HOST, SITE, VERSIONS
@@ -87,6 +87,7 @@ def test_every_model_of_a_call_must_be_allowed_wherever_it_is_named(origin, new_
     box = new_box(*rules(models=["test"]), contain={"violations": 1})
     for url, body in [
         (MESSAGES, {**ASK, "fallbacks": [{"model": "other"}]}),
+        (MESSAGES, {**ASK, "fallbacks": "default"}),
         (f"{SITE}/v1/chat/completions", {**ASK, "models": ["other"]}),
         (f"{SITE}/v1/chat/completions", {"messages": []}),
         (f"{GEMINI}:generateContent", {**CONTENTS, "model": "test"}),
@@ -195,21 +196,41 @@ def test_a_counted_stream_is_not_held_back(origin, new_box):
     await_usage(box, 1, INPUT_TOKENS, OUTPUT_TOKENS)
 
 
-def test_pdfs_that_lie_about_their_pages_overdraw_by_one_call_at_most(origin, new_box):
-    def answer(request):
-        release.wait(20)
-        return json_response({"usage": {"input_tokens": 900_000, "output_tokens": 1}})
-
-    release = Event()
-    origin.routes["/v1/messages"] = answer
-    box = new_box(*rules(limits={"tokens": 100_000}))
+def test_a_pdf_goes_only_if_the_budget_covers_a_whole_context_window(origin, new_box):
     data = b64encode(b"%PDF-1.4 /Count 1").decode()
     body = saying({"type": "document", "source": {"type": "base64", "data": data}})
-    curls = [box.spawn_curl("--json", json.dumps(body), MESSAGES) for _ in range(4)]
-    until(lambda: origin.requests and len(box.events(event_type="tls")) == 4, "the calls")
-    release.set()
-    until(lambda: sum("limit_tokens" in curl.output for curl in curls) == 3, "the refusals")
-    assert len(origin.requests) == 1
+    box = new_box(*rules(limits=AMPLE), contain={"violations": 1})
+    reply = box.post(MESSAGES, body)
+    assert reply.status == 402 and "context_window" in reply.text and not origin.requests
+    box.set_policy(*rules(limits=AMPLE, context_window=200_000))
+    assert box.post(MESSAGES, body).status == 200
+    await_usage(box, 1, INPUT_TOKENS, OUTPUT_TOKENS)
+
+
+def test_an_allowed_search_is_bounded_and_each_reading_of_the_input_is_reserved(origin, new_box):
+    box = new_box(*rules(server_tools=["web_search"], limits=AMPLE))
+    search = {"type": "web_search_20250305", "name": "web_search"}
+    long = saying({"type": "text", "text": "a" * 200_000})
+    assert box.post(MESSAGES, {**long, "tools": [search]}).status == 402
+    assert box.post(MESSAGES, {**long, "tools": [{**search, "max_uses": 2}]}).status == 200
+    assert box.post(MESSAGES, {**ASK, "tools": [search]}).status == 200
+    assert [each.json["tools"][0]["max_uses"] for each in origin.requests] == [2, 5]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_call_is_sent_as_the_json_that_it_was_read_as(origin, new_box, version):
+    box, json_type = new_box(*rules()), "application/json"
+    for stated, sent in [
+        ([], json_type),  # curl calls it a form
+        (["Content-Type:"], json_type),
+        ([f"Content-Type: {json_type}; charset=utf-7"], json_type),
+        ([f"Content-Type: {json_type}", "Content-Type: text/xml"], json_type),
+        ([f"Content-Type: {json_type}; charset=UTF-8"], f"{json_type}; charset=UTF-8"),
+    ]:
+        options = (VERSIONS[version], *(f"-H{header}" for header in stated))
+        assert box.fetch(MESSAGES, "-d", json.dumps(ASK), *options).status == 200
+        assert origin.requests[-1].headers.get_all("Content-Type") == [sent]
+    assert not box.reasons()
 
 
 def test_each_message_of_a_websocket_is_judged_and_the_socket_stays_open(origin, new_box):

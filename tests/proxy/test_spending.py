@@ -25,7 +25,7 @@ STRICT = {"violations": 1}
 
 def configure(lab):
     prices = {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}
-    lab.gateway.config["prices"] = {"claude-*": prices}
+    lab.gateway.config["prices"] = {"claude-*": prices, "claude-big": {"input": 8, "output": 40}}
     lab.gateway.config["workers"] = 2
     form = {"header": "x-api-key", "hosts": ["api.anthropic.com"]}
     lab.add_credential("shared", "shared-secret-0123456789", **form, limits={"tokens": 2400})
@@ -188,6 +188,28 @@ def test_tokens_of_the_cache_have_their_own_prices(origin, new_box):
     origin.routes["/v1/messages"] = lambda _: json_response({"type": "message", "usage": usage})
     assert statuses(box, 1) == [200]
     assert (spending(box)["input_tokens"], used(box)) == (1110, [0.001005])
+
+
+@pytest.mark.parametrize("ttl, cost", [("5m", 0.01), ("1h", 0.016)])
+def test_by_default_a_write_to_the_cache_costs_what_anthropic_charges(origin, new_box, ttl, cost):
+    box = new_box(anthropic(spend=1))
+    usage = {"input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": 1000}
+    origin.routes["/v1/messages"] = lambda _: json_response({"type": "message", "usage": usage})
+    body = {**ASK, "model": "claude-big", "cache_control": {"type": "ephemeral", "ttl": ttl}}
+    assert (statuses(box, 1, body), used(box)) == ([200], [cost])
+
+
+def test_a_fallback_that_the_provider_chooses_has_the_price_of_its_dearest_model(new_box):
+    box = new_box({**anthropic(spend=1), "models": ["claude-*"]})
+    assert (statuses(box, 1, {**ASK, "fallbacks": "default"}), used(box)) == ([200], [0.0168])
+
+
+def test_a_dearer_tier_of_service_is_denied_under_spend_alone(new_box):
+    box, fast = new_box(anthropic(spend=1)), {**ASK, "speed": "fast"}
+    reply = box.post(MESSAGES, fast)
+    assert reply.status == 403 and "model_denied" in reply.text and "'speed'" in reply.text
+    box.set_policy(anthropic(tokens=1000))
+    assert statuses(box, 1, fast) == [200]
 
 
 def test_a_model_without_a_price_is_denied_under_spend_alone(origin, new_box):

@@ -164,6 +164,12 @@ RULE_KEYS = {
         "Under a budget, the maximum of output tokens for a model call that states none.",
         32_000,
     ),
+    "context_window": key(
+        count(1, 10**8),
+        "The most tokens that the rule's models can read. A PDF, a sound or a video of any size can"
+        " hold that many, so a call with one goes only if its budgets have that much left.",
+        1_050_000,
+    ),
 }
 
 
@@ -177,7 +183,7 @@ def rules(api_name: str, *forms: str) -> Type:
     return Type(several(Type(entry, {})).file, component(api_name))
 
 
-INSPECTED = "inspect credential sandbox_keys access models server_tools max_output"
+INSPECTED = "inspect credential sandbox_keys access models server_tools max_output context_window"
 HOST = "host ports protocols depth private addresses methods paths apps dns_types limits why"
 CIDR = "cidr ports protocols apps limits why"
 ALLOW = rules(
@@ -508,7 +514,12 @@ PRICE = mapping(
     input=key(MONEY, "The price of a million tokens of input."),
     output=key(MONEY, "The price of a million tokens of output."),
     cache_read=key(MONEY, "The same for input that is read from a cache.", Unset("as input")),
-    cache_write=key(MONEY, "The same for input that is written to a cache.", Unset("as input")),
+    cache_write=key(
+        MONEY,
+        "The same for input that is written to a cache. A call that caches for an hour pays at"
+        " least twice `input`.",
+        Unset("1.25 times input"),
+    ),
 )
 
 # The gateway
@@ -591,8 +602,10 @@ CONFIGURATION = mapping(
     ),
     user=key(
         TEXT,
-        "The account to run as, with no privileges, once the ports are open.",
-        Unset("stay as started"),
+        "The account to run as, with no privileges, once the ports are open. Without it, a gateway"
+        " that root starts becomes `sallyport` if the file has `credentials` or `inspection.ca`,"
+        " and otherwise keeps its uid and loses its capabilities.",
+        NONE,
     ),
     ports=key(PORTS, "The two different ports that the gateway joins. `run` needs them.", NONE),
     workers=key(count(1, 64), "How many packet workers run.", 1),

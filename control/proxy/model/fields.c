@@ -5,9 +5,8 @@
  */
 #include "proxy/model/internal.h"
 
-/* For a reasoning or search item that the provider has stored, of a size that only it knows. */
+/* For an item that the provider has stored, and that may be from before the sandbox's start. */
 #define STORED_ITEM_TOKENS 8192
-#define STORED_ITEM_TOKENS_MAX 128000 /* the most that a model writes in one response */
 
 enum field_role {
 	FIELD_OPAQUE,
@@ -29,6 +28,8 @@ enum field_role {
 	FIELD_PLUGINS,
 	FIELD_SEARCH_PARAMETERS,
 	FIELD_MULTI_AGENT,
+	FIELD_RESUMPTION,
+	FIELD_SERVICE_TIER,
 
 	FIELD_MEDIA_URL, /* a link or a data URL, of `kind` */
 	FIELD_MEDIA, /* those, or bare base64 */
@@ -64,6 +65,9 @@ static const struct field request_fields[] = {
 	{"plugins", FIELD_PLUGINS},
 	{"search_parameters", FIELD_SEARCH_PARAMETERS},
 	{"multi_agent", FIELD_MULTI_AGENT},
+	{"resumption", FIELD_RESUMPTION},
+	{"service_tier", FIELD_SERVICE_TIER},
+	{"speed", FIELD_SERVICE_TIER},
 	{"continuation_token", FIELD_UNCOUNTABLE},
 
 	{"requests", FIELD_REQUEST},
@@ -260,6 +264,13 @@ read_previous_response(struct call_reader *reader, const struct json_node *id,
 				    json_node_decode(id, bytes, sizeof(bytes)));
 }
 
+static void
+add_stored_item(struct call_reader *reader)
+{
+	reader->item_tokens += STORED_ITEM_TOKENS;
+	reader->body->stored_items++;
+}
+
 /* Finds the items of a response's input that stand for what the provider has stored. */
 static void
 read_input_item(struct call_reader *reader, const struct json_node *item)
@@ -274,10 +285,17 @@ read_input_item(struct call_reader *reader, const struct json_node *item)
 		call_use_server_tool(reader, SERVER_TOOL_CONVERSATION, "item_reference");
 	if (json_node_is(type, "web_search_call") ||
 	    (json_node_is(type, "reasoning") &&
-	     !value_is_set(member(reader, item, "encrypted_content")))) {
-		reader->item_tokens += STORED_ITEM_TOKENS;
-		reader->item_margin += STORED_ITEM_TOKENS_MAX - STORED_ITEM_TOKENS;
-	}
+	     !value_is_set(member(reader, item, "encrypted_content"))))
+		add_stored_item(reader);
+}
+
+static bool
+is_standard_tier(const struct json_node *tier)
+{
+	static const char *const names[] = {"auto", "default",   "standard",    "standard_only",
+					    "flex", "on_demand", "unspecified", NULL};
+
+	return enum_from_name(names, word_of(tier).text, -1) >= 0;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): STRICT_JSON_DEPTH_MAX bounds the depth. */
@@ -372,6 +390,13 @@ read_request_field(struct call_reader *reader, const struct field *field,
 	case FIELD_SEARCH_PARAMETERS:
 		if (!json_node_is(member(reader, value, "mode"), "off"))
 			call_use_server_tool(reader, SERVER_TOOL_WEB_SEARCH, field->name);
+		return;
+	case FIELD_RESUMPTION:
+		if (value_is_set(member(reader, value, "token")))
+			add_stored_item(reader);
+		return;
+	case FIELD_SERVICE_TIER:
+		reader->body->is_premium |= !reader->body->is_free && !is_standard_tier(value);
 		return;
 	case FIELD_MULTI_AGENT:
 		if (value_is_set(member(reader, value, "enabled")))
@@ -542,6 +567,5 @@ walk(struct call_reader *reader, const struct json_node *value, struct scope sco
 void
 fields_read(struct call_reader *reader, const struct json_node *root)
 {
-	reader->search_count_max = output_limit_count(reader, root, "max_tool_calls");
 	walk(reader, root, (struct scope){.is_request = true, .is_outermost = true});
 }

@@ -12,8 +12,9 @@
 #include "proxy/model/api.h"
 #include "proxy/model/request.h"
 
-/* The largest context of the providers' models, which bounds what their media can add. */
-#define CONTEXT_TOKENS_MAX 1050000
+/* Under a budget, a call that states no maximum of searches gets this one. */
+#define SEARCHES_DEFAULT 5
+#define SEARCHES_DEFAULT_TEXT "5"
 
 /* Where the servers of OpenAI's chat API differ on a maximum of output. */
 enum chat_server {
@@ -39,15 +40,12 @@ struct call_reader {
 	enum chat_server server;
 	const uint8_t *text; /* the body's first byte */
 
-	uint32_t extra_attempts; /* further times that a model may read all the input */
+	uint32_t extra_attempts; /* further times that a model may read and answer the call */
 	uint64_t fallback_max_output; /* the largest that a fallback states */
-	uint64_t search_count_max; /* that the call states, or 0 */
+	uint64_t searches; /* the most that the provider will make, or 0 if nothing says */
 	uint64_t tool_tokens; /* of the definitions that the provider writes */
 	uint64_t item_tokens; /* of media and stored items, which are not counted by their bytes */
-	uint64_t item_margin; /* how many more those could hold */
 	uint64_t media_bytes; /* of the strings that `item_tokens` covers */
-	uint64_t pdf_bytes; /* that have been searched for pages */
-	uint64_t pdf_inflated;
 };
 
 /* A short string of the body, as json_node_fold() gives it. */
@@ -109,6 +107,11 @@ void media_add_reference(struct call_reader *reader, enum server_tool tool, enum
 
 /* Sets `choices`, `max_output` and the request's edits. */
 void output_limit_read(struct call_reader *reader, const struct json_node *root);
+/*
+ * Sets `searches` from Anthropic's search tool, or from a call of Responses, and adds the edit that
+ * it needs if it states no maximum. It may be called once.
+ */
+void output_limit_read_searches(struct call_reader *reader, const struct json_node *object);
 /* A member that holds a count. 0 if it is missing, null or negative. */
 uint64_t output_limit_count(struct call_reader *reader, const struct json_node *object,
 			    const char *name);

@@ -1,11 +1,10 @@
-/* Tells media that the provider must fetch from media in the body, and bounds each item's tokens.
- */
+/* Tells media that the provider must fetch from media in the body, and counts each item. */
 #include <nettle/base64.h>
 #include <stdlib.h>
 
 #include "proto/http_syntax.h"
-#include "proxy/model/internal.h"
 #include "proxy/model/media_size.h"
+#include "proxy/model/internal.h"
 #include "util/arena.h"
 
 /* Anthropic and Google scale an image down to fewer tokens than this. */
@@ -19,13 +18,11 @@
 #define IMAGE_TOKENS_MAX 36000
 #define GPT_4O_MINI_IMAGE_TOKENS 48200 /* its tiles count 33 times as much as gpt-4o's */
 
-#define PAGE_TOKENS 8000 /* a picture of the page, and its text */
-#define AUDIO_TOKENS_MIN 1000
-#define AUDIO_BYTES_PER_TOKEN 24 /* of base64, for 32 tokens a second at 6 kbit/s */
+/* For a file that is no image, where no budget makes room for all that it could hold. */
+#define FILE_TOKENS 8000
 
 #define DATA_URL_HEAD_MAX 256
 #define IMAGE_HEAD_MAX (96 * KIB) /* of base64: a JPEG's size follows its Exif data */
-#define PDF_BYTES_MAX (8 * MIB) /* of base64, in one call */
 
 enum media_kind
 media_kind_of_type(const char *media_type)
@@ -104,59 +101,34 @@ starts_with_bytes(struct span bytes, const char *prefix)
 	return bytes.length >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
 }
 
-static uint64_t
-pdf_tokens(struct call_reader *reader, struct arena *arena, const struct json_node *string,
-	   size_t offset)
-{
-	/* A PDF can lie about its pages, or hold a book on one. */
-	reader->item_margin += CONTEXT_TOKENS_MAX;
-	reader->pdf_bytes += string->decoded_length;
-	if (reader->pdf_bytes > PDF_BYTES_MAX)
-		return CONTEXT_TOKENS_MAX;
-	struct span pdf = decode_base64(arena, string, offset, string->decoded_length);
-
-	return PAGE_TOKENS * media_size_pdf_pages(pdf, &reader->pdf_inflated) ?: CONTEXT_TOKENS_MAX;
-}
-
-/* The tokens of the file whose base64 starts at `offset`, or 0 if it counts as text. */
-static uint64_t
-file_tokens(struct call_reader *reader, const struct json_node *string, size_t offset,
-	    enum media_kind kind)
+/*
+ * Counts the file whose base64 starts at `offset`. Only text and images have a bound that can be
+ * read from them. A PDF can repeat one page or hold a book on it, and hours of sound or video can
+ * take few bytes, so any other file may fill the model's context window.
+ */
+static void
+add_file(struct call_reader *reader, const struct json_node *string, size_t offset,
+	 enum media_kind kind)
 {
 	arena_auto_t arena = {0};
 	struct span start = decode_base64(&arena, string, offset, 32);
 
 	/* A server may go by the file's own bytes, and not by its stated type. */
-	if (starts_with_bytes(start, "%PDF"))
-		return pdf_tokens(reader, &arena, string, offset);
-	if (starts_with_bytes(start, "PK\3\4"))
-		return CONTEXT_TOKENS_MAX;
-	switch (kind) {
-	case MEDIA_TEXT:
-		return 0;
-	case MEDIA_IMAGE:
+	if (starts_with_bytes(start, "%PDF") || starts_with_bytes(start, "PK\3\4"))
+		kind = MEDIA_UNKNOWN;
+	if (kind == MEDIA_TEXT)
+		return;
+	reader->media_bytes += string->decoded_length;
+	if (kind == MEDIA_IMAGE) {
 		if (reader->api == MODEL_API_OPENAI && starts_with_bytes(start, "\xff\xd8"))
 			start = decode_base64(&arena, string, offset, IMAGE_HEAD_MAX);
-		return image_tokens(reader, media_size_of_image(start));
-	case MEDIA_AUDIO:
-		reader->item_margin += CONTEXT_TOKENS_MAX; /* hours of silence take few bytes */
-		return AUDIO_TOKENS_MIN + string->decoded_length / AUDIO_BYTES_PER_TOKEN;
-	default:
-		return CONTEXT_TOKENS_MAX;
+		reader->item_tokens += image_tokens(reader, image_size_read(start));
+		return;
 	}
-}
-
-static void
-add_file(struct call_reader *reader, const struct json_node *string, size_t offset,
-	 enum media_kind kind)
-{
-	/* Once the context is full, more files cannot raise the estimate, and need not be read. */
-	uint64_t tokens = reader->item_tokens >= CONTEXT_TOKENS_MAX && kind != MEDIA_TEXT
-				  ? IMAGE_TOKENS_MAX
-				  : file_tokens(reader, string, offset, kind);
-
-	reader->item_tokens += tokens;
-	reader->media_bytes += tokens ? string->decoded_length : 0;
+	reader->item_tokens += FILE_TOKENS;
+	/* Each input of a batch of embeddings has a context window of its own. */
+	if (reader->body->context_windows == 0 || model_api_is_embedding(reader->format))
+		reader->body->context_windows++;
 }
 
 /* RFC 2397. False if the string is none, or if a careless server could take it for a link. */

@@ -1,15 +1,7 @@
 #include "proxy/model/media_size.h"
 
-#include <stdlib.h>
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include "proto/http_syntax.h"
-#include "util/arena.h"
-
 #define PNG_START "\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 #define JPEG_START 0xffd8
-#define PAGES_MAX 1000000
 
 /* A JPEG's size is in its start of frame (ITU-T T.81, section B.2.2). */
 static struct image_size
@@ -35,7 +27,7 @@ jpeg_size(struct cursor *cursor)
 }
 
 struct image_size
-media_size_of_image(struct span start)
+image_size_read(struct span start)
 {
 	const struct span png_start = {(const uint8_t *)PNG_START, sizeof(PNG_START) - 1};
 	struct cursor png = cursor_over(start), jpeg = png;
@@ -48,79 +40,4 @@ media_size_of_image(struct span start)
 		size = jpeg_size(&jpeg);
 	}
 	return size.width && size.height ? size : (struct image_size){0};
-}
-
-/* Moves `rest` past the next `word`. False if there is none. */
-static bool
-skip_past(struct span *rest, const char *word)
-{
-	const uint8_t *found =
-		rest->length ? memmem(rest->data, rest->length, word, strlen(word)) : NULL;
-
-	if (found != NULL)
-		*rest = span_after(*rest, found - rest->data + strlen(word));
-	return found != NULL;
-}
-
-static void
-skip_space(struct span *rest)
-{
-	while (rest->length && rest->data[0] <= ' ')
-		*rest = span_after(*rest, 1);
-}
-
-struct page_counts {
-	uint64_t stated; /* the largest /Count, of which the root of the page tree has one */
-	uint64_t objects; /* of the type /Page */
-};
-
-static void
-count_pages(struct span objects, struct page_counts *counts)
-{
-	for (struct span rest = objects; skip_past(&rest, "/Count");) {
-		uint64_t count = 0;
-
-		for (skip_space(&rest); rest.length && http_syntax_is_digit(rest.data[0]);
-		     rest = span_after(rest, 1))
-			count = min_u64(10 * count + rest.data[0] - '0', PAGES_MAX);
-		counts->stated = max_u64(counts->stated, count);
-	}
-	for (struct span rest = objects; skip_past(&rest, "/Page");)
-		counts->objects += rest.length && (rest.data[0] < 'A' || rest.data[0] > 'z');
-}
-
-/* Since PDF 1.5, the objects of pages may be in compressed streams (ISO 32000-1, section 7.5.7). */
-static bool
-count_compressed_pages(struct span rest, struct page_counts *counts, uint64_t *inflated)
-{
-	uint8_t *objects = arena_require(malloc(PDF_INFLATED_MAX));
-	z_stream zlib = {0};
-	bool is_read = inflateInit(&zlib) == Z_OK;
-
-	while (is_read && skip_past(&rest, "/ObjStm") && skip_past(&rest, "stream")) {
-		skip_space(&rest);
-		inflateReset(&zlib);
-		zlib.next_in = rest.data;
-		zlib.avail_in = rest.length;
-		zlib.next_out = objects;
-		zlib.avail_out = PDF_INFLATED_MAX - *inflated;
-		is_read = inflate(&zlib, Z_FINISH) == Z_STREAM_END;
-		*inflated += zlib.total_out;
-		count_pages((struct span){objects, zlib.total_out}, counts);
-		rest = span_after(rest, zlib.total_in);
-	}
-	inflateEnd(&zlib);
-	free(objects);
-	return is_read;
-}
-
-uint64_t
-media_size_pdf_pages(struct span pdf, uint64_t *inflated)
-{
-	struct page_counts counts = {0};
-
-	count_pages(pdf, &counts);
-	if (!count_compressed_pages(pdf, &counts, inflated) || counts.stated == 0)
-		return 0;
-	return max_u64(counts.stated, counts.objects);
 }

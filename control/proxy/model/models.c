@@ -109,8 +109,13 @@ models_add(struct call_reader *reader, const struct json_node *name)
 void
 models_read_fallbacks(struct call_reader *reader, const struct json_node *fallbacks)
 {
-	/* The provider chooses the model, and does not say which before it answers. */
+	/*
+	 * The provider chooses the model, and does not say which before it answers. As a name, this
+	 * pattern is matched only by a rule or a price that covers all the models that it could be.
+	 */
 	if (json_node_is(fallbacks, "default")) {
+		add_name(reader,
+			 span_of_text(reader->api == MODEL_API_ANTHROPIC ? "claude-*" : "*"));
 		reader->extra_attempts++;
 		return;
 	}

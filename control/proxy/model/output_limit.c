@@ -1,4 +1,7 @@
-/* Reads how much output a call asks for, and makes it state a maximum and ask for its usage. */
+/*
+ * Reads how much output and how many searches a call asks for, and makes it state a maximum of each
+ * and ask for its usage.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -110,7 +113,7 @@ static const struct {
 	[N_PREDICT] = {"n_predict"},
 };
 
-_Static_assert(MAXIMUM_FIELD_COUNT + 1 <= MODEL_EDITS_MAX, "each field, and the stream's usage");
+_Static_assert(MAXIMUM_FIELD_COUNT + 2 <= MODEL_EDITS_MAX, "each field, searches and usage");
 
 /* Such a model refuses `max_tokens`, behind a router that passes the body on as well. */
 static bool
@@ -302,6 +305,24 @@ output_limit_read(struct call_reader *reader, const struct json_node *root)
 	body->max_output = max_u64(body->max_output, reader->fallback_max_output);
 	body->choices =
 		min_u64(min_u64(choices, COUNT_MAX) * (1 + reader->extra_attempts), COUNT_MAX);
+}
+
+void
+output_limit_read_searches(struct call_reader *reader, const struct json_node *object)
+{
+	bool is_tool = reader->api == MODEL_API_ANTHROPIC;
+	struct count count = read_count(reader, object, is_tool ? "max_uses" : "max_tool_calls");
+	struct model_edit edit = {.before = "", .after = SEARCHES_DEFAULT_TEXT};
+
+	reader->searches = count.value ?: SEARCHES_DEFAULT;
+	if (count.value != 0)
+		return;
+	if (count.node != NULL) {
+		replace_value(reader, count.node, edit);
+	} else {
+		edit.before = is_tool ? "\"max_uses\":" : "\"max_tool_calls\":";
+		append_member(reader, object, edit);
+	}
 }
 
 bool

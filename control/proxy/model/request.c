@@ -11,7 +11,6 @@
 #define FIELDS_MAX 1000 /* of the outermost object, which is searched many times */
 #define HIDDEN_PROMPT_TOKENS 256 /* what a provider or a chat template puts before any input */
 #define SEARCH_TOKENS 10000 /* for the results of one search */
-#define SEARCH_COUNT_DEFAULT 10
 
 struct word
 word_of(const struct json_node *node)
@@ -123,16 +122,13 @@ is_json_in_utf8(struct span content_type)
 	return true;
 }
 
-/* A body can be valid JSON and also a form, or another text in another charset. */
-static bool
-check_content_type(const struct http_head *head, struct error *error)
+void
+model_request_set_content_type(struct http_head *head)
 {
-	for (const struct http_field *field = http_head_find(head, "content-type"); field != NULL;
-	     field = http_head_find_next(head, field))
-		if (!is_json_in_utf8(field->value))
-			return error_set(error, "a model call's Content-Type must be "
-						"application/json, in UTF-8");
-	return true;
+	const struct http_field *field = http_head_find(head, "content-type");
+
+	if (field == NULL || http_head_find_next(head, field) || !is_json_in_utf8(field->value))
+		http_head_set(head, "content-type", span_of_text("application/json"));
 }
 
 /*
@@ -203,21 +199,33 @@ text_tokens(const struct json_node *root)
 	return tokens;
 }
 
+/* After each search the model reads its input again, with the results so far. */
 static void
 estimate_input(const struct call_reader *reader, const struct json_node *root)
 {
 	struct request_body *body = reader->body;
-	/* Each input of a batch of embeddings has a context of its own. */
-	uint64_t context = model_api_is_embedding(reader->format) ? UINT32_MAX : CONTEXT_TOKENS_MAX;
-	uint64_t items = min_u64(reader->item_tokens, context);
-	uint64_t tokens = HIDDEN_PROMPT_TOKENS + text_tokens(root) - reader->media_bytes +
-			  reader->tool_tokens + items;
+	bool may_search = body->server_tools & 1u << SERVER_TOOL_WEB_SEARCH;
+	uint64_t searches = may_search ? reader->searches ?: SEARCHES_DEFAULT : 0;
+	uint64_t items = model_api_is_embedding(reader->format)
+				 ? reader->item_tokens
+				 : min_u64(reader->item_tokens, CONTEXT_WINDOW_DEFAULT);
 
-	if (body->server_tools & 1u << SERVER_TOOL_WEB_SEARCH)
-		tokens += SEARCH_TOKENS * (reader->search_count_max ?: SEARCH_COUNT_DEFAULT);
-	body->input_estimate = min_u64(tokens, UINT32_MAX) * (1 + reader->extra_attempts);
-	body->input_margin =
-		min_u64(reader->item_margin, context - items) * (1 + reader->extra_attempts);
+	body->input_estimate = HIDDEN_PROMPT_TOKENS + text_tokens(root) - reader->media_bytes +
+			       reader->tool_tokens + items + SEARCH_TOKENS * searches / 2;
+	body->rereads = min_u64((1 + searches) * (1 + reader->extra_attempts) - 1, REREADS_MAX);
+}
+
+/* Any block, tool or request may have a `cache_control`. */
+static bool
+caches_for_an_hour(const struct json_node *root)
+{
+	struct error ignored = {0}; /* the name may also be in the client's own JSON */
+
+	for (const struct json_node *node = root; node < root + root->descendants; node++)
+		if (json_node_is(node, "cache_control") &&
+		    json_node_is(json_node_member(json_node_value(node), "ttl", &ignored), "1h"))
+			return true;
+	return false;
 }
 
 /* `/responses/compact` takes a response's fields, but refuses a maximum of output. */
@@ -266,7 +274,11 @@ read_call(struct call_reader *reader, const struct http_head *head, const struct
 	fields_read(reader, root);
 	if (body->is_free)
 		return;
+	if (reader->format == BODY_OPENAI_RESPONSES && !is_compaction(reader->format, path) &&
+	    body->server_tools & 1u << SERVER_TOOL_WEB_SEARCH)
+		output_limit_read_searches(reader, root);
 	estimate_input(reader, root);
+	body->caches_for_an_hour = caches_for_an_hour(root);
 	if (model_api_is_embedding(reader->format))
 		return;
 	if (is_compaction(reader->format, path))
@@ -313,8 +325,6 @@ read_json(struct model_request *request, enum body_format format, const struct h
 	memset(request, 0, sizeof(*request));
 	request->is_call = true;
 	request->body.is_free = model_api_is_free(format);
-	if (!is_message && !check_content_type(head, error))
-		return false;
 	struct json_node *root = strict_json_parse(text, error);
 
 	if (check_root(root, error))

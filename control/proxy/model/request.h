@@ -47,8 +47,15 @@ bool model_request_read_message(struct model_request *request, enum body_format 
 				struct error *error);
 
 /*
- * Appends to `out` the body that was read, changed so that it states a maximum of output and asks a
- * stream for its usage. Returns false, and appends nothing, if the body needs no change.
+ * Makes the head of a call that was read say that its body is JSON. A body can be valid JSON and
+ * also a form, as curl's -d calls it, or another text in another charset.
+ */
+void model_request_set_content_type(struct http_head *head);
+
+/*
+ * Appends to `out` the body that was read, changed so that it states a maximum of output and of
+ * searches, and asks a stream for its usage. Returns false, and appends nothing, if the body needs
+ * no change.
  */
 bool model_request_rewrite(const struct model_request *request, struct span body,
 			   uint64_t max_output, struct buffer *out);

@@ -113,6 +113,15 @@ read_shell(struct call_reader *reader, const struct json_node *tool)
 }
 
 static void
+read_search_tool(struct call_reader *reader, const struct json_node *tool)
+{
+	if (reader->searches != 0)
+		call_mark_uncountable(reader, "a second search tool");
+	else if (!reader->body->is_free)
+		output_limit_read_searches(reader, tool);
+}
+
+static void
 read_type(struct call_reader *reader, const struct json_node *tool, const struct json_node *type)
 {
 	struct word name = word_of(type);
@@ -127,8 +136,8 @@ read_type(struct call_reader *reader, const struct json_node *tool, const struct
 	reader->tool_tokens += DEFINITION_TOKENS;
 	if (server != NULL) {
 		call_use_server_tool(reader, server->tool, name.text);
-		reader->search_count_max = max_u64(reader->search_count_max,
-						   output_limit_count(reader, tool, "max_uses"));
+		if (server->tool == SERVER_TOOL_WEB_SEARCH && reader->api == MODEL_API_ANTHROPIC)
+			read_search_tool(reader, tool);
 	} else if (json_node_is(type, "shell")) {
 		read_shell(reader, tool);
 	} else if (!(json_node_is(type, "tool_search") || json_node_is(type, "video_read")) ||

@@ -12,15 +12,33 @@ request_spending_max_output(const struct policy_verdict *verdict)
 	return verdict->rule ? verdict->rule->max_output : 0;
 }
 
-static uint64_t
-output_estimate(const struct request_body *body, const struct policy_verdict *verdict)
+/* Anthropic charges twice the price of input to cache it for an hour. */
+static struct price
+price_of_call(const struct request_body *body, const struct policy_verdict *verdict)
 {
-	uint64_t output;
+	struct price price = verdict->price ? *verdict->price : (struct price){0};
 
-	if (__builtin_mul_overflow(body->max_output ?: request_spending_max_output(verdict),
-				   body->choices, &output))
-		return UINT64_MAX;
-	return output;
+	if (body->caches_for_an_hour)
+		price.cache_write = max_u64(price.cache_write, 2 * price.input);
+	return price;
+}
+
+/* Without a budget, the estimate is only for reports, and leaves out what files could hold. */
+static void
+estimate_call(struct request_call *call, const struct request_body *body,
+	      const struct policy_verdict *verdict, bool is_budgeted)
+{
+	uint64_t max_output =
+		min_u64(body->max_output ?: request_spending_max_output(verdict), UINT32_MAX);
+	uint64_t files = is_budgeted ? body->context_windows * verdict->rule->context_window : 0;
+	uint64_t once =
+		min_u64(min_u64(body->input_estimate, UINT32_MAX) + files, MODEL_CALL_TOKENS_MAX);
+
+	/* Each further reading also takes in what the model has written by then. */
+	call->estimate =
+		model_cost_estimate(&call->price, once + body->rereads * (once + max_output),
+				    max_output * body->choices);
+	call->file_input = body->rereads == 0 ? files : 0;
 }
 
 enum spending_begin
@@ -47,13 +65,10 @@ request_spending_begin(struct shard *shard, struct proxy_request *request,
 
 	*end = (struct model_call_message){
 		.type = MODEL_CALL_END, .number = number, .end.generation = sandbox->generation};
-	*call = (struct request_call){.end = end, .has_price = verdict->price != NULL};
-	if (is_allowed && verdict->is_budgeted)
-		call->input_margin = min_u64(body->input_margin, UINT32_MAX);
-	if (verdict->price)
-		call->price = *verdict->price;
-	call->estimate = model_cost_estimate(&call->price, body->input_estimate,
-					     output_estimate(body, verdict));
+	*call = (struct request_call){.end = end,
+				      .price = price_of_call(body, verdict),
+				      .has_price = verdict->price != NULL};
+	estimate_call(call, body, verdict, is_allowed && verdict->is_budgeted);
 
 	*message = (struct model_call_message){.type = MODEL_CALL_BEGIN, .number = number};
 	struct model_call_begin *begin = &message->begin;
@@ -64,9 +79,11 @@ request_spending_begin(struct shard *shard, struct proxy_request *request,
 		.request = request->id,
 		.is_awaited = is_awaited,
 		.is_free = body->is_free,
+		.has_files = body->context_windows > 0,
 		.input = call->estimate.input,
 		.output = call->estimate.output,
-		.input_margin = call->input_margin,
+		.rereads = body->rereads,
+		.stored_items = body->stored_items,
 		.price = call->price,
 	};
 	if (!is_allowed)
@@ -80,26 +97,17 @@ request_spending_begin(struct shard *shard, struct proxy_request *request,
 }
 
 /*
- * Whether the provider turned the call down before any model ran. A timeout (408), a cancellation
- * (499) or another error of the server can come after the work is done.
+ * The room for files is given back once the provider has reported the input, or has failed. If the
+ * client hangs up before either, it stands: hanging up must not hide what a file held.
  */
-static bool
-is_refused_by_provider(const struct proxy_done *done)
-{
-	uint16_t status = done->status;
-
-	if (done->was_refused)
-		return false;
-	return (status >= 300 && status < 499 && status != 408) || status == 503 || status == 529;
-}
-
-/* The margin stands if the provider has said nothing of the input, or hanging up would hide it. */
 static uint64_t
 input_that_stands(const struct request_call *call, const struct proxy_done *done, uint64_t reported)
 {
-	if (!reported && done->status < 300)
-		return call->estimate.input + call->input_margin;
-	return max_u64(call->estimate.input, reported);
+	uint64_t input = call->estimate.input;
+
+	if (reported || done->status >= 500)
+		input -= min_u64(call->file_input, input);
+	return max_u64(input, reported);
 }
 
 static void
@@ -110,7 +118,7 @@ work_out_cost(const struct request_call *call, const struct proxy_done *done,
 
 	outcome->has_cost = true;
 	outcome->has_price = call->has_price;
-	outcome->is_estimate = !done->usage.is_final && !is_refused_by_provider(done);
+	outcome->is_estimate = !done->usage.is_final;
 	if (outcome->is_estimate) {
 		outcome->cost = model_cost_estimate(
 			&call->price, input_that_stands(call, done, reported.input),

@@ -25,7 +25,7 @@ struct request_call {
 	/* Allocated as the call begins, so that its end cannot be lost. NULL if none has begun. */
 	struct model_call_message *end;
 	struct model_cost estimate;
-	uint64_t input_margin; /* 0 unless a budget counts the call */
+	uint64_t file_input; /* the part of `estimate` that a reported input replaces at once */
 	struct price price; /* zeros unless `has_price` */
 	bool has_price;
 };

@@ -146,12 +146,9 @@ TARGET(model_usage)
 		strcmp(whole.response, split.response) == 0);
 }
 
-TARGET(media_size)
+TARGET(image_size)
 {
-	struct image_size size = media_size_of_image(input);
-	uint64_t inflated = 0;
+	struct image_size size = image_size_read(input);
 
 	REQUIRE((size.width == 0) == (size.height == 0));
-	media_size_pdf_pages(input, &inflated);
-	REQUIRE(inflated <= PDF_INFLATED_MAX);
 }

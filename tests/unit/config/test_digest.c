@@ -83,6 +83,7 @@ TEST(every_change_of_meaning_changes_a_digest)
 		"allow: [{host: a, api: openai, models: m}]",
 		"allow: [{host: a, api: openai, server_tools: mcp}]",
 		"allow: [{host: a, api: openai, max_output: 1}]",
+		"allow: [{host: a, api: openai, context_window: 1}]",
 		"allow: [{preset: github}]",
 		"allow: [{preset: github, inspect: false}]",
 		"allow: [{preset: github, repos: a/b}]",

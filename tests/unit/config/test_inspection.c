@@ -199,7 +199,7 @@ TEST(the_most_specific_price_applies_and_cached_input_costs_as_input)
 			price_find(global->prices, global->price_count, models[i]);
 
 		CU_ASSERT(price->input == (i + 1) * MONEY_UNIT &&
-			  price->cache_write == price->input);
+			  price->cache_write == price->input / 4 * 5);
 		CU_ASSERT_EQUAL(price->cache_read, i == 1 ? MONEY_UNIT / 5 : price->input);
 	}
 }

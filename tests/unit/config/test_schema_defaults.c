@@ -148,6 +148,7 @@ add_nested(const struct config *config)
 	USES("rule.private", rule->private);
 	USES("rule.server_tools", rule->server_tools);
 	USES("rule.max_output", rule->max_output);
+	USES("rule.context_window", rule->context_window);
 	USES("rule.addresses", rule->address_count);
 	USES("rule.dns_types", rule->dns_type_count);
 	USES("sandboxes.labels", config->sandboxes->label_count);

@@ -15,8 +15,10 @@
 	"  - {id: two, addresses: " TWO ", policy: p}\n"
 #define RULE(keys) "{host: " DIVERTED_NAME ", inspect: true, " keys "}"
 #define STRICT FILE_WITH(RULE("paths: [/a]"), "contain: {violations: 1}")
-#define MODELS(tokens, policy) \
-	FILE_WITH(RULE("api: openai, credential: key, limits: {tokens: " tokens "}"), policy)
+#define MODELS(tokens, policy)                                                \
+	FILE_WITH(RULE("api: openai, credential: key, context_window: 1000, " \
+		       "limits: {tokens: " tokens "}"),                       \
+		  policy)
 #define TWO_BUDGETS                                                           \
 	FILE_WITH(RULE("paths: [/a], limits: {total_upload: 1MB}") ", " RULE( \
 			  "paths: [/b], limits: {total_upload: 1MB}"),        \
@@ -133,7 +135,7 @@ take_begin(bool is_awaited)
 }
 
 static const struct request_body model_body = {
-	.choices = 2, .max_output = 100, .input_estimate = 50, .input_margin = 1000, .model = "m"};
+	.choices = 2, .max_output = 100, .input_estimate = 50, .context_windows = 1, .model = "m"};
 
 static uint64_t
 begin_call(uint32_t id)
@@ -150,8 +152,8 @@ answer(uint32_t id, uint64_t number, enum reason reason)
 	struct model_call_answers *answers = malloc(sizeof(*answers) + sizeof(*answers->all));
 
 	answers->count = 1;
-	answers->all[0] =
-		(struct model_call_answer){number, diverted.id, id, reason, .estimate = {50, 200}};
+	answers->all[0] = (struct model_call_answer){number, diverted.id, id, reason,
+						     .estimate = {1050, 200}};
 	fixture_command((struct command){COMMAND_ANSWER_CALLS, .answers = answers});
 	uint16_t status = next_status();
 
@@ -301,9 +303,8 @@ TEST(a_call_is_charged_by_how_it_ended)
 		{{200, .was_sent = true, .usage = {false, 70, 300}}, 370},
 		{{0, .was_sent = true}, 1250},
 		{{500, .was_sent = true}, 250},
-		{{408, .was_sent = true}, 250},
-		{{429, .was_sent = true}, 0},
-		{{403, REASON_MALFORMED, .was_refused = true, .was_sent = true}, 250},
+		{{429, .was_sent = true, .usage = {true}}, 0},
+		{{403, REASON_MALFORMED, .was_refused = true, .was_sent = true}, 1250},
 		{{502}, 0},
 	};
 

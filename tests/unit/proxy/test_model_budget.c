@@ -1,7 +1,6 @@
 /* What a call may cost, and how its body is changed under a budget. */
 #include <nettle/base64.h>
 #include <stdio.h>
-#include <zlib.h>
 
 #include "harness.h"
 #include "heads.h"
@@ -12,7 +11,6 @@
 #define COMPLETIONS BODY_OPENAI_COMPLETIONS
 #define RESPONSES BODY_OPENAI_RESPONSES
 #define GEMINI BODY_GEMINI_GENERATE
-#define CONTEXT 1050000
 
 static bool
 asks_for(enum body_format format, const char *json, uint32_t choices, uint64_t max_output)
@@ -46,6 +44,12 @@ estimate(enum body_format format, const char *json)
 	return body.input_estimate;
 }
 
+static uint16_t
+rereads(enum body_format format, const char *json)
+{
+	return body_of((struct call){format, json}).rereads;
+}
+
 TEST(a_fallback_or_a_compaction_may_read_and_write_it_all_again)
 {
 	arena_auto_t arena = {0};
@@ -55,9 +59,33 @@ TEST(a_fallback_or_a_compaction_may_read_and_write_it_all_again)
 	const char *compacts = arena_format(
 		&arena, "{%s,'context_management':{'edits':[{'type':'compact_20260112'}]}}", text);
 
-	CU_ASSERT(asks_for(ANTHROPIC, falls_back, 2, 50) &&
-		  estimate(ANTHROPIC, falls_back) > 20000);
-	CU_ASSERT(asks_for(ANTHROPIC, compacts, 2, 5) && estimate(ANTHROPIC, compacts) > 20000);
+	CU_ASSERT(asks_for(ANTHROPIC, falls_back, 2, 50) && rereads(ANTHROPIC, falls_back) == 1);
+	CU_ASSERT(asks_for(ANTHROPIC, compacts, 2, 5) && rereads(ANTHROPIC, compacts) == 1);
+}
+
+TEST(a_model_reads_its_input_again_after_each_search)
+{
+	const char *three = "{'tools':[{'type':'web_search_20250305','max_uses':3}]}";
+
+	/* Four readings, of 0, 1, 2 and 3 results. */
+	CU_ASSERT(rereads(ANTHROPIC, three) == 3 && 4 * estimate(ANTHROPIC, three) / 10000 == 7);
+	CU_ASSERT(rereads(RESPONSES, "{'tools':[{'type':'web_search'}],'max_tool_calls':9}") == 9);
+	CU_ASSERT(rereads(RESPONSES, "{'tools':[{'type':'web_search','max_uses':1}]}") == 5);
+	CU_ASSERT(rereads(GEMINI, "{'tools':[{'googleSearch':{}}],'max_tool_calls':1}") == 5);
+	CU_ASSERT(rereads(RESPONSES, "{'max_tool_calls':9}") == 0);
+}
+
+TEST(a_call_says_whether_it_asks_for_what_costs_more)
+{
+	const char *hour = "{'tools':[{'name':'a','cache_control':{'ttl':'1\\u0068'}}]}";
+
+	CU_ASSERT(body_of((struct call){ANTHROPIC, hour}).caches_for_an_hour);
+	CU_ASSERT(!body_of((struct call){ANTHROPIC, "{'cache_control':{'ttl':'5m'}}"})
+			   .caches_for_an_hour);
+	CU_ASSERT(body_of((struct call){ANTHROPIC, "{'fallbacks':[{'model':'b','speed':'fast'}]}"})
+			  .is_premium);
+	CU_ASSERT(body_of((struct call){CHAT, "{'service_tier':'priority'}"}).is_premium);
+	CU_ASSERT(!body_of((struct call){CHAT, "{'service_tier':'flex','speed':null}"}).is_premium);
 }
 
 TEST(text_counts_a_token_for_each_byte_however_it_is_written)
@@ -76,9 +104,6 @@ TEST(a_definition_that_the_provider_writes_counts_too)
 	CU_ASSERT(estimate(ANTHROPIC, "{'tools':[{'name':'a'}]}") > 1000);
 	CU_ASSERT(estimate(ANTHROPIC, "{'tools':[{'type':'browser_toolset_20260801'}]}") > 7550);
 	CU_ASSERT(estimate(RESPONSES, "{'input':[{'type':'reasoning','id':'rs_1'}]}") > 8000);
-	CU_ASSERT(estimate(ANTHROPIC, "{'tools':[{'type':'web_search_20250305','max_uses':3}]}") /
-			  10000 ==
-		  3);
 }
 
 /* The base64 of `start`, and then of zeros up to `size` bytes. */
@@ -131,53 +156,39 @@ TEST(an_image_counts_by_the_item_and_not_by_its_bytes)
 		  48169);
 }
 
-TEST(a_pdf_counts_by_its_pages_whatever_its_stated_type)
-{
-	static const char objects[] = "<</Type/Pages/Count 40>>";
-	uint8_t pdf[200] = "%PDF-1.7\n<</Count 2>><</Type/ObjStm>>\nstream\r\n";
-	size_t start = strlen((char *)pdf);
-	uLongf length = sizeof(pdf) - start;
-	struct span three = BYTES("%PDF-1.4 <</Type /Pages /Count 3>> <</Type /Page>>");
-
-	CU_ASSERT(costs("file_data", "application/pdf", three, MIB, 24000));
-	CU_ASSERT(costs("file_data", "text/plain", three, 0, 24000));
-	CU_ASSERT(costs("file_data", "application/pdf",
-			BYTES("%PDF-1.4 <</Count 1>> <</Type/Page>><</Type/Page/A 1>>"), 0, 16000));
-	CU_ASSERT(compress(pdf + start, &length, (const uint8_t *)objects, strlen(objects)) ==
-		  Z_OK);
-	CU_ASSERT(costs("file_data", "application/pdf", (struct span){pdf, start + length}, 0,
-			320000));
-	CU_ASSERT(costs("file_data", "application/pdf", (struct span){pdf, start + 5}, 0, CONTEXT));
-	CU_ASSERT(costs("file_data", "application/pdf", BYTES("%PDF-1.7 encrypted"), 0, CONTEXT));
-}
-
-TEST(other_files_count_by_their_length_or_else_as_a_whole_context)
-{
-	CU_ASSERT(costs("file_data", "text/csv", BYTES("a,b"), 3000, 4000));
-	CU_ASSERT(costs("audio_url", "audio/mp3", BYTES("ID3"), 180000, 11000));
-	CU_ASSERT(costs("video_url", "video/mp4", BYTES("ftyp"), 100, CONTEXT));
-	CU_ASSERT(costs("file_data", "text/plain", BYTES("PK\3\4"), 100, CONTEXT));
-}
-
-TEST(what_could_hide_more_tokens_has_a_margin_up_to_its_true_bound)
+TEST(a_file_that_is_neither_text_nor_an_image_may_fill_the_context_window)
 {
 	static const struct {
+		enum body_format format;
 		const char *json;
-		uint64_t bound;
+		uint32_t windows;
 	} cases[] = {
-		{"{'input':[{'file_data':'JVBERiAvQ291bnQgMQ=='}]}", CONTEXT}, /* %PDF /Count 1 */
-		{"{'input':[{'input_audio':'AAAA'},{'input_audio':'AAAA'}]}", CONTEXT},
-		{"{'input':[{'type':'reasoning','id':'a'},{'type':'reasoning','id':'b'}]}", 256000},
-		{"{'input':[{'type':'reasoning','id':'a','encrypted_content':'b'}]}", 0},
-		{"{'input':[{'image_url':'data:image/gif;base64,AAAA'}]}", 36000},
+		{RESPONSES, "{'input':[{'file_data':'data:text/plain;base64,JVBERi0x'}]}",
+		 1}, /* %PDF */
+		{RESPONSES, "{'input':[{'file_data':'data:text/plain;base64,UEsDBA=='}]}",
+		 1}, /* zip */
+		{RESPONSES, "{'input':[{'input_audio':'AAAA'},{'input_audio':'AAAA'}]}", 1},
+		{BODY_OPENAI_EMBEDDINGS, "{'input':[{'video':'AAAA'},{'video':'AAAA'}]}", 2},
+		{RESPONSES, "{'input':[{'file_data':'data:text/csv;base64,AAAA'}]}", 0},
+		{RESPONSES, "{'input':[{'image_url':'data:image/gif;base64,AAAA'}]}", 0},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct request_body body = body_of((struct call){RESPONSES, cases[i].json});
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		CU_ASSERT_EQUAL(
+			body_of((struct call){cases[i].format, cases[i].json}).context_windows,
+			cases[i].windows);
+	CU_ASSERT(costs("file_data", "text/csv", BYTES("a,b"), 3000, 4000));
+}
 
-		CU_ASSERT(body.input_estimate < 40000);
-		CU_ASSERT(body.input_estimate + body.input_margin - cases[i].bound < 400);
-	}
+TEST(output_that_the_provider_has_stored_is_counted_by_the_item)
+{
+	const char *two =
+		"{'input':[{'type':'reasoning','id':'a'},{'type':'web_search_call','id':'b'},"
+		"{'type':'reasoning','id':'c','encrypted_content':'d'}]}";
+
+	CU_ASSERT_EQUAL(body_of((struct call){RESPONSES, two}).stored_items, 2);
+	CU_ASSERT_EQUAL(
+		body_of((struct call){ANTHROPIC, "{'resumption':{'token':'a'}}"}).stored_items, 1);
 }
 
 TEST(what_has_no_bound_is_uncountable_and_named)
@@ -190,6 +201,8 @@ TEST(what_has_no_bound_is_uncountable_and_named)
 		{{ANTHROPIC, "{'messages':[{'type':'document','source':{'url':'https://a'}}]}"},
 		 "media by URL"},
 		{{RESPONSES, "{'input':[{'type':'input_file','file_id':'f'}]}"}, "file_id"},
+		{{ANTHROPIC, "{'tools':[{'type':'web_search_1'},{'type':'web_search_2'}]}"},
+		 "a second search tool"},
 		{{RESPONSES, "{'conversation':'c'}"}, "conversation"},
 		{{RESPONSES, "{'background':true}"}, "background"},
 		{{RESPONSES, "{'multi_agent':{'enabled':true}}"}, "multi_agent"},
@@ -292,6 +305,18 @@ TEST(the_maximum_goes_in_the_field_that_the_server_heeds)
 		"{'max_completion_tokens':5,'max_tokens':5}"));
 	CU_ASSERT(is_rewritten((struct call){RESPONSES, "{'max_tokens':5}"},
 			       "{'max_tokens':5,'max_output_tokens':5}"));
+}
+
+TEST(a_search_with_no_maximum_gets_one)
+{
+	CU_ASSERT(is_rewritten((struct call){ANTHROPIC, "{'tools':[{'type':'web_search_1'}]}"},
+			       "{'tools':[{'type':'web_search_1','max_uses':5}],'max_tokens':99}"));
+	CU_ASSERT(is_rewritten(
+		(struct call){RESPONSES, "{'tools':[{'type':'web_search'}]}"},
+		"{'tools':[{'type':'web_search'}],'max_tool_calls':5,'max_output_tokens':99}"));
+	CU_ASSERT(is_rewritten(
+		(struct call){RESPONSES, "{'max_tool_calls':null,'tools':[{'type':'web_search'}]}"},
+		"{'max_tool_calls':5,'tools':[{'type':'web_search'}],'max_output_tokens':99}"));
 }
 
 TEST(a_stream_is_asked_for_its_usage)

@@ -319,6 +319,7 @@ TEST(every_model_that_may_answer_is_named)
 	CU_ASSERT(
 		names((struct call){CHAT, "{'models':['b','a','c'],'model':'\\u0061'}"}, "a b c"));
 	CU_ASSERT(names((struct call){CHAT, "{'model':'a','fallbacks':['b']}"}, "a b"));
+	CU_ASSERT(names((struct call){CHAT, "{'model':'a','fallbacks':'default'}"}, "a *"));
 	CU_ASSERT(names((struct call){CHAT, "{'model':'a','extra_body':{'model':'b'}}"}, "a b"));
 	CU_ASSERT(names((struct call){ANTHROPIC, "{'model':'a','fallbacks':[{'model':'b'}],'tools':"
 						 "[{'type':'advisor_20260301','model':'c'}]}"},
@@ -395,12 +396,6 @@ TEST(a_call_that_two_servers_could_read_differently_is_malformed)
 		{{CHAT, "{'stream':true,'stream_options':[]}"}, "an object"},
 		{{CHAT, "[]"}, "object"},
 		{{CHAT, "{}", "/v1/chat/completions?model=b"}, "query"},
-		{{CHAT, "{}", .fields = "content-type: application/x-www-form-urlencoded\n"},
-		 "Content-Type"},
-		{{CHAT, "{}", .fields = "content-type: application/json; charset=utf-7\n"},
-		 "UTF-8"},
-		{{CHAT, "{}", .fields = "content-type: application/json\ncontent-type: text/xml\n"},
-		 "Content-Type"},
 		{{GEMINI, "{'generationConfig':{},'generation_config':{}}"}, "both its spellings"},
 		{{GEMINI, "{'generationConfig':{'maxOutputTokens':1,'max_output_tokens':9}}"},
 		 "both"},
@@ -410,7 +405,5 @@ TEST(a_call_that_two_servers_could_read_differently_is_malformed)
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
 		CU_ASSERT(is_malformed(cases[i].call, cases[i].cause));
-	body_of((struct call){CHAT, "{'max_tokens':400.0}", "/v1/chat/completions?tenant=a",
-			      .fields = "content-type: Application/JSON ; Charset=\"UTF-8\"\n"});
-	body_of((struct call){CHAT, "{}", .fields = ""});
+	body_of((struct call){CHAT, "{'max_tokens':400.0}", "/v1/chat/completions?tenant=a"});
 }

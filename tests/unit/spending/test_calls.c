@@ -38,7 +38,8 @@ struct ask {
 	uint64_t output;
 	const char *model; /* "m" unless it is set */
 	const char *previous;
-	uint64_t margin;
+	uint16_t rereads;
+	uint32_t stored_items;
 	const char *host; /* HOST unless it is set */
 };
 
@@ -142,7 +143,8 @@ queue(struct ask ask)
 					   .is_awaited = true,
 					   .input = ask.input,
 					   .output = ask.output,
-					   .input_margin = ask.margin,
+					   .rereads = ask.rereads,
+					   .stored_items = ask.stored_items,
 					   .price = price};
 	snprintf(begin->host, sizeof(begin->host), "%s", ask.host ?: HOST);
 	snprintf(begin->model, sizeof(begin->model), "%s", ask.model ?: "m");
@@ -310,16 +312,12 @@ TEST(a_call_waits_while_only_reservations_are_in_its_way)
 	stop();
 }
 
-TEST(a_margin_need_not_be_left_but_holds_up_parallel_calls)
+TEST(stored_items_count_as_all_the_output_that_the_sandbox_was_given)
 {
 	start(WITH_RULE("limits: {tokens: 1000}"));
-	uint64_t first = queue(ASK(ONE, 100, .margin = 5000)), second = begin(ASK(ONE, 100));
-
-	CU_ASSERT(answers[first].reason == REASON_NONE && answers[second].reason == NO_ANSWER);
-	end(first, 50, 0);
-	CU_ASSERT_EQUAL(answers[second].reason, REASON_NONE);
-	end(second, 50, 0);
-	ASSERT_TOKENS_LEFT(ONE, 900);
+	end(begin(ASK(ONE, 400)), 100, 300);
+	CU_ASSERT_EQUAL(probe(ASK(ONE, 301, .stored_items = 2)), REASON_LIMIT_TOKENS);
+	CU_ASSERT_EQUAL(probe(ASK(ONE, 300, .stored_items = 2)), REASON_NONE);
 	stop();
 }
 
@@ -488,6 +486,8 @@ TEST(only_the_sandbox_that_was_given_a_response_continues_it_and_pays_for_its_to
 	CU_ASSERT_EQUAL(probe(ASK(ONE, 401, .previous = "resp_1")), REASON_LIMIT_TOKENS);
 	CU_ASSERT_EQUAL(probe(ASK(ONE, 400, .previous = "resp_1")), REASON_NONE);
 	CU_ASSERT_EQUAL(answers[call_count - 1].estimate.input, 700);
+	CU_ASSERT_EQUAL(probe(ASK(ONE, 101, .previous = "resp_1", .rereads = 1)),
+			REASON_LIMIT_TOKENS);
 	stop();
 }
 
