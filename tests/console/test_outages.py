@@ -1,8 +1,8 @@
 """A gateway, a network or a request that fails: the page says so, and since when."""
 
 import os
-import resource
 import signal
+import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
@@ -180,11 +180,18 @@ def test_a_gateway_that_can_run_no_hook_gets_a_banner(page, api):
     page.see("live", ".sidebar")
 
 
+def limit_file_size(gateway, size):
+    """As the gateway's own user, since root may lack the capability to limit another's process."""
+    pid = gateway.daemon.process.pid
+    owner = os.stat(f"/proc/{pid}")
+    command = ["prlimit", f"--pid={pid}", f"--fsize={size}:"]
+    subprocess.run(command, user=owner.st_uid, group=owner.st_gid, check=True)
+
+
 def test_a_disk_that_takes_nothing_gets_a_banner(page, api, launch):
     launch("unstored")
     page.sign_in(api.token, "sandboxes/unstored")
-    pid = api.gateway.daemon.process.pid
-    before = resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    limit_file_size(api.gateway, 0)
     try:
         page.press("Contain")
         page.confirm("Contain")
@@ -194,7 +201,7 @@ def test_a_disk_that_takes_nothing_gets_a_banner(page, api, launch):
         page.press("Release")
         page.see("The gateway cannot write to its disk", "dialog")
     finally:
-        resource.prlimit(pid, resource.RLIMIT_FSIZE, before)
+        limit_file_size(api.gateway, "unlimited")
     page.see("live", ".sidebar")
 
 
