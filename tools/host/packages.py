@@ -45,7 +45,9 @@ SLOW_LIVE_TESTS = """
 PACKAGE = ["debhelper"]
 # For tools/package --try, and the slow tests of what is installed.
 INSTALL_TEST = "debootstrap redis-tools systemd groff-base".split()
-BENCH = "dpdk-dev iperf3 redis-tools python3-cryptography".split()
+BENCH = """
+    dpdk-dev iperf3 redis-tools python3-cryptography haproxy nghttp2-client python3-h2
+""".split()
 
 # These are often installed from elsewhere, in builds that conflict with Debian's.
 _UNLESS_FOUND = {"nodejs": "node", "npm": "npm", "default-jdk-headless": "javac"}
