@@ -201,16 +201,18 @@ def test_stalled_handshakes_make_only_their_own_sandbox_wait(new_box, server, as
 def test_an_idle_connection_takes_at_most_100_kb(own_lab, protocol):
     own_lab.gateway.start()
     server, box, ends = Server(own_lab), Box(own_lab, RULE, limits=MANY), []
+    # They fill the tables of header compression, as a connection's use does in time.
+    fields = [(f"x-header-{number}", f"{number:020}") for number in range(64)]
     for number in range(60):
         if number == 10:
             before = proxy_memory(own_lab)
         client, peer = server.connect(box, protocol)
         if protocol == "h2":
             client, peer = Http2(client, True), Http2(peer, False)
-            stream = client.request("/a", method="POST", end=False)
+            stream = client.request("/a", *fields, method="POST", end=False)
             client.send_body(stream, bytes(50_000))
             peer.read_body(stream)
-            peer.respond(stream)
+            peer.respond(stream, *fields)
             peer.send_body(stream, bytes(50_000))
             client.read_body(stream)
         else:

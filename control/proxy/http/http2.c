@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "proto/http.h"
@@ -26,6 +28,8 @@ static const uint32_t grown_windows[] = {MIB, 4 * MIB};
 #define INPUT_SLICE (8 * KIB)
 #define STEP_TIME (500 * MICROSECOND)
 
+#define FRAME_HEADER_SIZE 9
+#define FRAME_SIZE (16 * KIB)
 #define PSEUDO_HEADERS_MAX 4
 #define FIELDS_ON_STACK 64
 
@@ -106,7 +110,7 @@ http2_send_interim(struct http2 *http2, struct http2_exchange *exchange,
 	list_free(&list);
 }
 
-/* Gives nghttp2 the next bytes of a body, and after the last its trailers. */
+/* Tells nghttp2 how many bytes of a body come next, and after the last gives it the trailers. */
 static ssize_t
 provide_body(nghttp2_session *nghttp2, int32_t stream_id, uint8_t *data, size_t size,
 	     uint32_t *flags, nghttp2_data_source *source, void *argument)
@@ -114,6 +118,7 @@ provide_body(nghttp2_session *nghttp2, int32_t stream_id, uint8_t *data, size_t 
 	struct http2_session *session = argument;
 	struct http2_exchange *owner = http2_find(session, stream_id);
 
+	(void)data;
 	(void)source;
 	if (!owner)
 		return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
@@ -127,11 +132,8 @@ provide_body(nghttp2_session *nghttp2, int32_t stream_id, uint8_t *data, size_t 
 		owner->streams[session->side].is_deferred = true;
 		return NGHTTP2_ERR_DEFERRED;
 	}
-	if (size > 0)
-		memcpy(data, buffer_bytes(&message->body).data, size);
-	buffer_consume(&message->body, size);
-	exchange_wake(&owner->exchange);
-	if (message->body.length > 0 || !may_end)
+	*flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+	if (message->body.length > size || !may_end)
 		return size;
 
 	message->is_end_written = true;
@@ -145,6 +147,23 @@ provide_body(nghttp2_session *nghttp2, int32_t stream_id, uint8_t *data, size_t 
 		list_free(&list);
 	}
 	return size;
+}
+
+/* Writes the frame that provide_body() has just announced. The proxy pads none. */
+static int
+send_body(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t *header, size_t size,
+	  nghttp2_data_source *source, void *argument)
+{
+	struct http2_session *session = argument;
+	struct buffer *body =
+		&message_for(http2_find(session, frame->hd.stream_id), session->side)->body;
+
+	(void)nghttp2;
+	(void)source;
+	buffer_append(&session->leg->output, (struct span){header, FRAME_HEADER_SIZE});
+	buffer_append(&session->leg->output, span_first(buffer_bytes(body), size));
+	buffer_consume(body, size);
+	return connection_has_room(session->leg) ? 0 : NGHTTP2_ERR_PAUSE;
 }
 
 static int
@@ -178,10 +197,27 @@ counted(struct http2 *http2, void *object)
 	return object;
 }
 
+/*
+ * A session keeps a buffer for a whole frame, of which the proxy's heads use only the start. So the
+ * pages inside a block of that size go back to the kernel, until something is written to them.
+ */
+static void *
+without_pages(void *object, size_t size)
+{
+	if (object && size >= FRAME_SIZE) {
+		size_t page = getpagesize(), skipped = -(uintptr_t)object % page;
+
+		if (size >= skipped + page)
+			madvise((uint8_t *)object + skipped, (size - skipped) / page * page,
+				MADV_DONTNEED);
+	}
+	return object;
+}
+
 static void *
 counted_malloc(size_t size, void *http2)
 {
-	return counted(http2, malloc(size));
+	return counted(http2, without_pages(malloc(size), size));
 }
 
 static void *
@@ -193,6 +229,8 @@ counted_calloc(size_t count, size_t size, void *http2)
 static void *
 counted_realloc(void *object, size_t size, void *http2)
 {
+	if (!object)
+		return counted_malloc(size, http2);
 	((struct http2 *)http2)->memory -= malloc_usable_size(object);
 	return counted(http2, realloc(object, size));
 }
@@ -233,12 +271,16 @@ start_session(struct http2_session *session)
 	nghttp2_session_callbacks_new(&callbacks);
 	http2_set_receive_callbacks(arena_require(callbacks));
 	nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
+	nghttp2_session_callbacks_set_send_data_callback(callbacks, send_body);
 	nghttp2_option_new(&options);
 	nghttp2_option_set_no_auto_window_update(arena_require(options), 1);
 	nghttp2_option_set_no_closed_streams(options, 1);
 	nghttp2_option_set_max_reserved_remote_streams(options, 0);
 	nghttp2_option_set_max_send_header_block_length(options, 4 * HTTP_HEAD_MAX);
 	nghttp2_option_set_stream_reset_rate_limit(options, RESETS_BURST, RESETS_PER_SECOND);
+	/* A table of the fields that were sent would take 10 kB for as long as the session lasts.
+	 */
+	nghttp2_option_set_max_deflate_dynamic_table_size(options, 0);
 	/* The proxy trims values itself, where nghttp2 would reset the stream. */
 	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
 	(is_client ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
