@@ -5,9 +5,9 @@ thread has both ends. An event's time runs from the server's write until the cli
 after a pause in which every program has gone to sleep. That includes both ends' own TLS, so the
 proxy adds less. No sample is left out.
 
-An idle connection has had one request and answer, with many headers each. Its memory is what the
-resident sets of a new proxy and gateway gain, and what the kernel's slabs gain. That is too much,
-by the sockets of both ends and by the pages of the gateway's queues that are first used.
+An idle connection has had one request and answer, with many headers each. Its memory is what a new
+proxy's resident set gains, what the worker says that it holds besides the flow, and what the
+kernel's slabs gain. The slabs also have the sockets of the client and the server.
 """
 
 import json
@@ -25,6 +25,9 @@ from statistics import quantiles
 from h2.connection import H2Connection
 from h2.events import ResponseReceived, StreamEnded
 
+from netns_lab.api_client import Api
+from netns_lab.metrics import metric
+
 from .common import Ratio
 from .forwarding_path import unavailable_reason
 from .proxy_path import HAPROXY, MANY_HEADERS, MODEL_HOST, MODEL_PORT, PLAIN_HOST, SALLYPORT
@@ -35,7 +38,7 @@ MEMORY_MAX = 100_000
 EVENTS = 500  # in each round
 PAUSE_SECONDS = (0.001, 0.01)
 IDLE_CONNECTIONS = 500  # of each version
-HOLDERS = ("proxy", "gateway", "kernel")
+HOLDERS = ("proxy", "worker", "kernel")
 
 _CALL = json.dumps({"model": "claude", "max_tokens": 1000, "stream": True, "messages": []})
 _REQUEST = (
@@ -115,11 +118,13 @@ def bytes_of(file: str, field: str) -> int:
     return int(kibibytes) * 1024
 
 
-def memory_used(path: ProxyPath) -> tuple[int, ...]:
+def memory_used(path: ProxyPath) -> tuple[float, ...]:
     """By each of HOLDERS."""
-    pids = path.gateway.proxy_pid, path.gateway.daemon.process.pid
-    resident = [bytes_of(f"/proc/{pid}/smaps_rollup", "Rss") for pid in pids]
-    return *resident, bytes_of("/proc/meminfo", "Slab")
+    return (
+        bytes_of(f"/proc/{path.gateway.proxy_pid}/smaps_rollup", "Rss"),
+        metric(Api(path.gateway), "pool_used", pool="held_bytes"),
+        bytes_of("/proc/meminfo", "Slab"),
+    )
 
 
 def idle_memory(path: ProxyPath) -> dict[str, list[float]]:
