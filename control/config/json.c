@@ -10,7 +10,7 @@ static const char *const *const number_keys =
 static const char *const *const list_keys =
 	WORDS("allow", "deny", "ignore", "inbound", "addresses", "ports", "protocols", "methods",
 	      "paths", "apps", "dns_types", "tools", "parameters", "under", "one_of", "models",
-	      "server_tools", "repos", "record");
+	      "server_tools", "repos", "projects", "record");
 
 static const char *
 text_of(struct arena *arena, const json_t *json)

@@ -21,6 +21,7 @@ read_rules(struct reader *reader, const char *preset, struct node_list items, en
 {
 	for (uint32_t i = 0; i < items.count; i++) {
 		rule_read(reader, items.at[i], kind, &rules[i]);
+		rules[i].is_from_preset = true;
 		if (rules[i].host != NULL)
 			rules[i].text =
 				arena_format(reader->arena, "preset %s: %s", preset, rules[i].text);

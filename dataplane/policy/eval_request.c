@@ -214,7 +214,9 @@ is_ignored_by(const struct request_eval *eval, const struct policy_verdict *deni
 		return false;
 	if (!eval->match.inspected || !denial->rule)
 		return true;
-	return wildcard_specificity(entry->host ?: "*") >= wildcard_specificity(denial->rule->host);
+	return wildcard_specificity(entry->host ?: "*") >=
+		       wildcard_specificity(denial->rule->host) &&
+	       !(entry->is_from_preset && denial->rule->routes);
 }
 
 /* Puts a `deny` or `ignore` entry in the place of a denial's rule and reason. */

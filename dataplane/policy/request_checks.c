@@ -52,8 +52,6 @@ attach_credential(const struct credential *credential, const struct app_request 
 		deny(verdict, REASON_FOREIGN_CREDENTIAL,
 		     "The gateway attaches this rule's credential. Send no key, or one that "
 		     "contains sallyport-placeholder.");
-	else if (request->protocol != PROTOCOL_TLS)
-		deny(verdict, REASON_PROTOCOL_DENIED, "A credential is sent only over HTTPS.");
 	else if (may_echo(request->method) || may_echo(request->override_method))
 		deny(verdict, REASON_PROTOCOL_DENIED, "A credential is never sent with TRACE.");
 }
@@ -85,7 +83,8 @@ apply_keys(const struct sandbox_def *def, const struct app_request *request,
 	if (rule->credential && !find_credential(def, rule)) {
 		deny(verdict, REASON_CREDENTIAL_MISSING,
 		     "The gateway's configuration has no credential of the name in the rule.");
-	} else if (route->passes_keys && (!credential || (request->keys & REQUEST_HAS_OWN_KEY))) {
+	} else if (route->passes_keys &&
+		   (!credential || route->is_signed || (request->keys & REQUEST_HAS_OWN_KEY))) {
 		verdict->removes_keys = false;
 	} else if (credential) {
 		attach_credential(credential, request, verdict);
@@ -102,10 +101,13 @@ apply_size(const struct policy *policy, const struct app_request *request,
 	   struct policy_verdict *verdict)
 {
 	const struct rule *rule = verdict->limited_by.request_size;
+	uint64_t limit = (rule ? rule->limits : &policy->limits)->request_size;
 
-	if (request->size != UINT64_MAX &&
-	    request->size > (rule ? rule->limits : &policy->limits)->request_size)
+	if (request->size != UINT64_MAX && request->size > limit)
 		deny(verdict, REASON_LIMIT_REQUEST_SIZE, "The body is larger than request_size.");
+	if (request->websocket && request->protocol == PROTOCOL_HTTP && limit != UNLIMITED)
+		deny(verdict, REASON_PROTOCOL_DENIED,
+		     "request_size bounds a WebSocket's messages only over HTTPS.");
 }
 
 static void

@@ -37,6 +37,7 @@ struct rule {
 	uint8_t depth; /* most labels that a leading "*." stands for; 0 for any number */
 	uint8_t protocols; /* of enum protocol */
 	bool private;
+	bool is_from_preset;
 
 	const struct port_range *ports;
 	const struct addr *addresses; /* static pins, unwrapped */
@@ -55,8 +56,7 @@ struct rule {
 	bool inspect;
 	bool sandbox_keys; /* the sandbox's own keys may leave; never with a `credential` */
 	bool may_write; /* `access: write`, which is a host rule's default */
-	/* A name in `global_config`, which a reload replaces while the API's policies stay; or
-	 * NULL. */
+	/* A name in `global_config`, which a reload replaces while API policies stay; or NULL. */
 	const char *credential;
 	const struct routes *routes; /* of its preset or `api`, or NULL; see policy/routes.h */
 	const char *const *repos; /* patterns, in lower case */

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.http import chunked_post, chunks, post, request, response
+from support.http import chunked_post, chunks, post, request, response, switch, websocket_offer
 from support.lab import ALLOWED, SECOND
 
 GET = request(ALLOWED)
@@ -39,6 +39,21 @@ def test_no_byte_of_a_body_whose_stated_length_is_too_large_crosses(lab, box, li
     assert (status_lines(over), status_lines(later)) == (["413"], ["200", "413"])
     assert later.server.received == post(ALLOWED, bytes(3000))
     assert (lab.alerts(), lab.contained) == ({"limit_request_size": 2}, [])
+
+
+def test_a_websocket_is_no_way_around_the_size(lab, box, limit):
+    limit(request_size=3000)
+    connection = box.connect(port=80).exchange(websocket_offer(ALLOWED), switch())
+    connection.client.send(bytes(4000))
+    assert connection.server.received == websocket_offer(ALLOWED)
+    assert (lab.alerts(), lab.contained) == ({"protocol_denied": 1}, [])
+
+
+@pytest.mark.parametrize("path, result", [("/", "cut"), ("/other", "intact")])
+def test_a_websocket_has_the_size_of_the_rule_for_its_path(lab, box, path, result):
+    lab.allow(plain(), {**plain(request_size=3000), "paths": [path]})
+    connection = box.connect(port=80).exchange(websocket_offer(ALLOWED), switch())
+    assert connection.exchange(b"\x81\0", b"\x81\0").result == result
 
 
 def test_a_chunked_body_is_cut_before_the_chunk_that_passes_the_limit(lab, box, limit):

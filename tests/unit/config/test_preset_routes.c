@@ -729,6 +729,23 @@ TEST(a_credential_goes_only_to_those_of_a_presets_hosts_that_it_lists)
 	CU_ASSERT_PTR_NULL(judge(def, "POST github.com/a/b/git-receive-pack body").credential);
 }
 
+TEST(a_signed_url_gets_no_credential_though_its_host_is_listed)
+{
+	const struct sandbox_def *def =
+		load("{credentials: {key: {file: /key, header: authorization, hosts: ["
+		     "'*.githubusercontent.com', '*.hf.co']}}, policies: {p: {allow: ["
+		     "{preset: github, credential: key}, {preset: huggingface, credential: "
+		     "key}]}}, "
+		     "sandboxes: [{id: box, addresses: [192.0.2.10], policy: p}]}")
+			->sandboxes;
+	struct policy_verdict asset =
+		judge(def, "GET objects.githubusercontent.com/a?X-Amz-Signature=0");
+	struct policy_verdict file = judge(def, "GET cas-bridge.xethub.hf.co/a?Signature=0");
+
+	CU_ASSERT(asset.allowed && !asset.credential && file.allowed && !file.credential);
+	CU_ASSERT_PTR_NOT_NULL(judge(def, "GET raw.githubusercontent.com/a/b/main/c").credential);
+}
+
 TEST(a_preset_that_is_not_inspected_has_no_routes)
 {
 	const struct rule_list *list =

@@ -203,6 +203,8 @@ TEST(an_ignore_entry_for_other_hosts_hides_no_refused_request)
 		CU_ASSERT_EQUAL(POST("/").reason, REASON_METHOD_DENIED);
 		CU_ASSERT_EQUAL(HELLO(OTHER).reason, REASON_NOISE);
 	}
+	use_with("{preset: npm}", "ignore: [{preset: anthropic}]");
+	CU_ASSERT_EQUAL(SEND("PUT", "/left-pad", .name = NPM).reason, REASON_METHOD_DENIED);
 }
 
 TEST(an_ignore_entry_that_is_as_narrow_as_the_rule_makes_its_refusals_noise)
