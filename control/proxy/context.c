@@ -26,6 +26,7 @@ proxy_context_init(struct proxy_context *context, uint32_t worker, struct error 
 		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
 		.now = clock_read(CLOCK_MONOTONIC),
 	};
+	body_jobs_init(&context->jobs);
 	if (context->epoll_fd < 0)
 		return error_set(error, "cannot make the proxy's epoll set: %m");
 	context->servers = server_cache_create();
@@ -46,6 +47,7 @@ proxy_context_free(struct proxy_context *context)
 {
 	while (!LIST_EMPTY(&context->all_quotas))
 		connection_free(LIST_FIRST(&LIST_FIRST(&context->all_quotas)->connections));
+	proxy_context_collect_jobs(context);
 	link_free(&context->link);
 	map_free(&context->connections);
 	map_free(&context->quotas);
@@ -89,6 +91,13 @@ proxy_context_read_messages(struct proxy_context *context)
 		buffer_consume(&context->link.input, message.size);
 	}
 	return result == PARSE_NEED_MORE;
+}
+
+void
+proxy_context_collect_jobs(struct proxy_context *context)
+{
+	for (struct body_job *job; (job = body_jobs_take_finished(&context->jobs));)
+		exchange_body_finish_job(job->exchange);
 }
 
 uint64_t

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/hash_map.h"
 #include "base/timer.h"
+#include "proxy/body_job.h"
 #include "proxy/link.h"
 #include "proxy/quota.h"
 
@@ -14,6 +15,7 @@ struct proxy_context {
 	int epoll_fd;
 	uint64_t now; /* CLOCK_MONOTONIC, when the current step began */
 	struct link link;
+	struct body_jobs jobs;
 
 	struct map connections; /* by id */
 	struct timers timers; /* of the connections */
@@ -34,11 +36,13 @@ struct proxy_context {
 
 /* After a failure too, the context must be freed. */
 bool proxy_context_init(struct proxy_context *context, uint32_t worker, struct error *error);
-/* Resets the connections that are left. */
+/* Resets the connections that are left. No job may be running. */
 void proxy_context_free(struct proxy_context *context);
 
 /* Acts on the whole messages that the link has received. False if one of them breaks the link. */
 bool proxy_context_read_messages(struct proxy_context *context);
+/* Gives the jobs that have finished back to their exchanges. */
+void proxy_context_collect_jobs(struct proxy_context *context);
 /* Runs the connections that have work, until none has or about `duration` has passed. */
 void proxy_context_run(struct proxy_context *context, uint64_t duration);
 /* When proxy_context_run() next has something to do: 0 for at once, or NEVER. */

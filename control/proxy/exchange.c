@@ -406,8 +406,7 @@ apply_verdict(struct exchange *exchange)
 	} else if (!check_size(exchange)) {
 		return;
 	} else if (verdict->action == PROXY_FORWARD) {
-		exchange_body_rewrite(exchange);
-		exchange_forward(exchange);
+		exchange_body_forward(exchange);
 	} else if (is_first && exchange->format != BODY_UNREAD) {
 		exchange_body_start(exchange);
 	} else {

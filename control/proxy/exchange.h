@@ -144,8 +144,10 @@ void exchange_check_trailers(struct exchange *exchange);
 void exchange_body_start(struct exchange *exchange);
 void exchange_body_run(struct exchange *exchange);
 bool exchange_body_wants_more(const struct exchange *exchange);
-/* Changes a model call as its budget needs. */
-void exchange_body_rewrite(struct exchange *exchange);
+/* Forwards the request, once a model call has been changed as its budget needs. */
+void exchange_body_forward(struct exchange *exchange);
+/* The job that the exchange has queued is over. */
+void exchange_body_finish_job(struct exchange *exchange);
 /* What was read of a model call, or NULL. */
 const struct model_request *exchange_body_model(const struct exchange *exchange);
 size_t exchange_body_memory(const struct exchange *exchange);

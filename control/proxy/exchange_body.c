@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "proxy/body/graphql.h"
-#include "proxy/body/lfs.h"
 #include "proxy/exchange.h"
 #include "proxy/http/decoder.h"
 #include "proxy/http/status.h"
@@ -13,6 +11,8 @@
 
 /* A body needs no reservation up to this size, so small calls never wait behind large ones. */
 #define UNRESERVED_MAX (128 * KIB)
+/* A larger body is parsed by the second thread (body_job.h). */
+#define INLINE_JOB_MAX (256 * KIB)
 
 struct body_reader {
 	enum content_coding coding;
@@ -20,6 +20,8 @@ struct body_reader {
 	struct decoder *decoder;
 	size_t decoder_offset; /* in the body as it was sent */
 	struct buffer decoded;
+	struct body_job *job; /* it has the body meanwhile */
+	size_t queued_size; /* of that body, while the job is the queue's; else 0 */
 	bool is_parsed;
 	struct model_request model; /* only its `body` is used for other formats */
 };
@@ -168,62 +170,97 @@ state_length(struct exchange *exchange)
 	request->length = request->body.length;
 }
 
+static void
+start_job(struct exchange *exchange, enum body_task task)
+{
+	struct connection *connection = exchange->connection;
+	struct body_reader *reader = exchange->reader;
+	struct body_job *job = arena_require(calloc(1, sizeof(*job)));
+
+	job->task = task;
+	job->format = exchange->format;
+	job->max_output = exchange->verdict.max_output;
+	job->model = reader->model;
+	job->exchange = exchange;
+	http_head_clone_request(&job->head, &(exchange->upgrade ?: exchange)->request.head);
+	buffer_move(&job->body, &exchange->request.body);
+	reader->job = job;
+	if (job->body.length > INLINE_JOB_MAX) {
+		reader->queued_size = job->body.capacity;
+		body_jobs_add(&connection->context->jobs, job, &connection->quota->job_rank);
+	} else {
+		body_job_run(job);
+	}
+}
+
+void
+exchange_body_finish_job(struct exchange *exchange)
+{
+	exchange->reader->queued_size = 0;
+	exchange_wake(exchange);
+}
+
+/* Takes the result of the job, if that is over. Returns whether a body has been parsed. */
+static bool
+take_job(struct exchange *exchange)
+{
+	struct body_reader *reader = exchange->reader;
+	struct body_job *job = reader->job;
+
+	if (reader->queued_size > 0)
+		return false;
+	bool is_parsed = job->task != BODY_REWRITE && !error_is_set(&job->error);
+
+	reader->job = NULL;
+	reader->model = job->model;
+	buffer_move(&exchange->request.body, &job->body);
+	state_length(exchange);
+	if (job->task == BODY_REWRITE)
+		exchange_forward(exchange);
+	else if (!is_parsed)
+		give_up(exchange, STATUS_BAD_REQUEST, REASON_MALFORMED, job->error.text);
+	else if (job->task == BODY_PARSE && body_is_model_call(exchange->format))
+		model_request_set_content_type(&exchange->request.head);
+	body_job_free(job);
+	return is_parsed;
+}
+
+/* Takes the body as far as it can now. Returns whether it has been parsed. */
 static bool
 parse(struct exchange *exchange)
 {
-	struct http_head *head = &exchange->request.head;
-	struct span body = buffer_bytes(&exchange->request.body);
-	struct model_request *model = &exchange->reader->model;
-	struct error error = {0};
-	const char *cause = NULL;
+	struct http_message *request = &exchange->request;
+	struct body_reader *reader = exchange->reader;
 
-	http_head_remove(head, "content-encoding");
-	state_length(exchange);
-	proxy_quota_release_body(exchange, body.length);
-	if (exchange->upgrade)
-		model_request_read_message(model, exchange->format,
-					   &exchange->upgrade->request.head, body, &error);
-	else if (body_is_model_call(exchange->format))
-		model_request_read(model, exchange->format, head, body, &error);
-	else if (exchange->format == BODY_GRAPHQL)
-		cause = graphql_read_request(head, body, &model->body.writes);
-	else
-		cause = lfs_read_batch(head, body, &model->body.writes);
-	if (error_is_set(&error))
-		cause = error.text;
-	if (cause) {
-		give_up(exchange, STATUS_BAD_REQUEST, REASON_MALFORMED, cause);
+	if (request->body.length > size_limit(exchange)) {
+		give_up_on_size(exchange);
 		return false;
 	}
-	if (body_is_model_call(exchange->format) && !exchange->upgrade)
-		model_request_set_content_type(head);
-	exchange->reader->is_parsed = true;
-	return true;
+	if (!request->is_complete) {
+		if (request->body.length >= UNRESERVED_MAX)
+			reserve(exchange);
+		return false;
+	}
+	if (reader->coding != CODING_IDENTITY && !decode(exchange))
+		return false;
+	http_head_remove(&request->head, "content-encoding");
+	state_length(exchange);
+	proxy_quota_release_body(exchange, request->body.length);
+	start_job(exchange, exchange->upgrade ? BODY_PARSE_MESSAGE : BODY_PARSE);
+	return take_job(exchange);
 }
 
 void
 exchange_body_run(struct exchange *exchange)
 {
-	const struct http_message *request = &exchange->request;
 	struct body_reader *reader = exchange->reader;
-
-	if (request->body.length > size_limit(exchange)) {
-		give_up_on_size(exchange);
-		return;
-	}
-	if (!request->is_complete) {
-		if (request->body.length >= UNRESERVED_MAX)
-			reserve(exchange);
-		return;
-	}
-	if (!reader->is_parsed &&
-	    !((reader->coding == CODING_IDENTITY || decode(exchange)) && parse(exchange)))
-		return;
-	if (exchange->holds_call && reader->model.is_call)
-		return;
-
 	struct proxy_message message;
 
+	if (reader->job ? !take_job(exchange) : !reader->is_parsed && !parse(exchange))
+		return;
+	reader->is_parsed = true;
+	if (exchange->holds_call && reader->model.is_call)
+		return;
 	link_begin(&message, PROXY_BODY, exchange->connection->id, exchange->id);
 	message.body = reader->model.body;
 	link_send(&exchange->connection->context->link, &message,
@@ -239,19 +276,16 @@ exchange_body_model(const struct exchange *exchange)
 }
 
 void
-exchange_body_rewrite(struct exchange *exchange)
+exchange_body_forward(struct exchange *exchange)
 {
 	const struct model_request *model = exchange_body_model(exchange);
-	struct buffer *body = &exchange->request.body;
-	struct buffer changed = {0};
 
-	if (!model || !exchange->verdict.is_budgeted ||
-	    !model_request_rewrite(model, buffer_bytes(body), exchange->verdict.max_output,
-				   &changed))
-		return;
-	buffer_free(body);
-	*body = changed;
-	state_length(exchange);
+	if (model && model->edit_count > 0 && exchange->verdict.is_budgeted) {
+		start_job(exchange, BODY_REWRITE);
+		take_job(exchange);
+	} else {
+		exchange_forward(exchange);
+	}
 }
 
 size_t
@@ -259,16 +293,23 @@ exchange_body_memory(const struct exchange *exchange)
 {
 	const struct body_reader *reader = exchange->reader;
 
-	return reader ? sizeof(*reader) + reader->decoded.capacity + decoder_memory(reader->decoder)
+	return reader ? sizeof(*reader) + reader->queued_size + reader->decoded.capacity +
+				decoder_memory(reader->decoder)
 		      : 0;
 }
 
 void
 exchange_body_free(struct exchange *exchange)
 {
-	if (!exchange->reader)
+	struct body_reader *reader = exchange->reader;
+
+	if (!reader)
 		return;
-	stop_decoding(exchange->reader);
-	free(exchange->reader);
+	if (reader->queued_size > 0)
+		body_jobs_cancel(&exchange->connection->context->jobs, reader->job);
+	else if (reader->job)
+		body_job_free(reader->job);
+	stop_decoding(reader);
+	free(reader);
 	exchange->reader = NULL;
 }

@@ -1,5 +1,6 @@
 sources = files(
   'authority.c',
+  'body_job.c',
   'buffer.c',
   'certificate.c',
   'client_handshake.c',

@@ -50,6 +50,7 @@ struct proxy_quota {
 	uint32_t streams;
 	uint32_t handshakes;
 	uint64_t windows; /* bytes by which HTTP/2 streams' windows have grown */
+	uint64_t job_rank; /* see body_jobs_add() */
 	TAILQ_HEAD(, connection) awaiting_handshake;
 	TAILQ_HEAD(, exchange) awaiting_memory;
 

@@ -23,6 +23,8 @@
 
 struct proxy_thread {
 	struct thread thread;
+	struct thread job_thread;
+	int jobs_done_fd; /* an eventfd, which that thread writes */
 	struct proxy_thread_options options;
 	struct proxy_context context;
 	bool may_accept;
@@ -107,6 +109,9 @@ turn(struct proxy_thread *thread)
 			has_messages = true;
 		} else if (source == &thread->options.listen_fd) {
 			thread->may_accept = true;
+		} else if (source == &thread->jobs_done_fd) {
+			eventfd_read(thread->jobs_done_fd, &(eventfd_t){0});
+			proxy_context_collect_jobs(context);
 		} else if (source != &thread->thread.wake_fd) {
 			struct leg *leg = source;
 
@@ -120,7 +125,22 @@ turn(struct proxy_thread *thread)
 	if (thread->may_accept)
 		accept_clients(thread);
 	proxy_context_run(context, TURN);
+	if (context->jobs.has_new)
+		thread_wake(&thread->job_thread);
+	context->jobs.has_new = false;
 	return write_link(thread);
+}
+
+static void
+run_jobs(void *argument)
+{
+	struct proxy_thread *thread = argument;
+
+	thread_lower_priority();
+	while (thread_wait(&thread->job_thread, THREAD_NO_TIMEOUT))
+		while (!thread_is_stopping(&thread->job_thread) &&
+		       body_jobs_run_next(&thread->context.jobs))
+			eventfd_write(thread->jobs_done_fd, 1);
 }
 
 static void
@@ -157,6 +177,7 @@ watch_sockets(struct proxy_thread *thread, struct error *error)
 	leg_set_socket_options(options->listen_fd);
 	return (fcntl(options->listen_fd, F_SETFL, O_NONBLOCK) == 0 &&
 		fcntl(options->link_fd, F_SETFL, O_NONBLOCK) == 0 &&
+		watch(thread, EPOLL_CTL_ADD, &thread->jobs_done_fd, EPOLLIN) &&
 		watch(thread, EPOLL_CTL_ADD, &options->listen_fd, EPOLLIN | EPOLLET) &&
 		watch(thread, EPOLL_CTL_ADD, &options->link_fd, EPOLLIN)) ||
 	       error_set(error, "cannot watch the proxy's sockets: %m");
@@ -169,8 +190,10 @@ proxy_thread_start(const struct proxy_thread_options *options, struct error *err
 
 	keep_free_memory();
 	thread->options = *options;
+	thread->jobs_done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (proxy_context_init(&thread->context, options->worker, error) &&
 	    watch_sockets(thread, error) &&
+	    thread_start(&thread->job_thread, "proxy-bodies", run_jobs, thread, error) &&
 	    thread_start(&thread->thread, "proxy", run, thread, error))
 		return thread;
 	proxy_thread_stop(thread);
@@ -189,6 +212,9 @@ proxy_thread_stop(struct proxy_thread *thread)
 	if (!thread)
 		return;
 	thread_stop(&thread->thread);
+	thread_stop(&thread->job_thread);
 	proxy_context_free(&thread->context);
+	if (thread->jobs_done_fd >= 0)
+		close(thread->jobs_done_fd);
 	free(thread);
 }

@@ -13,6 +13,7 @@
 
 #define CLOSE_PROTOCOL_ERROR 1002
 #define CLOSE_TOO_BIG 1009
+#define FRAGMENT_MAX MIB /* of a model API's message */
 
 struct websocket {
 	struct exchange *upgrade;
@@ -235,24 +236,25 @@ read_client(struct websocket *websocket)
 	buffer_consume(&client->input, client->input.length - input.length);
 }
 
-/* A message that was read goes as one frame. One that monitor mode lets go unread goes as it comes.
- */
+/* A message that monitor mode lets go unread goes as it comes. */
 static void
 send_message(struct websocket *websocket)
 {
 	struct exchange *message = websocket->message;
 	struct http_message *request = &message->request;
+	size_t length = min_u64(request->body.length, FRAGMENT_MAX);
 
-	if (request->is_end_written || (request->body.length == 0 && !request->is_complete))
+	if (request->is_end_written || (length == 0 && !request->is_complete) ||
+	    !connection_has_room(&websocket->connection->server))
 		return;
-	send_to_server(websocket, websocket->message_opcode, request->is_complete,
-		       buffer_bytes(&request->body));
-	buffer_free(&request->body);
+	request->is_end_written = request->is_complete && length == request->body.length;
+	send_to_server(websocket, websocket->message_opcode, request->is_end_written,
+		       span_first(buffer_bytes(&request->body), length));
+	buffer_consume(&request->body, length);
 	websocket->message_opcode = WEBSOCKET_CONTINUATION;
 	message->done.was_sent = true;
 	message->done.status = STATUS_OK;
-	request->is_end_written = request->is_complete;
-	if (!request->is_complete)
+	if (!request->is_end_written)
 		return;
 
 	const struct model_request *model = exchange_body_model(message);
@@ -279,9 +281,8 @@ run_message(struct websocket *websocket)
 		send_message(websocket);
 	if (message->state < EXCHANGE_FORWARDED || !message->request.is_complete)
 		return false;
-	/* Its reservation covers it for as long as the server's leg holds it. */
 	if (message->state == EXCHANGE_FORWARDED)
-		return connection_has_room(&connection->server);
+		return message->request.is_end_written;
 	if (message->done.was_sent) {
 		close_with_code(websocket, CLOSE_TOO_BIG);
 		return false;
@@ -308,11 +309,7 @@ static void
 end_call(struct websocket *websocket)
 {
 	websocket->call->done.is_complete = true;
-	exchange_send_done(websocket->call);
-	if (websocket->call == websocket->message)
-		websocket->call = NULL;
-	else
-		close_message(&websocket->call);
+	close_message(&websocket->call);
 }
 
 static void

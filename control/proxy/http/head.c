@@ -56,6 +56,18 @@ http_head_copy(struct http_head *head, struct span bytes)
 	return (struct span){copy, bytes.length};
 }
 
+void
+http_head_clone_request(struct http_head *copy, const struct http_head *head)
+{
+	copy->version = head->version;
+	copy->method = http_head_copy(copy, head->method);
+	copy->authority = http_head_copy(copy, head->authority);
+	copy->target = http_head_copy(copy, head->target);
+	for (uint32_t i = 0; i < head->field_count; i++)
+		http_head_append(copy, http_head_copy(copy, head->fields[i].name),
+				 http_head_copy(copy, head->fields[i].value));
+}
+
 static struct http_field *
 find_from(const struct http_head *head, uint32_t index, struct span name)
 {

@@ -42,6 +42,9 @@ struct http_head {
 /* Leaves the head empty. */
 void http_head_free(struct http_head *head);
 
+/* Copies a request's head into the empty `copy`, which then points to nothing of it. */
+void http_head_clone_request(struct http_head *copy, const struct http_head *head);
+
 /* Whether the method is GET or HEAD, for which a body has no meaning. */
 static inline bool
 http_head_is_get(const struct http_head *head)

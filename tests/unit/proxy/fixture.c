@@ -10,6 +10,7 @@
 #define READ_SIZE (64 * KIB)
 
 struct proxy_context fixture_context;
+bool fixture_holds_jobs;
 
 static TAILQ_HEAD(, fixture_connection) connections = TAILQ_HEAD_INITIALIZER(connections);
 static struct link worker;
@@ -69,6 +70,7 @@ fixture_stop(void)
 	proxy_context_free(&fixture_context);
 	link_free(&worker);
 	taken_size = 0;
+	fixture_holds_jobs = false;
 	proxy_settings_set(NULL);
 }
 
@@ -153,8 +155,11 @@ fixture_run(void)
 	TAILQ_FOREACH(ends, &connections, link)
 		if (ends->connection)
 			transfer_both(ends);
-	while (fixture_context.runnable.count > 0)
-		step();
+	do {
+		proxy_context_collect_jobs(&fixture_context);
+		while (fixture_context.runnable.count > 0)
+			step();
+	} while (!fixture_holds_jobs && body_jobs_run_next(&fixture_context.jobs));
 }
 
 void

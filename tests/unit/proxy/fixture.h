@@ -33,6 +33,8 @@ struct fixture_message {
 };
 
 extern struct proxy_context fixture_context;
+/* While it is set, the jobs that parse large bodies stay in their queue. */
+extern bool fixture_holds_jobs;
 
 /*
  * Puts settings in force with the credentials "key", for FIXTURE_HOST, and "elsewhere", for another

@@ -319,6 +319,58 @@ TEST(large_bodies_wait_for_their_own_sandboxs_memory_and_hold_up_nothing_else)
 	fixture_stop();
 }
 
+TEST(large_bodies_are_parsed_aside_with_sandboxes_taking_turns)
+{
+	fixture_start();
+	fixture_holds_jobs = true;
+	struct fixture_connection *first = post_call(1, "", call_of_size(MIB), read_call);
+	struct fixture_connection *second = post_call(1, "", call_of_size(MIB), read_call);
+	struct fixture_connection *gone = post_call(1, "", call_of_size(MIB), read_call);
+	struct fixture_connection *other = post_call(2, "", call_of_size(MIB), read_call);
+
+	CU_ASSERT(has_no_message());
+	post_call(1, "", call_of_size(KIB), read_call);
+	expect(PROXY_BODY);
+
+	/* One client goes while its job waits, and one when its job has just run. */
+	CU_ASSERT(body_jobs_run_next(&fixture_context.jobs));
+	connection_free(first->connection);
+	first->connection = NULL;
+	gone->client.end = LEG_RESET;
+	fixture_run();
+	expect(PROXY_DONE);
+	expect(PROXY_DONE);
+
+	fixture_holds_jobs = false;
+	fixture_run();
+	CU_ASSERT_EQUAL(expect(PROXY_BODY).connection, other->id);
+	CU_ASSERT_EQUAL(expect(PROXY_BODY).connection, second->id);
+	CU_ASSERT(has_no_message());
+	fixture_stop();
+}
+
+TEST(a_large_call_under_a_budget_goes_only_once_it_has_been_rewritten)
+{
+	struct buffer call = call_of_size(MIB);
+	struct proxy_verdict budgeted = forward;
+
+	/* The call is to state no maximum. */
+	memset(memmem(call.memory, call.length, "max_tokens", 10), 'x', 10);
+	budgeted.is_budgeted = true;
+	budgeted.max_output = 777;
+	fixture_start();
+	struct fixture_connection *ends = post_call(1, "", call, read_call);
+
+	fixture_holds_jobs = true;
+	answer(PROXY_BODY, budgeted, "key");
+	CU_ASSERT_EQUAL(ends->server.received.length, 0);
+	fixture_holds_jobs = false;
+	fixture_run();
+	CU_ASSERT(has_received(&ends->server, "\"max_tokens\":777"));
+	CU_ASSERT(has_received(&ends->server, FIXTURE_SECRET));
+	fixture_stop();
+}
+
 TEST(streams_beyond_a_sandboxs_quota_are_refused_so_that_they_can_be_sent_again)
 {
 	/* The head is :method GET, :scheme https, :path / and :authority "a". */

@@ -1,0 +1,58 @@
+/*
+ * Parses or rewrites a whole body. That can take a fifth of a second, so a proxy thread queues each
+ * large body for a second thread, and goes on with its streams. The calls are the proxy thread's,
+ * unless they say otherwise.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "proxy/model/request.h"
+
+enum body_task {
+	BODY_PARSE,
+	BODY_PARSE_MESSAGE, /* of a WebSocket */
+	BODY_REWRITE,
+};
+
+/* It owns its head and body, so that its exchange may close while it runs. */
+struct body_job {
+	enum body_task task;
+	enum body_format format;
+	struct http_head head;
+	uint64_t max_output;
+	struct buffer body; /* which a rewrite replaces */
+	struct model_request model; /* what parsing found; only its `body`, for other formats */
+	struct error error; /* why the body is malformed */
+
+	struct exchange *exchange; /* NULL once it is cancelled */
+	uint64_t rank; /* the lowest runs first */
+	bool is_waiting;
+	TAILQ_ENTRY(body_job) link;
+};
+
+struct body_jobs {
+	pthread_mutex_t lock; /* over both lists, `is_waiting` and `rank` */
+	TAILQ_HEAD(, body_job) waiting;
+	TAILQ_HEAD(, body_job) finished;
+	uint64_t rank; /* of the job that started last */
+	bool has_new; /* the second thread must be woken; its waker clears this */
+};
+
+void body_job_run(struct body_job *job);
+void body_job_free(struct body_job *job);
+
+void body_jobs_init(struct body_jobs *jobs);
+/*
+ * Sandboxes take turns, byte for byte. `*sandbox_rank` is the rank of the last job of this one's
+ * sandbox, and starts at 0.
+ */
+void body_jobs_add(struct body_jobs *jobs, struct body_job *job, uint64_t *sandbox_rank);
+/* The job is freed, now or when it has finished. */
+void body_jobs_cancel(struct body_jobs *jobs, struct body_job *job);
+/* Takes a job that has finished and was not cancelled, or returns NULL. */
+struct body_job *body_jobs_take_finished(struct body_jobs *jobs);
+
+/* For the second thread. Runs one job, and returns false if there is none. */
+bool body_jobs_run_next(struct body_jobs *jobs);
