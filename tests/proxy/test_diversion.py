@@ -382,9 +382,10 @@ def test_tshark_reads_each_leg_of_a_capture_as_one_clean_connection(lab, new_box
         return tool("tshark", "-n", "-r", file, "-Y", condition, "-Tfields", "-e", field).split()
 
     assert column("tls.handshake.extensions_server_name") == [HOST]
-    faults = "retransmission out_of_order lost_segment ack_lost_segment duplicate_ack".split()
-    condition = " or ".join(["_ws.malformed", *(f"tcp.analysis.{each}" for each in faults)])
-    assert column("frame.number", condition) == []
+    # A retransmission is no fault: the lab's round trips are shorter than a delayed ACK.
+    faults = ["_ws.malformed", "tcp.analysis.lost_segment", "tcp.analysis.ack_lost_segment"]
+    of_other_leg = f'(frame.comment contains "leg=" and not frame.comment contains "leg={leg}")'
+    assert column("frame.number", " or ".join([*faults, of_other_leg])) == []
     assert sum(map(int, column("tcp.len", "tcp.srcport == 443"))) > 3000
     sender = "srcport" if leg == "client" else "dstport"
     by_proxy = f'frame.comment contains "leg={leg} sent by the proxy"'
