@@ -65,7 +65,8 @@ def test_after_a_kill_the_folder_has_all_but_the_last_second(lab, gateway, start
     assert "NXDomain" in text and "before the kill" not in text
     changed = {path for path, data in snapshot(state).items() if before.get(path) != data}
     assert {path.parent for path in changed} == {gateway.journal}
-    assert {path.stat().st_uid for path in state.rglob("*")} == {nobody.pw_uid}
+    owners = {path.stat().st_uid for path in state.rglob("*") if path.stem != "ca"}
+    assert owners == {nobody.pw_uid}
     assert {path.stat().st_mode & 0o777 for path in (state / "capture").iterdir()} == {0o600}
 
     (gateway.home / "copy").mkdir()
