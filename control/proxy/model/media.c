@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/http_syntax.h"
-#include "proxy/model/media_size.h"
+#include "proxy/model/image_size.h"
 #include "proxy/model/internal.h"
 #include "util/arena.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "proxy/body/strict_json.h"
-#include "proxy/model/media_size.h"
+#include "proxy/model/image_size.h"
 #include "proxy/model/request.h"
 #include "proxy/model/usage.h"
 #include "target.h"

@@ -1,4 +1,4 @@
-#include "proxy/model/media_size.h"
+#include "proxy/model/image_size.h"
 
 #define PNG_START "\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 #define JPEG_START 0xffd8
