@@ -168,7 +168,7 @@ http_path_is_ambiguous(struct span path)
 	uint8_t buf[HTTP_HEAD_MAX];
 
 	path = before_query(path);
-	if (path.length == 0)
+	if (path.data == NULL)
 		return false;
 	return path.length > sizeof(buf) || memmem(path.data, path.length, "//", 2) ||
 	       memchr(path.data, '#', path.length) ||
