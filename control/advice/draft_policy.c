@@ -1,5 +1,7 @@
 #include "advice/draft_policy.h"
 
+#include <stdlib.h>
+
 #include "gate/inspect/dns_verdict.h"
 #include "policy/dry_run.h"
 #include "proto/dns.h"
@@ -37,6 +39,36 @@ void
 draft_read(struct draft *draft, struct reader *reader, const struct node *root, const char *name)
 {
 	draft->policy = draft_compile(&draft->arena, reader, root, name);
+}
+
+static int
+compare_credentials(const void *a, const void *b)
+{
+	return strcmp(((const struct credential *)a)->name, ((const struct credential *)b)->name);
+}
+
+void
+draft_assume_site(struct draft *draft)
+{
+	static const char *const any_host[] = {"*"};
+	static const struct price any_model = {"*"};
+	const struct rule_list *allow = &config_policy_of(draft->policy)->lists[LIST_ALLOW];
+
+	if (!draft_lacks_site(draft) ||
+	    draft->global->credential_count + draft->global->price_count)
+		return;
+	struct global_config *global = arena_copy(&draft->arena, draft->global, 1, sizeof(*global));
+	struct credential *all = arena_array(&draft->arena, allow->count, sizeof(*all));
+
+	for (uint32_t i = 0; i < allow->count; i++)
+		if (allow->rules[i].credential != NULL)
+			all[global->credential_count++] = (struct credential){
+				allow->rules[i].credential, any_host, 1, UNLIMITED, UNLIMITED};
+	qsort(all, global->credential_count, sizeof(*all), compare_credentials);
+	global->credentials = all;
+	global->prices = &any_model;
+	global->price_count = 1;
+	draft->global = global;
 }
 
 static bool
@@ -99,6 +131,36 @@ eval_lookup_event(const struct sandbox_def *def, const struct advice_event *even
 	return eval_denial(def, &server, verdict.allowed ? REASON_RESOLVER_DENIED : verdict.reason);
 }
 
+/* A free call need name no model, so it shows what is refused whatever an unread body held. */
+static struct policy_verdict
+eval_inspected_request(const struct sandbox_def *def, const struct destination *to,
+		       struct app_request request)
+{
+	struct policy_verdict verdict = eval_request(def, to, &request);
+
+	if (!verdict.allowed || verdict.body_format == BODY_UNREAD || request.body != NULL ||
+	    request.websocket)
+		return verdict;
+	request.body = &(struct request_body){.is_free = true};
+	struct policy_verdict harmless = eval_request(def, to, &request);
+
+	return harmless.allowed ? verdict : harmless;
+}
+
+/* `connection` is the verdict on its first packet. Only an inspected name's requests are judged. */
+static struct policy_verdict
+eval_tls(const struct sandbox_def *def, const struct destination *to,
+	 const struct app_request *request, struct policy_verdict connection)
+{
+	struct policy_verdict hello =
+		eval_request(def, to, &(struct app_request){PROTOCOL_TLS, request->name});
+
+	connection.inspected = false;
+	if (!hello.allowed || !hello.inspected)
+		return connection.opaque ? connection : hello;
+	return request->method.length ? eval_inspected_request(def, to, *request) : hello;
+}
+
 static struct policy_verdict
 eval_traffic(const struct sandbox_def *def, const struct advice_event *event)
 {
@@ -114,22 +176,19 @@ eval_traffic(const struct sandbox_def *def, const struct advice_event *event)
 		.name_count = event->name_count,
 		.label = event->has_label && !event->no_data ? &event->label : NULL,
 	};
-	const struct app_request hello = {
-		.protocol = event->protocol,
-		.name = event->kind == ADVICE_EVENT_REQUEST ? event->name : "",
-		.method = span_of_text(event->method),
-		.path = event->path,
-		.websocket = event->websocket,
-	};
+	const struct app_request request = advice_event_request(event);
+
 	/* A resolver's port 53 is open to lookups alone. */
 	if (to.port == DNS_PORT && !event->inbound)
 		return eval_conn(def, &to);
 	struct policy_verdict verdict =
 		event->inbound ? eval_inbound(def, &to) : eval_outbound(def, &to);
 
-	if (!verdict.allowed || verdict.opaque || event->no_data)
+	if (!verdict.allowed || event->no_data)
 		return verdict;
-	return eval_request(def, &to, &hello);
+	if (request.protocol == PROTOCOL_TLS)
+		return eval_tls(def, &to, &request, verdict);
+	return verdict.opaque ? verdict : eval_request(def, &to, &request);
 }
 
 const struct sandbox_def *
@@ -143,8 +202,8 @@ draft_find_sandbox(const struct draft *draft, const struct advice_event *event)
 	return strmap_find(draft->sandboxes, event->sandbox);
 }
 
-static struct sandbox_def
-def_for_event(const struct draft *draft, const struct advice_event *event)
+struct sandbox_def
+draft_def_for_event(const struct draft *draft, const struct advice_event *event)
 {
 	const struct sandbox_def *known = draft_find_sandbox(draft, event);
 
@@ -159,7 +218,7 @@ def_for_event(const struct draft *draft, const struct advice_event *event)
 struct policy_verdict
 draft_eval(const struct draft *draft, const struct advice_event *event)
 {
-	const struct sandbox_def def = def_for_event(draft, event);
+	const struct sandbox_def def = draft_def_for_event(draft, event);
 
 	return event->kind == ADVICE_EVENT_LOOKUP ? eval_lookup_event(&def, event)
 						  : eval_traffic(&def, event);
@@ -168,10 +227,13 @@ draft_eval(const struct draft *draft, const struct advice_event *event)
 struct policy_verdict
 draft_eval_check(const struct draft *draft, const struct advice_event *event)
 {
-	const struct sandbox_def def = def_for_event(draft, event);
+	const struct sandbox_def def = draft_def_for_event(draft, event);
 	enum protocol unnamed = event->no_data ? PROTOCOL_NONE : PROTOCOL_TCP;
-	const struct dry_run_request proposed = {event->name, false, event->protocol ?: unnamed,
-						 span_of_text(event->method), event->path};
+	const struct app_request request = advice_event_request(event);
+	const struct dry_run_request proposed = {
+		event->name,    false,        event->protocol ?: unnamed,
+		request.method, request.path, request.size,
+		request.keys,   request.body};
 	struct dry_run_result result;
 
 	dry_run_eval_rules(&def, &proposed, &event->addr, event->port, ADDR_OWNER_NONE, &result);

@@ -26,9 +26,17 @@ const struct policy *draft_compile(struct arena *arena, struct reader *reader,
 void draft_read(struct draft *draft, struct reader *reader, const struct node *root,
 		const char *name);
 
+/*
+ * If the site's settings are not known, takes each credential that the draft's policy names to
+ * exist for all hosts, and each model to have a price of 0.
+ */
+void draft_assume_site(struct draft *draft);
+
 /* The definition that holds the own `allow` of the event's sandbox, or NULL. */
 const struct sandbox_def *draft_find_sandbox(const struct draft *draft,
 					     const struct advice_event *event);
+/* The event's sandbox, under the draft. */
+struct sandbox_def draft_def_for_event(const struct draft *draft, const struct advice_event *event);
 /* Evaluates a lookup, a request or a connection, in the same order as the workers. */
 struct policy_verdict draft_eval(const struct draft *draft, const struct advice_event *event);
 /* Evaluates a check of a name that the sandbox had not looked up, starting with its lookup. */

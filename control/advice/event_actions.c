@@ -118,7 +118,7 @@ implies_pin(const struct advice_event *event)
 	if (event->kind == ADVICE_EVENT_CONNECTION)
 		return event->name[0] != '\0';
 	return (event->verdict == VERDICT_ALLOW || event->reason == REASON_METHOD_DENIED ||
-		event->reason == REASON_PATH_DENIED) &&
+		event->reason == REASON_PATH_DENIED || advice_event_is_inspected_request(event)) &&
 	       name_is_plain(event->name) &&
 	       host_pattern_matches(space ? space + 1 : event->rule, 0, event->name);
 }
@@ -215,7 +215,10 @@ replay_traffic(struct event_actions *replay, json_t *sandbox, struct advice_even
 	char id[FLOW_ID_SIZE];
 	bool is_known = json_object_get(flows, format_flow_id(parsed->flow_id, id)) != NULL;
 
-	if (parsed->kind != PARSED_ALERT) {
+	/* The last requests of a connection may be logged after its end. */
+	if (event_is_inspected_request(parsed)) {
+		event->flow_data = json_object_get(flows, id);
+	} else if (parsed->kind != PARSED_ALERT) {
 		bool is_unreported =
 			parsed->kind != PARSED_FLOW && event->kind == ADVICE_EVENT_REQUEST;
 

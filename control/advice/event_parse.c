@@ -22,7 +22,9 @@ static bool
 is_rule_reason(enum reason reason)
 {
 	return reason == REASON_NONE || reason == REASON_NOISE || reason == REASON_METADATA ||
-	       reason == REASON_RESOLVER_DENIED ||
+	       reason == REASON_RESOLVER_DENIED || reason == REASON_ROUTE_DENIED ||
+	       reason == REASON_CREDENTIAL_MISSING || reason == REASON_MODEL_DENIED ||
+	       reason == REASON_SERVER_TOOL_DENIED ||
 	       (reason != REASON_LATERAL && reason_severity(reason) == SEVERITY_CRITICAL);
 }
 
@@ -57,6 +59,27 @@ advice_event_has_rule_verdict(const struct advice_event *event)
 {
 	return event->kind == ADVICE_EVENT_LOOKUP || event->kind == ADVICE_EVENT_REQUEST ||
 	       event->kind == ADVICE_EVENT_CONNECTION;
+}
+
+bool
+advice_event_is_inspected_request(const struct advice_event *event)
+{
+	return event->inspected && event->method[0] != '\0';
+}
+
+struct app_request
+advice_event_request(const struct advice_event *event)
+{
+	struct app_request request = {
+		.protocol = event->protocol,
+		.name = event->kind == ADVICE_EVENT_REQUEST ? event->name : "",
+		.method = span_of_text(event->method),
+		.websocket = event->websocket,
+	};
+
+	if (event->method[0] != '\0')
+		recorded_request_apply(&event->request, &request);
+	return request;
 }
 
 bool
@@ -177,6 +200,23 @@ could_connect(const struct advice_event *event)
 	return event->has_address && event->transport != PROTOCOL_NONE;
 }
 
+/* Whether an alert on an inspected connection is about all of it. Repeats have no method. */
+static bool
+is_about_connection(const struct advice_event *event)
+{
+	const struct limit *limit = limit_of_reason(event->limit);
+	enum reason reason = event->reason;
+
+	if (event->method[0] != '\0')
+		return false;
+	if (limit != NULL)
+		return limit->reason != REASON_LIMIT_REQUEST_SIZE &&
+		       limit->reason != REASON_LIMIT_REQUEST_RATE &&
+		       limit->unit != LIMIT_UNIT_TOKENS && limit->unit != LIMIT_UNIT_MONEY;
+	return reason == REASON_CA_UNTRUSTED || reason == REASON_NAME_DENIED ||
+	       reason == REASON_NO_NAME || reason == REASON_APP_DENIED;
+}
+
 static enum advice_event_kind
 read_alert(struct advice_event *event)
 {
@@ -187,11 +227,15 @@ read_alert(struct advice_event *event)
 	event->count = max_u64(1, event->parsed->count);
 	event->is_check = json->top.dest_port.length && !json->top.src_port.length;
 	if (event->is_check) {
-		if (event->limit != REASON_NONE || !is_rule_reason(event->reason))
+		if (!(event->inspected && event->request.by_rules) &&
+		    (event->limit != REASON_NONE || !is_rule_reason(event->reason)))
 			return ADVICE_EVENT_OTHER_DENIAL;
 		event->no_data = event->protocol == PROTOCOL_NONE;
 		return event->no_data ? ADVICE_EVENT_CONNECTION : ADVICE_EVENT_REQUEST;
 	}
+	/* An inspected request has its `http` event even if it is refused. */
+	if (event->inspected && in_flow && !is_about_connection(event))
+		return ADVICE_EVENT_NONE;
 	/* The `tool_call` event covers this denial. */
 	if (event->reason == REASON_TOOL_DENIED)
 		return ADVICE_EVENT_NONE;
@@ -232,6 +276,10 @@ read_kind(struct advice_event *event)
 		return ADVICE_EVENT_TOOL_CALL;
 	if (kind == PARSED_ALERT)
 		return read_alert(event);
+	if (event_is_inspected_request(event->parsed) && could_connect(event))
+		return event->method[0] && (event->reason == REASON_NONE || event->request.by_rules)
+			       ? ADVICE_EVENT_REQUEST
+			       : ADVICE_EVENT_OTHER_DENIAL;
 	if (!could_connect(event) || (!is_rule_reason(event->reason) && kind != PARSED_FLOW))
 		return ADVICE_EVENT_NONE;
 	if (kind == PARSED_DNS_QUERY || kind == PARSED_DNS_ANSWER) {
@@ -270,6 +318,7 @@ advice_event_init(struct advice_event *event, const struct parsed_event *parsed)
 		.limit = is_limit ? parsed->reason : REASON_NONE,
 		.stopped = is_limit && parsed->verdict == VERDICT_DENY,
 		.inbound = json_scan_flag(json->own.inbound),
+		.inspected = parsed->is_inspected,
 		.rule = parsed->rule,
 		.name = parsed->name,
 		.port = parsed->port,
@@ -278,7 +327,7 @@ advice_event_init(struct advice_event *event, const struct parsed_event *parsed)
 		.method = parsed->method,
 		.path = path_of(parsed->url),
 		.call = load_tree(json->top.tool_call),
-		.start = parsed->time,
+		.start = parsed->request.start,
 		.end = NEVER,
 	};
 	/* nDPI's label on an inbound flow does not mean that the gateway parsed a request. */
@@ -289,6 +338,8 @@ advice_event_init(struct advice_event *event, const struct parsed_event *parsed)
 					  strlen(APPROVED_RULE_PREFIX)) == 0;
 		event->own_rule = json_scan_flag(json->own.own_rule);
 	}
+	if (event->method[0] != '\0')
+		recorded_request_read(&event->request, parsed, event->path);
 	advice_event_set_address(event, event->inbound ? parsed->source : parsed->address);
 	read_label(event, json->top.ndpi);
 	event->kind = read_kind(event);

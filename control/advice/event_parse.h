@@ -1,6 +1,7 @@
 /* Interprets a parsed event as what the sandbox tried to do. One thread at a time. */
 #pragma once
 
+#include "advice/recorded_request.h"
 #include "config/address.h"
 #include "events/parse.h"
 #include "policy/eval.h"
@@ -36,6 +37,7 @@ struct advice_event {
 	bool approved; /* `rule` is an approval, which allowed it */
 	bool own_rule; /* `rule` is the sandbox's own, and allowed it */
 	bool is_check; /* it was only the subject of a check, and was not sent */
+	bool inspected; /* the proxy decrypted its connection or, in `replay`, would have */
 	bool inbound; /* then `addr` is the caller's */
 	uint16_t dns_type;
 	bool has_address;
@@ -52,11 +54,12 @@ struct advice_event {
 
 	json_t *answers;
 	const char *method;
-	struct span path;
-	bool websocket;
+	struct span path; /* without its query */
+	struct recorded_request request; /* zeros unless it has a method */
+	bool websocket; /* of a flow's report */
 	json_t *call; /* the `tool_call` object */
 
-	/* Of a flow's report; `start` is `time` otherwise. */
+	/* Of a flow's report; otherwise `start` is that of a request, or else `time`. */
 	uint64_t start;
 	uint64_t end; /* when it ceased to count as open, or NEVER */
 	bool unanswered; /* or refused */
@@ -87,6 +90,10 @@ void advice_event_init(struct advice_event *event, const struct parsed_event *pa
 void advice_event_free(struct advice_event *event);
 /* Whether the rules decide the event: it is a lookup, a request or a connection. */
 bool advice_event_has_rule_verdict(const struct advice_event *event);
+/* Whether it is a request that the proxy decrypted, or the check of one. */
+bool advice_event_is_inspected_request(const struct advice_event *event);
+/* The hello or request as the rules judge it. It points into the event. */
+struct app_request advice_event_request(const struct advice_event *event);
 /* False if the text is no address. */
 bool advice_event_set_address(struct advice_event *event, const char *text);
 bool advice_event_has_name(const struct advice_event *event, const char *name);

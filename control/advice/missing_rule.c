@@ -32,9 +32,11 @@ with_list(struct arena *arena, const char *text, const char *key, const char *it
 	return item ? arena_format(arena, "%s, %s: [\"%s\"]", text, key, item) : text;
 }
 
-static const char *
-valid_path(struct arena *arena, const char *target)
+const char *
+missing_rule_path(struct arena *arena, const struct missing_rule *missing)
 {
+	const char *target = missing->path;
+
 	if (target == NULL)
 		return NULL;
 	const char *path = arena_format(arena, "%.*s", (int)strcspn(target, "?"), target);
@@ -42,8 +44,14 @@ valid_path(struct arena *arena, const char *target)
 	return rule_path_error(path) == NULL && strpbrk(path, "\"\\") == NULL ? path : NULL;
 }
 
-static bool
-is_private(const struct missing_rule *missing)
+bool
+missing_rule_can_list_model(const char *model)
+{
+	return consists_of(model, ALPHANUMERICS "-_.:/@+");
+}
+
+bool
+missing_rule_is_private(const struct missing_rule *missing)
 {
 	return !missing->is_address &&
 	       (missing->private ||
@@ -63,15 +71,16 @@ missing_rule_format(struct arena *arena, const struct missing_rule *missing)
 				    rest == missing->protocols ? "protocols: [" : "",
 				    advice_protocol_name(rest), rest & (rest - 1) ? "" : "]");
 	text = with_list(arena, text, "methods", missing->method);
-	text = with_list(arena, text, "paths", valid_path(arena, missing->path));
+	text = with_list(arena, text, "paths", missing_rule_path(arena, missing));
 	text = with_list(arena, text, "addresses", missing->address);
-	return arena_format(arena, "{%s%s}", text, is_private(missing) ? ", private: true" : "");
+	return arena_format(arena, "{%s%s}", text,
+			    missing_rule_is_private(missing) ? ", private: true" : "");
 }
 
 const char *
 missing_rule_describe(struct arena *arena, const struct missing_rule *missing)
 {
-	const char *path = valid_path(arena, missing->path);
+	const char *path = missing_rule_path(arena, missing);
 	const char *destination = missing->host;
 
 	if (missing->protocols != PROTOCOL_ICMP)
@@ -79,13 +88,16 @@ missing_rule_describe(struct arena *arena, const struct missing_rule *missing)
 			missing->port
 				? arena_format(arena, "%s on port %u", destination, missing->port)
 				: arena_format(arena, "%s on ports 80 and 443", destination);
-	if (is_private(missing))
+	if (missing_rule_is_private(missing))
 		destination = arena_format(arena, "%s (at a private address too)", destination);
 	if (missing->protocols != PROTOCOL_NONE && !(missing->protocols & RULE_NAMED_PROTOCOLS))
 		return arena_format(arena,
 				    "any %s traffic to %s%s, unread and with no name checked",
 				    advice_protocol_name(missing->protocols),
 				    missing->is_address ? "" : "every address of ", destination);
+	if (missing->is_inspected)
+		return arena_format(arena, "%s to the requests that its inspected rules allow",
+				    destination);
 	if (missing->method == NULL)
 		return arena_format(arena, "every method and path of %s, uploads included",
 				    destination);

@@ -34,6 +34,9 @@ policy_text_read(struct draft *draft, struct reader *reader, const char *name, c
 
 	if (root != NULL && has_few_presets(reader, root))
 		draft_read(draft, reader, root, name);
+	if (root != NULL && reader->errors.count == 0 && draft->is_live)
+		policies_check_credentials(reader, root, config_policy_of(draft->policy),
+					   draft->global);
 	return reader->errors.count == 0 ? root : NULL;
 }
 

@@ -6,6 +6,7 @@
 #define SANDBOX "/v1/sandboxes/{id}"
 #define POLICY "/v1/policies/{name}"
 #define APPROVAL "/v1/approvals/{id}"
+#define PROPOSED_FIELDS "url", "method", "size", "key", "model", "server_tools"
 #define INCIDENT "/v1/incidents/{id}"
 #define LIST_PARAMETERS "label", "policy", "status", "contained", "search", "limit", "cursor"
 #define EVENT_FILTER_PARAMETERS                                                                   \
@@ -37,7 +38,7 @@ const struct route route_table[] = {
 	{"GET", "/v1/reports", ROLE_VIEWER, route_list_reports, .parameters = WORDS(LIST_PARAMETERS)},
 
 	{"POST", SANDBOX "/check", ROLE_RUNNER, route_check_url, ROUTE_IF_MATCH,
-	 .fields = WORDS("url", "method", "size", "dry_run")},
+	 .fields = WORDS(PROPOSED_FIELDS, "dry_run")},
 	{"POST", SANDBOX "/tool-calls", ROLE_RUNNER, route_check_tool_call,
 	 ROUTE_IF_MATCH | ROUTE_NEEDS_BODY,
 	 .document_limit = BODY_MEDIUM, .fields = WORDS("tool", "parameters", "source_file", "dry_run")},
@@ -45,7 +46,8 @@ const struct route route_table[] = {
 	{"GET", "/v1/approvals", ROLE_VIEWER, route_list_approvals,
 	 .parameters = WORDS("status", "sandbox", "limit", "cursor")},
 	{"POST", "/v1/approvals", ROLE_RUNNER, route_request_approval, ROUTE_IF_MATCH,
-	 .fields = WORDS("sandbox", "destination", "duration", "timeout", "why")},
+	 .fields = WORDS("sandbox", "destination", "methods", "credential", "sandbox_keys",
+			 "duration", "timeout", "why")},
 	{"GET", APPROVAL, ROLE_VIEWER, route_get_approval},
 	{"POST", APPROVAL "/approve", ROLE_APPROVER, route_approve,
 	 .fields = WORDS("note", "hash")},
@@ -65,13 +67,14 @@ const struct route route_table[] = {
 	{"POST", POLICY "/preview", ROLE_VIEWER, route_preview_policy, ADVICE,
 	 .document_limit = BODY_MEDIUM, .fields = WORDS("text", "changes", "usage", "since")},
 	{"POST", POLICY "/explain", ROLE_VIEWER, route_explain, ADVICE,
-	 .document_limit = BODY_MEDIUM, .fields = WORDS("url", "method", "protocol", "text")},
+	 .document_limit = BODY_MEDIUM, .fields = WORDS(PROPOSED_FIELDS, "protocol", "text")},
 	{"GET", POLICY "/suggestion", ROLE_VIEWER, route_suggest_policy,
 	 .parameters = WORDS("sandbox", "label", "since", "until")},
 	{"POST", "/v1/remedy", ROLE_VIEWER, route_find_remedy, ADVICE,
 	 .document_limit = BODY_MEDIUM, .fields = WORDS("event")},
 
 	{"GET", "/v1/credentials", ROLE_VIEWER, route_list_credentials},
+	{"GET", "/v1/prices", ROLE_VIEWER, route_list_prices},
 
 	{"GET", "/v1/flows", ROLE_VIEWER, route_list_flows,
 	 .parameters = WORDS("sandbox", "closed", "limit", "cursor")},

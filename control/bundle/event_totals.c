@@ -1,14 +1,18 @@
 #include "bundle/event_totals.h"
 
 #include "events/parse.h"
-#include "util/arena.h"
+#include "events/search/request_totals.h"
+#include "policy/price.h"
+#include "util/json.h"
 
 /* Beyond this, a flow counts only once it has ended. */
 #define OPEN_FLOWS_MAX 100000
 
 static const struct group_by_columns denial_columns = {
 	{"reason", "verdict", "name", "address", "port", "proto"}, {"count"}};
-static const struct group_by_columns request_columns = {{"type", "detail", "name"}, {"count"}};
+static const struct group_by_columns name_columns = {{"type", "detail", "name"}, {"count"}};
+static const struct group_by_columns model_columns = {
+	{"model", "credential"}, {"count", "input_tokens", "output_tokens", "spend"}};
 static const struct group_by_columns flow_columns = {
 	{"verdict", "name", "address", "port", "proto", "app_proto"}, {"count", "up", "down"}};
 /* The time is part of the key, so that changes stay apart and in order. */
@@ -18,8 +22,9 @@ void
 bundle_totals_init(struct bundle_totals *totals)
 {
 	*totals = (struct bundle_totals){
-		{&denial_columns}, {&request_columns}, {&flow_columns},
-		{&change_columns}, json_object(),
+		{&denial_columns}, {&name_columns}, {&request_totals_columns},
+		{&model_columns},  {&flow_columns}, {&change_columns},
+		json_object(),
 	};
 }
 
@@ -71,6 +76,20 @@ bundle_totals_add_open_flow(struct bundle_totals *totals, struct span line)
 	add_flow(totals, &event, false);
 }
 
+static void
+add_request(struct bundle_totals *totals, const struct parsed_event *event)
+{
+	const struct event_values *json = &event->json;
+	const struct parsed_request *request = &event->request;
+
+	request_totals_add(&totals->requests, event);
+	if (json->model.input_tokens.length > 0)
+		group_by_add(&totals->models,
+			     (struct span[]){json->model.name, json->own.credential},
+			     (uint64_t[]){1, request->input_tokens, request->output_tokens,
+					  request->spend});
+}
+
 void
 bundle_totals_add_event(struct bundle_totals *totals, struct span line)
 {
@@ -102,25 +121,40 @@ bundle_totals_add_event(struct bundle_totals *totals, struct span line)
 			     (struct span[]){json->top.timestamp, json->own.action, json->own.token,
 					     json->own.cause},
 			     NULL);
+	} else if (event.kind == PARSED_REQUEST) {
+		add_request(totals, &event);
 	} else if (json->top.flow_id.length > 0 && event.kind != PARSED_DNS_ANSWER) {
-		struct span detail =
-			event.kind == PARSED_DNS_QUERY ? json->dns.rrtype : json->http.http_method;
-
-		group_by_add(&totals->requests,
-			     (struct span[]){json->top.event_type, detail, json->own.name},
-			     &(uint64_t){1});
+		group_by_add(
+			&totals->names,
+			(struct span[]){json->top.event_type, json->dns.rrtype, json->own.name},
+			&(uint64_t){1});
 	}
+}
+
+/* Money is summed in billionths, and shown in the currency of the prices. */
+static json_t *
+finish_models(struct group_by *models)
+{
+	json_t *rows = group_by_finish(models), *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		json_object_set_new(row, "spend",
+				    json_real((double)json_get_uint(row, "spend") / MONEY_UNIT));
+	return rows;
 }
 
 json_t *
 bundle_totals_finish(struct bundle_totals *totals)
 {
-	json_t *lists = json_pack("{so so so so}", "denials", group_by_finish(&totals->denials),
-				  "requests", group_by_finish(&totals->requests), "flows",
-				  group_by_finish(&totals->flows), "changes",
-				  group_by_finish(&totals->changes));
+	json_t *lists = json_pack(
+		"{so so so so so so}", "denials", group_by_finish(&totals->denials), "names",
+		group_by_finish(&totals->names), "requests", group_by_finish(&totals->requests),
+		"models", finish_models(&totals->models), "flows", group_by_finish(&totals->flows),
+		"changes", group_by_finish(&totals->changes));
 
-	totals->is_truncated |= totals->denials.is_truncated || totals->requests.is_truncated ||
+	totals->is_truncated |= totals->denials.is_truncated || totals->names.is_truncated ||
+				totals->requests.is_truncated || totals->models.is_truncated ||
 				totals->flows.is_truncated || totals->changes.is_truncated;
 	json_decref(totals->open_flows);
 	return arena_require(lists);

@@ -7,7 +7,9 @@
 
 struct bundle_totals {
 	struct group_by denials;
+	struct group_by names; /* of lookups and hellos */
 	struct group_by requests;
+	struct group_by models;
 	struct group_by flows;
 	struct group_by changes;
 	json_t *open_flows; /* what has been counted of each flow that has not ended */
@@ -24,5 +26,5 @@ void bundle_totals_init(struct bundle_totals *totals);
 /* Call this before adding any event, because the flow may have ended since it was listed. */
 void bundle_totals_add_open_flow(struct bundle_totals *totals, struct span line);
 void bundle_totals_add_event(struct bundle_totals *totals, struct span line);
-/* Frees the tables but keeps the numbers, and returns the four lists by name. */
+/* Frees the tables but keeps the numbers, and returns the lists by name. */
 json_t *bundle_totals_finish(struct bundle_totals *totals);

@@ -29,7 +29,7 @@ show(struct page *page, const json_t *object, const char *key)
 		return json_is_true(value) ? "yes" : "no";
 	if (json_is_string(value))
 		return escape_text(&page->arena, json_string_value(value));
-	char *text = arena_require(json_dumps(value, JSON_ENCODE_ANY));
+	char *text = arena_require(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
 
 	arena_adopt(&page->arena, text, free);
 	return escape_text(&page->arena, text);
@@ -108,14 +108,13 @@ put_tables(struct page *page)
 	put_heading(page, "What it tried");
 	put_table(page, "Violations that led to this incident",
 		  json_object_get(incident, "violations"),
-		  WORDS("reason", "address", "port", "name"), SIZE_MAX);
+		  WORDS("reason", "address", "port", "name", "request"), SIZE_MAX);
 	put_table(page, "Denials, most frequent first", json_object_get(lists, "denials"),
 		  WORDS("count", "verdict", "reason", "proto", "address", "port", "name"),
 		  ROWS_MAX);
 	put_heading(page, "What crossed");
-	put_table(page, "Lookups, hellos and requests that were forwarded",
-		  json_object_get(lists, "requests"), WORDS("count", "type", "detail", "name"),
-		  ROWS_MAX);
+	put_table(page, "Lookups and hellos that were forwarded", json_object_get(lists, "names"),
+		  WORDS("count", "type", "detail", "name"), ROWS_MAX);
 	put_table(page, "Flows, largest first", json_object_get(lists, "flows"),
 		  WORDS("count", "up", "down", "verdict", "proto", "app_proto", "address", "port",
 			"name"),
@@ -123,6 +122,19 @@ put_tables(struct page *page)
 	fputs("\nUp and down are bytes of whole frames. A denied flow shows what crossed before "
 	      "it\n"
 	      "was cut, such as TCP's handshake.\n",
+	      page->file);
+
+	put_heading(page, "What it requested");
+	put_table(page, "Requests, largest first", json_object_get(lists, "requests"),
+		  WORDS("count", "verdict", "writes", "request_bytes", "response_bytes",
+			"credential", "method", "name", "path"),
+		  ROWS_MAX);
+	put_table(page, "Model calls", json_object_get(lists, "models"),
+		  WORDS("count", "input_tokens", "output_tokens", "spend", "credential", "model"),
+		  ROWS_MAX);
+	fputs("\nOnly inspected and plain HTTP requests are seen. Allowed reads are merged, "
+	      "whatever\n"
+	      "their paths. A credential is shown by its name, and no file here has its secret.\n",
 	      page->file);
 
 	put_heading(page, "What was done");

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "check/approved_destination.h"
+#include "check/approved_inspection.h"
 #include "check/internal.h"
 
 #define PAGE_BYTES_MAX (4 * MIB)
@@ -144,14 +144,14 @@ approvals_use_or_ask(struct checks *checks, const struct checks_caller *caller,
 	return submit(checks, caller, approval);
 }
 
-/* Refuses a destination that would stay closed even if it were approved. */
+/* Refuses a destination that would stay closed even if it were approved, and completes its rule. */
 static struct result
 validate_destination(struct checks *checks, const struct sandbox_snapshot *snapshot,
-		     const struct url *url)
+		     const struct url *url, json_t *rule)
 {
 	struct worker_check check = {
 		.dry_run = true,
-		.proposed = {url->host, url->is_address},
+		.proposed = {url->host, url->is_address, url->protocol & PROTOCOL_TLS},
 		.addr = url->addr,
 		.port = url->port,
 	};
@@ -166,7 +166,26 @@ validate_destination(struct checks *checks, const struct sandbox_snapshot *snaps
 	if (check.result.reason == REASON_LATERAL || check.result.reason == REASON_CONTAINED)
 		return result_error(RESULT_CONFLICT, NULL, "%s, which no approval overrides",
 				    reason_text(check.result.reason));
-	return checks_require_journal(checks);
+	result = approved_inspection_fit(rule, url, snapshot->def, &check.result);
+	return result_is_ok(result) ? checks_require_journal(checks) : result;
+}
+
+/* Adds to the record what an approver must know. */
+static void
+describe_destination(json_t *record, const json_t *rule, const struct url *url,
+		     const struct sandbox_def *def)
+{
+	arena_auto_t arena = {0};
+
+	json_object_set_new(
+		record, "opens",
+		json_sprintf("%s%s%s", approved_destination_describe(&arena, rule, url),
+			     approved_inspection_describe(&arena, rule, url, def),
+			     config_policy_of(def->policy)->private_data
+				     ? " The sandbox's policy says that it holds private data."
+				     : ""));
+	if (approved_inspection_needs_admin(rule, url, def))
+		json_object_set_new(record, "needs_admin", json_true());
 }
 
 struct result
@@ -175,7 +194,7 @@ approvals_ask(struct checks *checks, const struct checks_caller *caller,
 {
 	struct sandbox_snapshot snapshot;
 	struct url url;
-	struct result rule = approved_destination_parse(request->destination, &url);
+	struct result rule = approved_destination_parse(&request->fields, &url);
 
 	if (!result_is_ok(rule))
 		return rule;
@@ -183,16 +202,13 @@ approvals_ask(struct checks *checks, const struct checks_caller *caller,
 		lookup_snapshot(checks->registry, caller->sandbox, caller->if_match, &snapshot);
 
 	if (result_is_ok(result))
-		result = validate_destination(checks, &snapshot, &url);
+		result = validate_destination(checks, &snapshot, &url, rule.body);
 	if (result_is_ok(result)) {
 		struct approval approval =
 			approval_create(&snapshot, rule.body, request->duration, request->timeout,
 					caller->actor->token, request->why);
-		bool has_private_data = config_policy_of(snapshot.def->policy)->private_data;
 
-		json_object_set_new(
-			approval.record, "opens",
-			approved_destination_describe(rule.body, &url, has_private_data));
+		describe_destination(approval.record, rule.body, &url, snapshot.def);
 		result = submit(checks, caller, &approval);
 		if (result_is_ok(result))
 			result.body = approval_to_json(&approval);
@@ -247,6 +263,12 @@ validate_decision(const struct approval *approval, const struct actor *actor,
 		return result_error(RESULT_FORBIDDEN, NULL,
 				    "the token '%s' asked for this, so another must approve it",
 				    actor->token);
+	if (approves && !actor->is_admin && json_object_get(approval->record, "needs_admin"))
+		return result_error(
+			RESULT_FORBIDDEN, NULL,
+			"approval %s uses a credential that the sandbox's policy does not "
+			"send to that host, so an admin must approve it",
+			approval->id);
 	if (decision->hash != NULL && strcasecmp(decision->hash, approval->hash) != 0)
 		return result_error(RESULT_CONFLICT, "hash", "that is not the hash of approval %s",
 				    approval->id);

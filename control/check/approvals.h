@@ -2,13 +2,14 @@
 #pragma once
 
 #include "check/approval_db.h"
+#include "check/approved_destination.h"
 #include "check/checks.h"
 
 #define APPROVALS_TIMEOUT (15 * MINUTE) /* for an answer, unless the requester sets another */
 #define APPROVALS_REQUEST_MAX (64 * KIB) /* of JSON */
 
 struct approvals_request {
-	const char *destination;
+	struct approved_fields fields;
 	uint64_t duration;
 	uint64_t timeout;
 	const char *why; /* may be NULL */

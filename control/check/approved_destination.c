@@ -7,6 +7,7 @@
 #include "config/rule.h"
 #include "proto/dns.h"
 #include "proto/http.h"
+#include "util/json.h"
 
 struct rule_stages {
 	struct ref ref;
@@ -47,8 +48,6 @@ find_problem(const struct url *url)
 		return "has an address, and so no name to check; write ADDRESS:PORT";
 	if (url->is_address && addr_kind(&url->addr) < ADDR_PRIVATE)
 		return "is a metadata, link-local or group address, which only a policy can open";
-	if (has_path(url) && url->protocol == PROTOCOL_TLS)
-		return "has a path, which TLS hides; to ask for the whole host, leave it out";
 	return has_path(url) ? rule_path_error(url->rest) : NULL;
 }
 
@@ -63,9 +62,64 @@ protocols_of(const struct url *url)
 	return json_pack("[ss]", "tls", "http");
 }
 
-struct result
-approved_destination_parse(const char *text, struct url *url)
+/* The methods go in order, so that one set of them has one hash. */
+static struct result
+add_methods(json_t *rule, const char *const *methods)
 {
+	json_t *list = json_array();
+
+	json_object_set_new(rule, "methods", list);
+	for (; *methods != NULL; methods++) {
+		char method[HTTP_METHOD_MAX + 1];
+		size_t at = 0;
+		int order = 1;
+
+		if (!rule_parse_method(*methods, method) || strcmp(method, "CONNECT") == 0)
+			return result_error(RESULT_INVALID, "methods",
+					    "methods: '%.80s' is not an HTTP method that can cross",
+					    *methods);
+		while (at < json_array_size(list) &&
+		       (order = strcmp(method, json_string_value(json_array_get(list, at)))) > 0)
+			at++;
+		if (order != 0)
+			json_array_insert_new(list, at, json_string(method));
+	}
+	return REGISTRY_OK;
+}
+
+/* Only the proxy sees the method and path of an https URL, so asking for either inspects it. */
+static struct result
+add_request(json_t *rule, const struct approved_fields *fields, const struct url *url)
+{
+	const char *about_keys = fields->credential     ? "credential"
+				 : fields->sandbox_keys ? "sandbox_keys"
+							: NULL;
+
+	if (fields->methods != NULL && url->protocol == PROTOCOL_NONE)
+		return result_error(RESULT_INVALID, "methods",
+				    "methods: needs a URL as the destination");
+	if (about_keys != NULL && url->protocol != PROTOCOL_TLS)
+		return result_error(RESULT_INVALID, about_keys,
+				    "%s: needs an https URL as the destination", about_keys);
+	if (fields->credential != NULL && fields->sandbox_keys)
+		return result_error(RESULT_INVALID, "sandbox_keys",
+				    "sandbox_keys: a credential lets no other key through; ask for "
+				    "one of the two");
+	if (has_path(url))
+		json_object_set_new(rule, "paths", json_pack("[s]", url->rest));
+	if (url->protocol == PROTOCOL_TLS && (has_path(url) || fields->methods || about_keys))
+		json_object_set_new(rule, "inspect", json_true());
+	if (fields->credential != NULL)
+		json_object_set_new(rule, "credential", json_string(fields->credential));
+	if (fields->sandbox_keys)
+		json_object_set_new(rule, "sandbox_keys", json_true());
+	return fields->methods ? add_methods(rule, fields->methods) : REGISTRY_OK;
+}
+
+struct result
+approved_destination_parse(const struct approved_fields *fields, struct url *url)
+{
+	const char *text = fields->destination;
 	const char *problem = parse(text, url);
 
 	if (problem == NULL && url->is_address) {
@@ -77,22 +131,23 @@ approved_destination_parse(const char *text, struct url *url)
 	if (problem != NULL)
 		return result_error(RESULT_INVALID, "destination", "destination: '%.200s' %s", text,
 				    problem);
-	json_t *rule = json_pack(
+	json_auto_t *rule = json_pack(
 		"{ss so so}", url->is_address ? "cidr" : "host", url->host, "ports",
 		url->port ? json_pack("[i]", url->port) : json_pack("[ii]", HTTP_PORT, HTTPS_PORT),
 		"protocols", protocols_of(url));
+	struct result result = add_request(rule, fields, url);
 
-	if (has_path(url))
-		json_object_set_new(rule, "paths", json_pack("[s]", url->rest));
 	url->port = url->port ?: HTTPS_PORT;
-	return (struct result){RESULT_OK, rule};
+	return result_is_ok(result) ? (struct result){RESULT_OK, json_incref(rule)} : result;
 }
 
 static const char *
-describe_traffic(const json_t *rule)
+describe_traffic(struct arena *arena, const json_t *rule)
 {
 	const json_t *protocols = json_object_get(rule, "protocols");
+	const json_t *methods = json_object_get(rule, "methods");
 	const char *first = json_string_value(json_array_get(protocols, 0));
+	const char *text = "Any";
 
 	if (strcmp(first, "tcp") == 0)
 		return json_object_get(rule, "cidr")
@@ -100,21 +155,26 @@ describe_traffic(const json_t *rule)
 			       : "Any TCP, unread and with no name checked, to every address of";
 	if (json_array_size(protocols) > 1)
 		return "Any TLS or HTTP request to";
+	for (size_t i = 0; i < json_array_size(methods); i++)
+		text = arena_format(arena, "%s %s%s", text, i > 0 ? "or " : "",
+				    json_string_value(json_array_get(methods, i)));
+	if (methods != NULL)
+		return arena_format(arena, "%s request over %s to", text,
+				    strcmp(first, "tls") == 0 ? "TLS" : "plain HTTP");
 	return strcmp(first, "tls") == 0 ? "Any TLS request to" : "Any plain HTTP request to";
 }
 
-json_t *
-approved_destination_describe(const json_t *rule, const struct url *url, bool has_private_data)
+const char *
+approved_destination_describe(struct arena *arena, const json_t *rule, const struct url *url)
 {
 	const char *path = json_string_value(json_array_get(json_object_get(rule, "paths"), 0));
-	char ports[sizeof("ports 80 and 443")] = "ports 80 and 443";
+	const char *ports = json_array_size(json_object_get(rule, "ports")) == 1
+				    ? arena_format(arena, "port %u", url->port)
+				    : "ports 80 and 443";
 
-	if (json_array_size(json_object_get(rule, "ports")) == 1)
-		snprintf(ports, sizeof(ports), "port %u", url->port);
-	return json_sprintf(
-		"%s %s on %s%s%s, uploads included.%s", describe_traffic(rule), url->host, ports,
-		path ? ", at or below " : "", path ?: "",
-		has_private_data ? " The sandbox's policy says that it holds private data." : "");
+	return arena_format(arena, "%s %s on %s%s%s, uploads included.",
+			    describe_traffic(arena, rule), url->host, ports,
+			    path ? ", at or below " : "", path ?: "");
 }
 
 static void

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "check/proposed_request.h"
 #include "registry/registry.h"
 #include "store/tokens.h"
 
@@ -20,12 +21,6 @@ struct checks_caller {
 	const char *sandbox;
 	uint64_t if_match;
 	bool dry_run;
-};
-
-struct checks_url {
-	const char *url;
-	const char *method; /* may be NULL */
-	uint64_t size;
 };
 
 struct checks_tool_call {
@@ -48,7 +43,9 @@ struct checks *checks_open(const struct checks_options *options);
 void checks_close(struct checks *checks);
 
 struct result checks_eval_url(struct checks *checks, const struct checks_caller *caller,
-			      const struct checks_url *request);
+			      const struct proposed_fields *fields);
+/* The answer to a request that has an error. */
+struct result checks_refuse_proposed(const struct proposed_request *request);
 struct result checks_eval_tool_call(struct checks *checks, const struct checks_caller *caller,
 				    const struct checks_tool_call *call);
 

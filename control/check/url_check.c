@@ -1,51 +1,13 @@
 /* Checks a proposed request for a URL. The sandbox's worker evaluates it. */
 #include "check/approved_destination.h"
 #include "check/internal.h"
-#include "config/lint/well_known_hosts.h"
-#include "config/rule.h"
 #include "registry/spending.h"
 
-static struct result
-read_url(const char *text, struct url *url)
+struct result
+checks_refuse_proposed(const struct proposed_request *request)
 {
-	const char *problem = url_parse(text, url);
-
-	if (problem == NULL && strchr(url->host, '*') != NULL)
-		problem = "is a pattern; ask about one name";
-	return problem ? result_error(RESULT_INVALID, "url", "url: '%.200s' %s", text, problem)
-		       : REGISTRY_OK;
-}
-
-/* The strings of the check are allocated in the arena. */
-static struct result
-read_request(struct arena *arena, const struct checks_url *request, struct worker_check *check)
-{
-	char method[HTTP_METHOD_MAX + 1];
-	struct url url;
-	struct result result = read_url(request->url, &url);
-
-	if (!result_is_ok(result))
-		return result;
-	if (!rule_parse_method(request->method ?: "GET", method))
-		return result_error(RESULT_INVALID, "method",
-				    "method: '%.80s' is not an HTTP method", request->method);
-	check->proposed = (struct dry_run_request){arena_strdup(arena, url.host), url.is_address,
-						   url.protocol};
-	check->addr = url.addr;
-	check->port = url.port;
-	check->proposed.size = request->size;
-	if (url.protocol == PROTOCOL_NONE && request->method != NULL)
-		return result_error(RESULT_INVALID, "method",
-				    "method: needs a URL, and not HOST:PORT");
-	if (url.protocol == PROTOCOL_NONE && well_known_needs_tcp(url.port))
-		check->proposed.protocol = PROTOCOL_TCP;
-	if (url.protocol == PROTOCOL_NONE)
-		return REGISTRY_OK;
-	check->proposed.method = span_of_text(arena_strdup(arena, method));
-	check->proposed.path =
-		span_of_text(arena_format(arena, "%s%.*s", url.rest[0] == '/' ? "" : "/",
-					  (int)strcspn(url.rest, "#"), url.rest));
-	return REGISTRY_OK;
+	return result_error(RESULT_INVALID, request->field, "%s: %s", request->field,
+			    request->error);
 }
 
 /*
@@ -70,60 +32,85 @@ audit_refusal(struct checks *checks, const struct checks_caller *caller,
 	journal_sync(checks->journal);
 }
 
-/* The worker knows no budget of tokens or money, so it is told of one that has nothing left. */
+/* The worker knows no budget of tokens or money, nor how large a body the proxy can read. */
 static enum reason
-find_exhausted(struct checks *checks, const struct sandbox_snapshot *snapshot,
-	       const struct worker_check *check)
+find_limit(struct checks *checks, const struct sandbox_snapshot *snapshot,
+	   const struct proposed_request *request)
 {
-	struct dry_run_result result;
+	const struct policy_verdict verdict =
+		proposed_request_eval(request, &request->run, snapshot->def);
 
-	dry_run_eval_rules(snapshot->def, &check->proposed, &check->addr, check->port,
-			   ADDR_OWNER_NONE, &result);
-	enum body_format format = result.verdict.body_format;
-
-	if (!result.verdict.allowed || !result.verdict.is_budgeted ||
-	    format == BODY_ANTHROPIC_COUNT || format == BODY_OPENAI_COUNT ||
-	    format == BODY_GEMINI_COUNT)
+	if (request->is_too_large)
+		return REASON_LIMIT_REQUEST_SIZE;
+	if (!verdict.allowed || !verdict.is_budgeted)
 		return REASON_NONE;
 	const struct spending_account account =
-		spending_account_of(snapshot->def, snapshot->state.generation, &result.verdict);
+		spending_account_of(snapshot->def, snapshot->state.generation, &verdict);
 
 	return registry_spending_find_exhausted(checks->registry, &account);
 }
 
+static json_t *
+describe_inspection(const struct sandbox_snapshot *snapshot, const struct proposed_request *request,
+		    const struct worker_check_result *result)
+{
+	const char *const *condition = proposed_request_conditions(request, snapshot->def);
+	json_t *conditions = json_array();
+
+	for (; *condition != NULL && result->verdict == VERDICT_ALLOW; condition++)
+		json_array_append_new(conditions, json_string(*condition));
+	return json_pack("{sb ss? so}", "inspected", result->inspected, "credential",
+			 result->credential[0] ? result->credential : NULL, "depends_on_body",
+			 conditions);
+}
+
 static struct result
 eval(struct checks *checks, const struct checks_caller *caller,
-     const struct sandbox_snapshot *snapshot, struct worker_check *check)
+     const struct sandbox_snapshot *snapshot, struct proposed_request *request)
 {
-	check->limit = find_exhausted(checks, snapshot, check);
-	struct result result = checks_ask_worker(checks, snapshot, check);
+	if (!proposed_request_add_body(request, snapshot->def))
+		return checks_refuse_proposed(request);
+	struct worker_check check = {
+		.kind = CHECK_REQUEST,
+		.dry_run = caller->dry_run,
+		.proposed = request->run,
+		.addr = request->url.addr,
+		.port = request->url.port,
+		.limit = find_limit(checks, snapshot, request),
+	};
+	struct result result = checks_ask_worker(checks, snapshot, &check);
 
 	if (!result_is_ok(result))
 		return result;
-	struct check_response response = checks_make_response(&check->result);
+	struct check_response response = checks_make_response(&check.result);
 
 	if (response.verdict == VERDICT_ALLOW && response.rule != NULL &&
 	    strncmp(response.rule, APPROVED_RULE_PREFIX, strlen(APPROVED_RULE_PREFIX)) == 0)
 		response.approval = response.rule + strlen(APPROVED_RULE_PREFIX);
+	if (response.verdict != VERDICT_ALLOW && check.result.inspected)
+		response.detail = check.result.detail ?: response.detail;
 	if (response.verdict != VERDICT_ALLOW && !caller->dry_run)
-		audit_refusal(checks, caller, snapshot, check);
-	return checks_respond(checks, caller, CHECKS_REQUEST, &response);
+		audit_refusal(checks, caller, snapshot, &check);
+	result = checks_respond(checks, caller, CHECKS_REQUEST, &response);
+	json_object_update_new(result.body, describe_inspection(snapshot, request, &check.result));
+	return result;
 }
 
 struct result
 checks_eval_url(struct checks *checks, const struct checks_caller *caller,
-		const struct checks_url *request)
+		const struct proposed_fields *fields)
 {
-	struct worker_check check = {.kind = CHECK_REQUEST, .dry_run = caller->dry_run};
 	struct sandbox_snapshot snapshot = {0};
 	arena_auto_t arena = {0};
-	struct result result = read_request(&arena, request, &check);
+	struct proposed_request request = {&arena};
+
+	if (!proposed_request_parse(&request, fields))
+		return checks_refuse_proposed(&request);
+	struct result result =
+		lookup_snapshot(checks->registry, caller->sandbox, caller->if_match, &snapshot);
 
 	if (result_is_ok(result))
-		result = lookup_snapshot(checks->registry, caller->sandbox, caller->if_match,
-					 &snapshot);
-	if (result_is_ok(result))
-		result = eval(checks, caller, &snapshot, &check);
+		result = eval(checks, caller, &snapshot, &request);
 	snapshot_free(&snapshot);
 	return result;
 }

@@ -39,6 +39,9 @@ send_check(struct worker_rpc *rpc, uint64_t generation, struct worker_check *che
 	proposed->host = arena_strdup(&copy->arena, proposed->host ?: "");
 	copy_span(&copy->arena, &proposed->method);
 	copy_span(&copy->arena, &proposed->path);
+	if (proposed->body != NULL)
+		proposed->body =
+			arena_copy(&copy->arena, proposed->body, 1, sizeof(*proposed->body));
 	bool is_answered = worker_rpc_await(rpc, worker_rpc_send_with(rpc, command, &copy->ref),
 					    WORKER_TIMEOUT);
 

@@ -42,6 +42,7 @@ extern const struct cli_group command_sandbox;
 extern const struct cli_group command_token;
 
 extern const struct client_spec command_ca;
+extern const struct client_spec command_credentials;
 extern const struct client_spec command_drill;
 extern const struct client_spec command_events;
 extern const struct client_spec command_flows;

@@ -35,6 +35,30 @@ draft_loader_load(struct draft_loader *loader, const char *path, const char *nam
 	yaml_input_finish(&reader, path);
 }
 
+/* The gateway's credentials and prices, as a file has them. No secret is read from that file. */
+static json_t *
+fetch_inspection(struct api_client *client)
+{
+	json_t *credentials = json_object(), *prices = json_object(), *item;
+	json_t *list = json_object_get(api_client_get(client, "/v1/credentials"), "credentials");
+	size_t i;
+
+	json_array_foreach(list, i, item)
+		json_object_set_new(credentials, json_get_text(item, "name"),
+				    json_pack("{ss ss sO* sO*}", "file", "/dev/null", "header",
+					      "authorization", "hosts",
+					      json_object_get(item, "hosts"), "limits",
+					      json_object_get(item, "limits")));
+	list = json_object_get(api_client_get(client, "/v1/prices"), "prices");
+	json_array_foreach(list, i, item) {
+		json_t *price = json_copy(item);
+
+		json_object_del(price, "model");
+		json_object_set_new(prices, json_get_text(item, "model"), price);
+	}
+	return json_pack("{so so}", "credentials", credentials, "prices", prices);
+}
+
 static struct config *
 fetch_site(struct api_client *client)
 {
@@ -45,6 +69,9 @@ fetch_site(struct api_client *client)
 		json_pack("{s:O*,s:O*,s:O*}", "resolvers", json_object_get(global, "resolvers"),
 			  "routers", json_object_get(global, "routers"), "search_domains",
 			  json_object_get(global, "search_domains"));
+
+	if (client != NULL)
+		json_object_update_new(keys, fetch_inspection(client));
 	struct config *config = config_read(&reader, config_json_read(&reader, keys), false);
 
 	yaml_input_finish(&reader, "the gateway's site");
@@ -120,6 +147,17 @@ draft_loader_find_site(struct draft_loader *loader, const struct recorded_events
 	}
 	if (recorded->policy != NULL)
 		find_saved(draft, recorded->policy);
+}
+
+void
+draft_loader_check_credentials(const struct draft_loader *loader)
+{
+	struct reader reader = {0};
+
+	if (loader->client != NULL || !draft_lacks_site(&loader->draft))
+		policies_check_credentials(&reader, NULL, config_policy_of(loader->draft.policy),
+					   loader->draft.global);
+	yaml_input_finish(&reader, loader->path);
 }
 
 json_t *

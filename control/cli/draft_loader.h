@@ -31,3 +31,5 @@ void draft_loader_find_site(struct draft_loader *loader, const struct recorded_e
  * NULL if the draft is too large for the API.
  */
 json_t *draft_loader_fetch_exhausted(struct draft_loader *loader);
+/* Once the site is found: exits if it is known, and lacks a credential that the draft names. */
+void draft_loader_check_credentials(const struct draft_loader *loader);

@@ -17,6 +17,7 @@ static const struct cli_command commands[] = {
 	{"replay", "put recorded packets through the gateway", .run = command_replay},
 	{"status", "show how a running gateway is doing", &command_status},
 	{"ca", "print the certificate that sandboxes must trust", &command_ca},
+	{"credentials", "list the credentials, and what each has spent", &command_credentials},
 	{"sandbox",
 	 "register, contain and remove sandboxes",
 	 NULL,
@@ -64,7 +65,7 @@ print_group_help(const struct cli_group *group, const char *prefix)
 	printf("usage: sallyport %sCOMMAND [OPTION...]\n\n%s\n\n", prefix, group->about);
 	for (const struct cli_command *command = group->commands; command->name != NULL;
 	     command++) {
-		printf("  %-10s%s", command->name, command->summary);
+		printf("  %-13s%s", command->name, command->summary);
 		for (const char *const *word = command->synonyms; *word != NULL; word++)
 			printf("%s%s%s", word == command->synonyms ? " (also " : ", ", *word,
 			       word[1] == NULL ? ")" : "");

@@ -20,6 +20,7 @@ sources = files(
   'client/approvals.c',
   'client/ca.c',
   'client/command.c',
+  'client/credentials.c',
   'client/display.c',
   'client/drill.c',
   'client/events.c',

@@ -15,12 +15,20 @@ static const struct {
 	{"Newly allowed", "RULE"},
 	{"Answered as empty, for want of dns_types", "RULE"},
 	{"Denied as before, for another reason", "REASON"},
+	{"Allowed as before, with another credential or none", "CREDENTIAL"},
 };
 
 static const char *
-cause_of(const json_t *row)
+cause_of(struct arena *arena, enum difference change, const json_t *row)
 {
-	return json_get_text(row, json_object_get(row, "reason") ? "reason" : "rule");
+	const char *credential = json_get_string(row, "credential");
+
+	if (change == DIFFERENCE_CREDENTIAL)
+		return arena_format(arena, "%s, was %s", credential ?: "none",
+				    json_get_string(row, "was_credential") ?: "none");
+	return display_join(arena,
+			    json_get_text(row, json_object_get(row, "reason") ? "reason" : "rule"),
+			    ", with ", credential);
 }
 
 /* Text that a sandbox chose is printed last, where it cannot be mistaken for another column. */
@@ -68,7 +76,7 @@ print_section(struct arena *arena, enum difference change, const json_t *rows)
 	json_t *row;
 
 	json_array_foreach(rows, i, row)
-		width = max_u64(width, strlen(cause_of(row)));
+		width = max_u64(width, strlen(cause_of(arena, change, row)));
 	printf("%s\n  EVENTS  SANDBOXES  %s%-*s  %sKIND     DESTINATION\n", sections[change].title,
 	       has_verdicts ? "WAS         NOW         " : "", (int)width, sections[change].heading,
 	       has_violations ? "VIOLATION  " : "");
@@ -78,7 +86,7 @@ print_section(struct arena *arena, enum difference change, const json_t *rows)
 		if (has_verdicts)
 			printf("%-12s%-12s", json_get_text(row, "was"),
 			       json_get_text(row, "verdict"));
-		printf("%-*s  ", (int)width, escape_text(arena, cause_of(row)));
+		printf("%-*s  ", (int)width, escape_text(arena, cause_of(arena, change, row)));
 		if (has_violations)
 			printf("%-11s",
 			       json_is_true(json_object_get(row, "violation")) ? "yes" : "no");
@@ -126,11 +134,15 @@ print_exhausted(struct arena *arena, const json_t *rows)
 	       "RULE\n",
 	       width, "SANDBOX", "LIMIT", "USED", "FORFEITED", "ALLOWED");
 	json_array_foreach(rows, i, row)
-		printf("  %-*s  %-18s%14" PRIu64 "  %14" PRIu64 "  %14" PRIu64 "  %s\n", width,
+		printf("  %-*s  %-18s%14.15g  %14" PRIu64 "  %14.15g  %s%s\n", width,
 		       escape_text(arena, json_get_text(row, "sandbox")),
-		       escape_text(arena, json_get_text(row, "limit")), json_get_uint(row, "used"),
-		       json_get_uint(row, "forfeited"), json_get_uint(row, "allowed"),
-		       escape_text(arena, json_get_text(row, "rule")));
+		       escape_text(arena, json_get_text(row, "limit")),
+		       json_number_value(json_object_get(row, "used")),
+		       json_get_uint(row, "forfeited"),
+		       json_number_value(json_object_get(row, "allowed")),
+		       json_object_get(row, "credential") ? "credential " : "",
+		       escape_text(arena, json_get_string(row, "credential")
+						  ?: json_get_text(row, "rule")));
 	putchar('\n');
 }
 
@@ -199,6 +211,7 @@ command_policy_diff(int argc, char **argv)
 	draft_loader_load(&loader, path, use ?: recorded.policy);
 	recorded_events_open(&recorded, &loader.draft.arena);
 	draft_loader_find_site(&loader, &recorded);
+	draft_loader_check_credentials(&loader);
 	policy_diff_init(&diff, &loader.draft);
 	recorded_events_read(&recorded, &diff.replay);
 
@@ -211,7 +224,8 @@ command_policy_diff(int argc, char **argv)
 	if (recorded.selected == 0)
 		log_message("no recorded event matches, so nothing was compared");
 	if (as_json) {
-		json_dumpf(result, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+		json_dumpf(result, stdout,
+			   JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 		putchar('\n');
 	} else {
 		print_tables(&loader.draft.arena, result);

@@ -82,6 +82,32 @@ destination_of(const struct parsed_event *event, char text[DESTINATION_SIZE])
 	return text;
 }
 
+/* Whether an inspected request was refused as a violation, at a host that is itself allowed. */
+static bool
+is_denied_request(const struct parsed_event *event)
+{
+	return event->is_inspected && event->verdict == VERDICT_DENY &&
+	       (event->kind == PARSED_ALERT || event->kind == PARSED_REQUEST) &&
+	       (event->reason == REASON_METHOD_DENIED || event->reason == REASON_PATH_DENIED ||
+		event->reason == REASON_FOREIGN_CREDENTIAL);
+}
+
+/* Its destination is its path, as sandboxes that are refused different repositories share nothing.
+ */
+static void
+handle_denied_request(struct tracker *tracker, struct tracked_sandbox *sandbox,
+		      const struct parsed_event *event)
+{
+	char destination[NAME_SIZE];
+
+	/* An alert that counts repeats has no path, but each of them has its `http` event. */
+	if (!tracker->config->enabled[DETECTOR_SHARED_DENIAL] || event->url[0] == '\0')
+		return;
+	snprintf(destination, sizeof(destination), "%.100s%.*s", event->name,
+		 (int)min_u64(strcspn(event->url, "?"), sizeof(destination) - 101), event->url);
+	shared_denial_update(tracker, sandbox, event, destination);
+}
+
 static void
 handle_traffic(struct tracker *tracker, struct tracked_sandbox *sandbox,
 	       const struct parsed_event *event)
@@ -131,7 +157,7 @@ is_relevant(const struct parsed_event *event)
 		return event->reason != REASON_NONE;
 	if (event->kind == PARSED_FLOW && event->port == DNS_PORT)
 		return false;
-	return event->verdict != VERDICT_DENY ||
+	return event->verdict != VERDICT_DENY || is_denied_request(event) ||
 	       (event->kind == PARSED_FLOW && event->reason == REASON_LIMIT_FLOW_UPLOAD);
 }
 
@@ -148,8 +174,8 @@ make_printable(char *text, size_t size)
 static void
 handle_parsed(struct tracker *tracker, struct parsed_event *event)
 {
-	char *const names[] = {event->gateway, event->sandbox, event->policy, event->rule,
-			       event->name};
+	char *const names[] = {event->gateway, event->sandbox, event->policy,
+			       event->rule,    event->name,    event->url};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
 		make_printable(names[i], NAME_SIZE);
@@ -173,10 +199,12 @@ handle_parsed(struct tracker *tracker, struct parsed_event *event)
 		return;
 	struct tracked_sandbox *sandbox = tracker_sandbox(tracker, gateway, event);
 
-	if (sandbox != NULL)
-		handle_traffic(tracker, sandbox, event);
-	else
+	if (sandbox == NULL)
 		tracker->counters->untracked++;
+	else if (is_denied_request(event))
+		handle_denied_request(tracker, sandbox, event);
+	else
+		handle_traffic(tracker, sandbox, event);
 }
 
 bool

@@ -122,7 +122,7 @@ finding_report_single(struct tracker *tracker, enum detector detector,
 static bool
 is_read_only(const struct contact *contact)
 {
-	return contact->kind != CONTACT_DENIED && contact->first_write == 0;
+	return contact->kind != CONTACT_DENIED && !contact_has_written(contact);
 }
 
 static bool

@@ -15,6 +15,7 @@
 #include "events/parse.h"
 
 #define TRACKER_EPOCHS 4
+#define CONTACT_PATHS_MAX 4
 
 enum contact_kind {
 	CONTACT_DENIED, /* a name or an address, under any policy */
@@ -119,6 +120,8 @@ struct contact {
 	uint64_t first, last;
 	uint64_t sent, sent_at_last_eval; /* in bytes */
 	uint64_t first_write, last_read; /* or 0 */
+	uint64_t last_read_flow; /* of its latest inspected read */
+	uint32_t written_paths[CONTACT_PATHS_MAX]; /* hashes, of its latest inspected writes */
 	uint64_t last_call, last_interval_end;
 	struct call_history *history;
 	enum contact_kind kind;
@@ -129,8 +132,17 @@ struct contact {
 	bool is_open; /* denied, or let through by a wildcard or a range: no rule names it */
 	bool has_posted; /* in the clear */
 	bool has_reread;
+	bool was_read; /* another sandbox has read at or below a path that it wrote */
+	bool has_read_other; /* it is such a sandbox */
+	bool has_inspected_requests; /* unlike an inspected connection in `replay` */
 	bool is_cleartext; /* its latest connection was HTTP */
 };
+
+static inline bool
+contact_has_written(const struct contact *contact)
+{
+	return contact->first_write != 0 || contact->was_read;
+}
 
 struct tracker {
 	const struct config_correlator *config;

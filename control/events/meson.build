@@ -25,6 +25,7 @@ sources = files(
   'search/index_block.c',
   'search/index_db.c',
   'search/plan.c',
+  'search/request_totals.c',
   'search/sandbox_summary.c',
   'search/search.c',
 )

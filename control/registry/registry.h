@@ -101,6 +101,7 @@ struct result registry_remove_policy(struct registry *registry, const struct act
 struct result registry_get_policy(struct registry *registry, const char *name);
 struct result registry_list_policies(struct registry *registry);
 struct result registry_list_credentials(struct registry *registry);
+struct result registry_list_prices(struct registry *registry);
 
 /* `sandbox` and `cursor` may be NULL. */
 struct result registry_list_flows(struct registry *registry, const char *sandbox,

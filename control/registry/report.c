@@ -9,7 +9,7 @@
 #define OPEN_FLOWS_MAX 20000
 #define EVENTS_TIMEOUT (2 * SECOND)
 
-/* Adds the destinations and denials from the journal. It takes `report` and `open_flows`. */
+/* Adds what the journal says of its traffic. It takes `report` and `open_flows`. */
 static struct result
 add_events(struct registry *registry, json_t *report, json_t *open_flows, bool is_whole)
 {
@@ -22,7 +22,8 @@ add_events(struct registry *registry, json_t *report, json_t *open_flows, bool i
 
 	/* A removal has happened by now, so a journal that cannot be read must not refuse it. */
 	if (summary == NULL)
-		summary = json_pack("{s[] s[] sb}", "destinations", "denials", "complete", false);
+		summary = json_pack("{s[] s[] s[] sb}", "destinations", "requests", "denials",
+				    "complete", false);
 	json_object_del(report, "complete");
 	json_object_update_new(report, summary);
 	if (!is_whole)

@@ -112,3 +112,15 @@ registry_list_credentials(struct registry *registry)
 	return is_read ? (struct result){RESULT_OK, json_pack("{sO}", "credentials", list)}
 		       : registry_error_read();
 }
+
+struct result
+registry_list_prices(struct registry *registry)
+{
+	struct config *config = registry_config(registry);
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < config->global.price_count; i++)
+		json_array_append_new(list, spending_report_price(&config->global.prices[i]));
+	ref_put(&config->ref);
+	return (struct result){RESULT_OK, json_pack("{so}", "prices", list)};
+}

@@ -200,3 +200,13 @@ spending_report_credential(struct store *store, const struct credential *credent
 	return json_pack("{ss so so so}", "name", credential->name, "hosts", hosts, "limits",
 			 describe_limits(credential), "spending", spending);
 }
+
+json_t *
+spending_report_price(const struct price *price)
+{
+	return json_pack("{ss so so so so}", "model", price->model, "input",
+			 describe_amount(price->input, SPENDING_SPEND), "output",
+			 describe_amount(price->output, SPENDING_SPEND), "cache_read",
+			 describe_amount(price->cache_read, SPENDING_SPEND), "cache_write",
+			 describe_amount(price->cache_write, SPENDING_SPEND));
+}

@@ -15,3 +15,5 @@ json_t *spending_report_sandbox(struct store *store, const struct sandbox_def *d
 				uint64_t generation);
 /* A credential, with what has been used of it. */
 json_t *spending_report_credential(struct store *store, const struct credential *credential);
+/* It needs no transaction. */
+json_t *spending_report_price(const struct price *price);

@@ -73,19 +73,29 @@ look_up(struct dry_run_ops *ops, const char *name, struct dry_run_result *result
 	return false;
 }
 
+struct app_request
+dry_run_request_over(const struct dry_run_request *proposed, enum protocol protocol)
+{
+	struct app_request request = {
+		protocol,
+		proposed->host,
+		proposed->method,
+		proposed->path,
+		.has_body = proposed->size > 0,
+		.size = proposed->size,
+		.keys = protocol == PROTOCOL_TLS ? proposed->keys : 0,
+		.body = protocol == PROTOCOL_TLS ? proposed->body : NULL,
+	};
+
+	http_override_from_target(proposed->path, &request.override_method);
+	return request;
+}
+
 static struct policy_verdict
 eval_head(struct dry_run_ops *ops, const struct dry_run_request *proposed, struct destination *to,
 	  struct app_request *request)
 {
-	request->method = proposed->method;
-	request->path = proposed->path;
-	request->size = proposed->size;
-	request->has_body = proposed->size > 0;
-	http_override_from_target(proposed->path, &request->override_method);
-	if (request->protocol == PROTOCOL_TLS) {
-		request->keys = proposed->keys;
-		request->body = proposed->body;
-	}
+	*request = dry_run_request_over(proposed, request->protocol);
 	if (span_equal(proposed->method, span_of_text("CONNECT")))
 		return (struct policy_verdict){.reason = REASON_PROTOCOL_DENIED,
 					       .inspected = request->protocol == PROTOCOL_TLS};
@@ -103,10 +113,8 @@ eval_as(struct dry_run_ops *ops, const struct dry_run_request *proposed,
 	/* RFC 6066, 3: a hello cannot name an address. */
 	if (protocol & (PROTOCOL_TLS | PROTOCOL_QUIC) && !proposed->is_address)
 		request->name = proposed->host;
-	if (protocol == PROTOCOL_HTTP) {
-		request->name = proposed->host;
+	if (protocol == PROTOCOL_HTTP)
 		return eval_head(ops, proposed, &result->to, request);
-	}
 	struct policy_verdict hello = ops->request(ops, &result->to, request);
 
 	if (!hello.allowed || !hello.inspected || proposed->method.length == 0)

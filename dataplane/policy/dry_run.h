@@ -45,6 +45,9 @@ struct dry_run_result {
 	char full_name[NAME_SIZE];
 };
 
+/* The proposed request as the rules judge it, in plain HTTP or inside TLS. */
+struct app_request dry_run_request_over(const struct dry_run_request *proposed,
+					enum protocol protocol);
 /* `addr` is used only if the host is an address. */
 void dry_run_eval(struct dry_run_ops *ops, const struct dry_run_request *proposed,
 		  const struct addr *addr, uint16_t port, struct dry_run_result *result);

@@ -134,7 +134,7 @@ def test_a_bundle_tells_what_happened_and_outlasts_its_sandbox(gateway, start, b
     sizes = web["flow"]["bytes_toserver"], web["flow"]["bytes_toclient"]
     assert bundle.has_row(1, "deny", "name_denied", "TCP", alert["dest_ip"], 443, plan.FORBIDDEN)
     assert bundle.has_row(1, *sizes, "allow", "TCP", "http", web["dest_ip"], 80, plan.FILES)
-    assert bundle.has_row(1, "http", "GET", plan.FILES)
+    assert bundle.has_row(1, "allow", "no", 0, 0, "-", "GET", plan.FILES, "-")
     assert bundle.has_row("record", "ok", 1, 0, incident["hooks"][0]["finished_at"], "-")
     assert f" {len(rows)} packets" in bundle.report and f" {len(events)} events" in bundle.report
     assert incident["summary"] in bundle.report and "None is known." in bundle.gaps

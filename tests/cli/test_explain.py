@@ -134,7 +134,7 @@ def test_no_rule_is_offered_where_none_would_help(explain, target, reason, text)
         ("b.example:8443", ["protocols: [tls, http]}", "list tcp in their place"]),
         ("db.internal:3306", ["protocols: [tcp], private: true}"]),
         ("db.example:5432", ["no_name", "PostgreSQL begins with neither", "protocols: [tcp]}"]),
-        ("https://mirror.example", ["which TLS hides", "opens every method and path"]),
+        ("https://mirror.example", ["which TLS hides", 'inspect: true, methods: ["GET"]']),
         ("http://mirror.example/", ["opens every path of mirror.example on port 80 to GET"]),
         ('http://mirror.example/"', ["opens every path of"]),
         ("http://mirror.example/up?a", ["opens /up and every path below it"]),

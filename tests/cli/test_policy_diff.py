@@ -315,6 +315,8 @@ def test_a_gateway_gives_its_site_and_every_page(lab):
             url = urlsplit(self.path)
             answer = {
                 "/v1/status": {"site": {"resolvers": [lab.resolver], "search_domains": []}},
+                "/v1/credentials": {"credentials": []},
+                "/v1/prices": {"prices": []},
                 "/v1/policies": {"policies": []},
                 "/v1/flows": {"flows": [], "next_cursor": None},
             }.get(url.path)

@@ -85,7 +85,7 @@ def test_a_whole_run_passes_under_its_suggestion_and_another_name_does_not(lab):
         {"host": ALLOWED, "ports": [443], "protocols": ["quic"]},
     ]
     assert policy["ignore"] == [{"preset": "background"}, "unused.example.com"]
-    assert "tried to escape" in text and "accepts uploads" in text
+    assert "tried to escape" in text and "accepts no uploads" in text
     assert "#     pypi.org.default.svc.cluster.local (1)" in text
     assert lab.neighbour.ask(DENIED).result == "nxdomain"
     assert lab.serious_reasons() == {"lookup_denied"} and lab.contained == []

@@ -14,7 +14,7 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 Json = dict[str, Any]
@@ -37,6 +37,11 @@ class Verdict:
     reason: str | None
     detail: str | None
     approval: str | None
+    # The rest is for a request: whether it is decrypted, the name of the credential that it gets,
+    # and what its body must satisfy for the verdict to hold.
+    inspected: bool = False
+    credential: str | None = None
+    depends_on_body: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -51,6 +56,14 @@ def _tls_context(cacert: str | None) -> ssl.SSLContext:
         # Python 3.13 would refuse a private authority whose certificates lack key identifiers.
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
+
+
+def _parse(data: bytes, request: str) -> Json:
+    try:
+        answer: Json = json.loads(data)
+    except json.JSONDecodeError as error:
+        raise SallyportError(f"{request}: {error}") from error
+    return answer
 
 
 class Gateway:
@@ -77,10 +90,9 @@ class Gateway:
             )
         return http.client.HTTPConnection(self._url.netloc, timeout=self._timeout)
 
-    def call(
+    def _send(
         self, method: str, path: str, body: object = None, generation: int | None = None
-    ) -> Json:
-        """Any route that answers in JSON. With `generation`, only that one is acted on."""
+    ) -> bytes:
         headers = {"Authorization": self._authorization, "Content-Type": "application/json"}
         if generation is not None:
             headers["If-Match"] = str(generation)
@@ -89,12 +101,23 @@ class Gateway:
             with closing(self._connect()) as connection:
                 connection.request(method, self._url.path.rstrip("/") + path, text, headers)
                 response = connection.getresponse()
-                answer: Json = json.load(response)
-        except (OSError, http.client.HTTPException, json.JSONDecodeError) as error:
+                data = response.read()
+        except (OSError, http.client.HTTPException) as error:
             raise SallyportError(f"{method} {path}: {error}") from error
         if response.status >= 300:
+            answer = _parse(data, f"{method} {path}")
             raise SallyportError(answer["error"], response.status, answer.get("field"))
-        return answer
+        return data
+
+    def call(
+        self, method: str, path: str, body: object = None, generation: int | None = None
+    ) -> Json:
+        """Any route that answers in JSON. With `generation`, only that one is acted on."""
+        return _parse(self._send(method, path, body, generation), f"{method} {path}")
+
+    def ca(self) -> str:
+        """The certificate that sandboxes must trust for inspected rules, as PEM."""
+        return self._send("GET", "/v1/ca").decode()
 
     def create_token(
         self, name: str, role: str, ttl: str | None = None, policies: Sequence[str] | None = None
@@ -156,17 +179,43 @@ class Sandbox:
             "POST", path, {key: value for key, value in fields.items() if value is not None}
         )
         reason, detail, approval = map(answer.get, ("reason", "detail", "approval"))
-        return Verdict(answer["allowed"] is True, answer["contained"], reason, detail, approval)
+        return Verdict(
+            answer["allowed"] is True,
+            answer["contained"],
+            reason,
+            detail,
+            approval,
+            answer.get("inspected", False),
+            answer.get("credential"),
+            tuple(answer.get("depends_on_body", ())),
+        )
 
     def change_phase(self, policy: str) -> None:
         """When it returns, the connections that the new policy does not allow have been reset."""
         self._change("PATCH", body={"policy": policy})
 
     def check(
-        self, url: str, *, method: str | None = None, size: int | None = None, dry_run: bool = False
+        self,
+        url: str,
+        *,
+        method: str | None = None,
+        size: int | None = None,
+        key: Literal["placeholder", "own"] | None = None,
+        model: str | None = None,
+        server_tools: Sequence[str] = (),
+        dry_run: bool = False,
     ) -> Verdict:
         """Unless it is a dry run, a refusal is a violation, as on the wire."""
-        return self._request_verdict("/check", url=url, method=method, size=size, dry_run=dry_run)
+        return self._request_verdict(
+            "/check",
+            url=url,
+            method=method,
+            size=size,
+            key=key,
+            model=model,
+            server_tools=server_tools or None,
+            dry_run=dry_run,
+        )
 
     def check_tool(
         self,

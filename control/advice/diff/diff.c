@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "advice/diff/connection_limits.h"
+#include "advice/diff/request_rate.h"
 #include "config/digest.h"
 #include "proto/dns.h"
 #include "util/time.h"
@@ -19,6 +20,7 @@ struct compared_sandbox {
 	struct simulation simulations[VERSIONS]; /* the first has no policy if that is not known */
 	json_t *contained_by[VERSIONS]; /* the destination of the event that contains it */
 	struct connection_limits connections;
+	struct rated_requests requests;
 };
 
 static const struct policy *
@@ -144,6 +146,7 @@ finish_sandbox(struct policy_diff *diff, struct compared_sandbox **slot)
 	bool is_contained = sandbox->simulations[SAVED].containment.cause != CAUSE_NONE ||
 			    sandbox->simulations[DRAFT].containment.cause != CAUSE_NONE;
 
+	request_rate_apply(&sandbox->requests, &diff->diff_rows, sandbox->sandbox_key, policies);
 	diff->gaps[GAP_REFUSED] += refused > 0 && is_contained && !have_same_limits(saved, draft);
 	diff->gaps[GAP_OWN_LIMITS] += sandbox->has_unknown_rule && sandbox->reaches_limit &&
 				      !have_same_limits(saved, draft);
@@ -201,6 +204,8 @@ eval_version(struct compared_sandbox *sandbox, enum version version,
 
 		return (struct simulated_verdict){
 			was_approved ? VERDICT_DENY : event->verdict, event->reason,
+			.credential =
+				event->request.credential[0] ? event->request.credential : NULL,
 			.is_repeat = event->kind == ADVICE_EVENT_PROGRESS};
 	}
 	struct simulated_verdict result = simulation_eval(simulation, event);
@@ -222,24 +227,49 @@ tool_digest(const struct policy *policy, const struct advice_event *event)
 	return tool != NULL ? digest_tool(tool) : 0;
 }
 
+/* A hello that the draft inspects is a gap until a request of its connection is seen. */
+static void
+count_undecrypted(struct policy_diff *diff, const struct advice_event *event, bool is_inspected)
+{
+	bool was_counted = json_get_uint(event->flow_data, "undecrypted");
+
+	if (event->parsed->kind == PARSED_HELLO && is_inspected && !was_counted) {
+		diff->gaps[GAP_UNDECRYPTED]++;
+		json_set_uint(event->flow_data, "undecrypted", true);
+	} else if (event_is_inspected_request(event->parsed) && was_counted) {
+		diff->gaps[GAP_UNDECRYPTED]--;
+		json_set_uint(event->flow_data, "undecrypted", false);
+	}
+}
+
 /* What an event lacks is a gap only if the two policies could treat it differently. */
 static void
 count_gaps(struct policy_diff *diff, const struct policy *saved, const struct advice_event *event,
-	   bool is_assumed)
+	   const struct simulated_verdict results[VERSIONS])
 {
+	const struct simulated_verdict *result = &results[DRAFT];
+	bool is_assumed = result->is_assumed;
 	const struct policy *draft = diff->draft->policy;
 	bool is_call = event->kind == ADVICE_EVENT_TOOL_CALL;
 
 	if (is_assumed && is_call &&
 	    (saved == NULL || tool_digest(saved, event) != tool_digest(draft, event)))
 		diff->gaps[GAP_PARAMETERS]++;
-	if (is_assumed && !is_call && (saved == NULL || rules_digest(saved) != rules_digest(draft)))
+	if (is_assumed && !is_call && !event->method[0] &&
+	    (saved == NULL || rules_digest(saved) != rules_digest(draft)))
 		diff->gaps[GAP_REQUESTS] += event->count;
 	if (have_same_limits(saved, draft))
 		return;
 	diff->changes_limits = true;
-	diff->gaps[GAP_STOPPED] +=
-		event->limit != REASON_NONE && (event->stopped || event->is_check);
+	count_undecrypted(diff, event, result->is_inspected);
+	diff->gaps[GAP_UNREAD] += is_assumed && event->method[0];
+	diff->gaps[GAP_SHARED_BUDGET] +=
+		result->has_shared_budget && result->credential != NULL &&
+		strcmp(result->credential, results[SAVED].credential ?: "") != 0;
+	/* An inspected request's event has all that the limits on requests look at. */
+	diff->gaps[GAP_STOPPED] += event->limit != REASON_NONE &&
+				   (event->stopped || event->is_check) &&
+				   !event_is_inspected_request(event->parsed);
 }
 
 /* Other events cover a limit that real traffic reached, and no policy decides the other reasons. */
@@ -267,14 +297,15 @@ compare(struct policy_diff *diff, struct compared_sandbox *sandbox,
 				     draft_find_sandbox(diff->draft, event) == NULL;
 	sandbox->reaches_limit |=
 		reason_is_limit(results[SAVED].reason) || reason_is_limit(results[DRAFT].reason);
-	count_gaps(diff, saved, event, results[DRAFT].is_assumed);
+	count_gaps(diff, saved, event, results);
 	/* The recorded verdict on traffic that an approval allowed is not the policy's. */
 	if (saved == NULL && event->approved)
 		return;
 	json_t *row =
 		diff_rows_add(&diff->diff_rows, event, NULL, &results[SAVED], &results[DRAFT]);
 
-	if (diff->limits_connections)
+	request_rate_add(&sandbox->requests, &diff->diff_rows, event, results, row);
+	if (diff->limits_connections && !event_is_inspected_request(event->parsed))
 		connection_limits_add(&sandbox->connections, &diff->diff_rows, event, results, row);
 }
 
@@ -317,6 +348,11 @@ list_gaps(const struct policy_diff *diff, uint64_t unreadable, bool is_partial)
 	static const char *const texts[GAP_COUNT] = {
 		[GAP_SUMMED] = "summed alerts, which name no destination",
 		[GAP_REQUESTS] = "requests whose method and path were not recorded",
+		[GAP_UNDECRYPTED] =
+			"connections that the draft decrypts, and whose requests were not recorded",
+		[GAP_UNREAD] = "requests whose body, size or query decides, and was not recorded",
+		[GAP_SHARED_BUDGET] =
+			"requests that count against a credential's budget, which sandboxes share",
 		[GAP_PARAMETERS] = "tool calls whose parameters were too long to be recorded",
 		[GAP_STOPPED] = "attempts that met a limit, and whose full size is not known",
 		[GAP_REFUSED] =
@@ -352,9 +388,8 @@ list_unknowns(const struct policy_diff *diff, json_t *gaps)
 					     "the recorded verdicts",
 					     name));
 	if (draft_lacks_site(diff->draft))
-		json_array_append_new(
-			list,
-			json_string("the site's resolvers and search domains; give --config"));
+		json_array_append_new(list, json_string("the site's resolvers, search domains, "
+							"credentials and prices; give --config"));
 	add_count(list, "attempts with no recorded lookup, taken to have had one", diff->assumed);
 	json_array_append_new(list,
 			      json_string("what a sandbox would have done after another verdict"));
@@ -365,6 +400,7 @@ list_unknowns(const struct policy_diff *diff, json_t *gaps)
 void
 policy_diff_init(struct policy_diff *diff, struct draft *draft)
 {
+	draft_assume_site(draft);
 	*diff = (struct policy_diff){
 		.replay = {&diff->maps, draft->global, on_event, diff},
 		.draft = draft,

@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "registry/lookup.h"
+#include "registry/spending.h"
 #include "sandbox/limit_counter.h"
 #include "sandbox/rule_budget_migrate.h"
+#include "util/json.h"
 
 struct limit_search {
+	struct registry *registry;
 	const struct policy *draft;
 	uint64_t sandboxes;
 	json_t *exhausted;
@@ -67,15 +70,57 @@ check_edited_rule(const struct rule *rule, void *context)
 		check_budgets(edited->reached, rule, edited->counter->budgets, rule->limits);
 }
 
+static void
+find_spending_limit(const struct rule *rule, void *is_found)
+{
+	*(bool *)is_found |=
+		rule->credential != NULL ||
+		(rule->limits && min_u64(rule->limits->tokens, rule->limits->spend) != UNLIMITED);
+}
+
+/* What is used is in state.db, which is read only if some budget of tokens or money may apply. */
+static void
+check_spending(json_t *reached, struct registry *registry, const struct sandbox_snapshot *snapshot)
+{
+	const struct sandbox_def *def = snapshot->def;
+	bool has_budget =
+		min_u64(def->policy->limits.tokens, def->policy->limits.spend) != UNLIMITED;
+	json_t *budget;
+	size_t i;
+
+	rule_set_visit_all(def->policy->allow, find_spending_limit, &has_budget);
+	json_auto_t *spending = has_budget ? registry_spending_of(registry, snapshot) : NULL;
+
+	json_array_foreach(json_object_get(spending, "budgets"), i, budget) {
+		json_t *used = json_object_get(budget, "used"),
+		       *limit = json_object_get(budget, "limit");
+		const char *scope = json_get_text(budget, "scope"),
+			   *unit = json_get_text(budget, "unit");
+		const char *name =
+			strcmp(scope, "policy") == 0 ? "" : json_get_text(budget, "name");
+		json_auto_t *key = json_sprintf("%s %s %s", unit, scope, name);
+
+		if (json_number_value(used) < json_number_value(limit))
+			continue;
+		json_t *row = json_pack("{ss sO si sO}", "limit", unit, "used", used, "forfeited",
+					0, "allowed", limit);
+
+		if (name[0] != '\0')
+			json_object_set_new(row, scope, json_string(name));
+		json_object_set_new(reached, json_string_value(key), row);
+	}
+}
+
 static json_t *
-find_reached(const struct sandbox_snapshot *snapshot, const struct policy *policy)
+find_reached(struct registry *registry, const struct sandbox_snapshot *snapshot,
+	     const struct policy *policy)
 {
 	const struct sandbox_state *state = &snapshot->state;
 	const struct limits *limits = &policy->limits;
 	/* Violations in monitor mode never count towards `contain`. */
 	const uint32_t *counts = state->counts[false];
 	uint64_t age = max_u64(clock_now(), state->start) - state->start;
-	const struct sandbox_def def = {.policy = policy, .allow = snapshot->def->allow};
+	struct sandbox_def def = *snapshot->def;
 	struct sandbox_snapshot under_policy = *snapshot;
 	json_t *reached = json_object();
 
@@ -84,7 +129,9 @@ find_reached(const struct sandbox_snapshot *snapshot, const struct policy *polic
 	if (age >= limits->runtime)
 		check_limit(reached, "runtime", age / SECOND, limits->runtime / SECOND);
 	check_budgets(reached, NULL, state->budgets, limits);
+	def.policy = policy;
 	under_policy.def = &def;
+	check_spending(reached, registry, &under_policy);
 	if (state->counter_count > 0)
 		snapshot_each_rule_budget(&under_policy, check_rule_budget, reached);
 	for (uint32_t i = 0; i < state->counter_count; i++) {
@@ -115,9 +162,10 @@ compare_sandbox(const struct sandbox_snapshot *snapshot, void *context)
 	search->sandboxes++;
 	if (snapshot->state.contained_cause != CAUSE_NONE)
 		return;
-	json_auto_t *after = find_reached(snapshot, search->draft);
-	json_auto_t *before =
-		json_object_size(after) ? find_reached(snapshot, snapshot->def->policy) : NULL;
+	json_auto_t *after = find_reached(search->registry, snapshot, search->draft);
+	json_auto_t *before = json_object_size(after) ? find_reached(search->registry, snapshot,
+								     snapshot->def->policy)
+						      : NULL;
 	const char *key;
 	json_t *row;
 
@@ -132,7 +180,7 @@ compare_sandbox(const struct sandbox_snapshot *snapshot, void *context)
 json_t *
 exhausted_limits_find(struct registry *registry, const char *name, const struct policy *draft)
 {
-	struct limit_search search = {draft, .exhausted = json_array()};
+	struct limit_search search = {registry, draft, .exhausted = json_array()};
 
 	if (lookup_each_sandbox(registry, name, compare_sandbox, &search))
 		return json_pack("{sI so}", "sandboxes", (json_int_t)search.sandboxes, "exhausted",

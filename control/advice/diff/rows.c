@@ -6,7 +6,7 @@
 #define EXAMPLE_SIZE_MAX 200
 
 const char *const diff_rows_keys[DIFFERENCE_NONE] = {"newly_denied", "newly_allowed", "emptied",
-						     "reclassified"};
+						     "reclassified", "credential_changed"};
 
 static enum difference
 difference_of(const struct simulated_verdict *before, const struct simulated_verdict *after)
@@ -23,7 +23,11 @@ difference_of(const struct simulated_verdict *before, const struct simulated_ver
 		return after->is_empty ? DIFFERENCE_EMPTIED : DIFFERENCE_ALLOWED;
 	if (before->verdict != after->verdict)
 		return after->verdict == VERDICT_ALLOW ? DIFFERENCE_ALLOWED : DIFFERENCE_DENIED;
-	return before->reason != after->reason ? DIFFERENCE_RECLASSIFIED : DIFFERENCE_NONE;
+	if (before->reason != after->reason)
+		return DIFFERENCE_RECLASSIFIED;
+	return strcmp(before->credential ?: "", after->credential ?: "") != 0
+		       ? DIFFERENCE_CREDENTIAL
+		       : DIFFERENCE_NONE;
 }
 
 static const char *
@@ -126,6 +130,10 @@ diff_rows_add(struct diff_rows *diff_rows, const struct advice_event *event, jso
 			  "violation",
 			  after->verdict != VERDICT_ALLOW ? json_boolean(after->is_violation)
 							  : NULL));
+	if (after->credential != NULL)
+		json_object_set_new(fields, "credential", json_safe_string(after->credential));
+	if (before->credential != NULL && difference == DIFFERENCE_CREDENTIAL)
+		json_object_set_new(fields, "was_credential", json_safe_string(before->credential));
 	json_t *row = intern(maps, &diff_rows->rows[difference], fields);
 
 	json_add_uint(row, "events", event->count);

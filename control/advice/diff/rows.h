@@ -17,6 +17,7 @@ enum difference {
 	DIFFERENCE_ALLOWED,
 	DIFFERENCE_EMPTIED,
 	DIFFERENCE_RECLASSIFIED, /* the same verdict, for another reason */
+	DIFFERENCE_CREDENTIAL, /* allowed by both, with another credential or none */
 	DIFFERENCE_NONE,
 };
 

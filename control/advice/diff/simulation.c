@@ -6,6 +6,8 @@
 #include "config/lint/well_known_hosts.h"
 #include "gate/inspect/dns_verdict.h"
 #include "policy/host_pattern.h"
+#include "policy/match_search.h"
+#include "policy/routes.h"
 #include "proto/dns.h"
 #include "sandbox/violation.h"
 
@@ -15,9 +17,9 @@
 
 _Static_assert(
 	LIMIT_COUNT == 13,
-	"predict the new limit here or in connection_limits.c, or list it as a gap in diff.c");
+	"predict the new limit here or in a file beside this one, or list it as a gap in diff.c");
 
-/* One of the sandbox's maps: "unpinned", "lookups", "hosts", "upload" or "download". */
+/* One of the sandbox's maps: "unpinned", "lookups", "hosts", or that of a kind of budget. */
 static json_t *
 table_of(struct simulation *simulation, const struct advice_event *event, const char *name)
 {
@@ -223,6 +225,115 @@ host_of(struct simulation *simulation, const struct advice_event *event,
 	return counter;
 }
 
+/* The budget of tokens or money that refuses the call, or REASON_NONE. */
+static enum reason
+check_spending(json_t *const spent[SPENDING_UNIT_COUNT], const struct spending_account *account,
+	       const struct model_cost *estimate)
+{
+	for (enum spending_unit unit = 0; unit < SPENDING_UNIT_COUNT; unit++) {
+		const struct rule *rule = account->rules[unit];
+		uint64_t needed = model_cost_in(estimate, unit);
+
+		if (json_get_uint(spent[unit], "") + needed >
+			    spending_limit(&account->def->policy->limits, unit) ||
+		    (rule != NULL && json_get_uint(spent[unit], rule->budget_key) + needed >
+					     spending_limit(rule->limits, unit)))
+			return spending_reason(unit);
+	}
+	return REASON_NONE;
+}
+
+/*
+ * As control/spending decides, and charges the call if it crosses. Calls are taken in the order in
+ * which they ended, since one that must wait for others is decided only then.
+ */
+static enum reason
+charge_model_call(struct simulation *simulation, const struct advice_event *event,
+		  const struct policy_verdict *verdict)
+{
+	const struct sandbox_def def = {.policy = simulation->draft.policy};
+	const struct spending_account account = spending_account_of(&def, 0, verdict);
+
+	if (!body_is_model_call(verdict->body_format) || event->is_check ||
+	    !recorded_request_is_counted(&event->request) || verdict->rule == NULL)
+		return REASON_NONE;
+	const struct recorded_cost cost =
+		recorded_request_cost(&event->request, verdict->price, verdict->rule->max_output);
+	json_t *const spent[SPENDING_UNIT_COUNT] = {table_of(simulation, event, "tokens"),
+						    table_of(simulation, event, "spend")};
+	enum reason reason =
+		verdict->allowed ? check_spending(spent, &account, &cost.estimate) : REASON_NONE;
+
+	if (!def.policy->monitor && (reason != REASON_NONE || !verdict->allowed))
+		return reason;
+	for (enum spending_unit unit = 0; unit < SPENDING_UNIT_COUNT; unit++) {
+		json_add_uint(spent[unit], "", model_cost_in(&cost.used, unit));
+		if (account.rules[unit] != NULL)
+			json_add_uint(spent[unit], account.rules[unit]->budget_key,
+				      model_cost_in(&cost.used, unit));
+	}
+	return reason;
+}
+
+/* Whether the rule's verdict could be another with some query. */
+static bool
+depends_on_query(const struct rule *rule, const struct advice_event *event)
+{
+	struct app_request request = advice_event_request(event);
+	char target[sizeof(event->request.target) + RECORDED_QUERY_SIZE];
+
+	for (uint32_t i = 0; rule->routes != NULL && i < rule->routes->count; i++) {
+		const char *query = rule->routes->all[i].query;
+
+		if (query == NULL)
+			continue;
+		snprintf(target, sizeof(target), "%s?%s", event->request.target, query);
+		request.path = span_of_text(target);
+		if (!routes_eval(rule, &request).allowed)
+			return true;
+	}
+	return false;
+}
+
+/* Whether the verdict that allows a request rests on a part of it that was not recorded. */
+static bool
+lacks_request(const struct simulation *simulation, const struct advice_event *event,
+	      const struct policy_verdict *verdict)
+{
+	const struct recorded_request *request = &event->request;
+	const struct rule *sized = verdict->limited_by.request_size;
+
+	if (!request->is_size_known &&
+	    (sized ? sized->limits : &simulation->draft.policy->limits)->request_size != UNLIMITED)
+		return true;
+	if (verdict->body_format != BODY_UNREAD && !request->is_body_read && !event->is_check)
+		return !request->websocket ||
+		       strncmp(event->rule, verdict->rule->text, NAME_SIZE) != 0;
+	return !request->is_query_known && depends_on_query(verdict->rule, event);
+}
+
+/* Completes the result of a request that the rules allow, and that the gateway would see. */
+static void
+simulate_request(struct simulation *simulation, const struct advice_event *event,
+		 const struct policy_verdict *verdict, struct simulated_verdict *result)
+{
+	const struct rule *rated = verdict->limited_by.request_rate;
+	uint64_t rate = (rated ? rated->limits : &simulation->draft.policy->limits)->request_rate;
+	enum reason reason = charge_model_call(simulation, event, verdict);
+
+	if (reason != REASON_NONE)
+		*result = denial(simulation, reason);
+	else if (verdict->credential != NULL)
+		result->credential = verdict->credential->name;
+	result->has_shared_budget =
+		verdict->credential && credential_has_budget(verdict->credential);
+	result->is_assumed |= event->method[0] != '\0' && lacks_request(simulation, event, verdict);
+	if (rate == UNLIMITED || event->is_check)
+		return;
+	result->rate_key = rated ? rated->budget_key : "";
+	result->rate = rate;
+}
+
 static struct simulated_verdict
 simulate_traffic(struct simulation *simulation, const struct advice_event *event,
 		 const struct rule **charged)
@@ -241,6 +352,7 @@ simulate_traffic(struct simulation *simulation, const struct advice_event *event
 		struct advice_event first_packet = *event;
 
 		first_packet.no_data = true;
+		charge_model_call(simulation, event, &verdict);
 		count_denial(simulation, event, &result);
 		result.connects = event->own_rule || eval_rules(simulation, &first_packet).allowed;
 		return result;
@@ -254,9 +366,13 @@ simulate_traffic(struct simulation *simulation, const struct advice_event *event
 	if (is_assumed &&
 	    (event->reason == REASON_METHOD_DENIED || event->reason == REASON_PATH_DENIED))
 		result = denial(simulation, event->reason);
-	else
+	else if (!event_is_inspected_request(event->parsed))
 		result.host = host_of(simulation, event, &verdict);
 	result.is_assumed = is_assumed;
+	if (result.verdict == VERDICT_ALLOW && !verdict.opaque &&
+	    (event->protocol == PROTOCOL_HTTP || (verdict.inspected && event->method[0] != '\0')))
+		simulate_request(simulation, event, &verdict, &result);
+	result.is_inspected = verdict.inspected && event->protocol == PROTOCOL_TLS;
 	result.connects = true;
 	return result;
 }
@@ -270,10 +386,10 @@ set_budget(json_t *flow, const char *budget, const char *budget_key, uint64_t ow
 			  (json_int_t)min_u64(own != UNLIMITED ? own : limit, INT64_MAX)));
 }
 
-/* A flow is charged to the rule of its latest hello or request, and keeps that one's verdict. */
+/* A flow is charged to the rule of its latest hello or request. */
 static void
-record_flow(const struct simulation *simulation, const struct advice_event *event, json_t *flow,
-	    const struct simulated_verdict *result, const struct rule *charged)
+set_budgets(const struct simulation *simulation, const struct advice_event *event, json_t *flow,
+	    const struct rule *charged)
 {
 	static const struct limits none = {
 		.flow_upload = UNLIMITED, .total_upload = UNLIMITED, .total_download = UNLIMITED};
@@ -281,15 +397,43 @@ record_flow(const struct simulation *simulation, const struct advice_event *even
 	const struct limits *own = charged ? charged->limits : &none;
 	const char *budget_key = charged ? charged->budget_key : "";
 
-	json_set_uint(flow, "verdict", result->verdict);
-	json_set_uint(flow, "reason", result->reason);
-	if (!crosses(event, result))
-		return;
-	json_set_uint(flow, "crosses", true);
 	set_budget(flow, "connection", budget_key, own->flow_upload,
 		   event->port == DNS_PORT ? UNLIMITED : limits->flow_upload);
 	set_budget(flow, "upload", budget_key, own->total_upload, limits->total_upload);
 	set_budget(flow, "download", budget_key, own->total_download, limits->total_download);
+}
+
+/* A flow keeps the verdict of its latest hello or plain request. An inspected one ends no flow. */
+static void
+record_flow(const struct simulation *simulation, const struct advice_event *event, json_t *flow,
+	    const struct simulated_verdict *result, const struct rule *charged)
+{
+	if (event_is_inspected_request(event->parsed)) {
+		if (result->verdict == VERDICT_ALLOW && event->kind == ADVICE_EVENT_REQUEST)
+			set_budgets(simulation, event, flow, charged);
+		return;
+	}
+	json_set_uint(flow, "verdict", result->verdict);
+	json_set_uint(flow, "reason", result->reason);
+	json_set_uint(flow, "undecrypted",
+		      result->verdict == VERDICT_ALLOW && !result->is_inspected);
+	if (!crosses(event, result))
+		return;
+	json_set_uint(flow, "crosses", true);
+	set_budgets(simulation, event, flow, charged);
+}
+
+/* Whether the proxy gave this denial, on a connection that the policy would not have decrypted. */
+static bool
+is_spared_by_no_inspection(struct simulation *simulation, const struct advice_event *event,
+			   const json_t *flow)
+{
+	const struct sandbox_def def = draft_def_for_event(&simulation->draft, event);
+
+	if (event->reason == REASON_CA_UNTRUSTED)
+		return !match_is_inspected(&def, event->name, event->port) &&
+		       match_allows_name(&def, event->name);
+	return event_is_inspected_request(event->parsed) && json_get_uint(flow, "undecrypted");
 }
 
 static uint64_t
@@ -401,6 +545,9 @@ simulation_eval(struct simulation *simulation, const struct advice_event *event)
 		return simulate_call(simulation, event);
 	if (event->kind == ADVICE_EVENT_REQUEST || event->kind == ADVICE_EVENT_CONNECTION) {
 		result = simulate_traffic(simulation, event, &charged);
+	} else if (event->kind == ADVICE_EVENT_OTHER_DENIAL &&
+		   is_spared_by_no_inspection(simulation, event, flow)) {
+		return (struct simulated_verdict){VERDICT_ALLOW};
 	} else if (event->kind != ADVICE_EVENT_PROGRESS) {
 		result = event->kind == ADVICE_EVENT_LOOKUP
 				 ? simulate_lookup(simulation, event)

@@ -1,7 +1,8 @@
 /*
  * Simulates one sandbox's recorded events under a policy: its rules, mode, tools, budgets and
- * `contain`. connection_limits.h has the limits on connections. Events after a containment are
- * still evaluated, so that one diff shows all that a policy lacks. One thread at a time.
+ * `contain`. connection_limits.h has the limits on connections, and request_rate.h that on the rate
+ * of requests. Events after a containment are still evaluated, so that one diff shows all that a
+ * policy lacks. One thread at a time.
  *
  * A client whose lookup is denied does not connect, so its recorded connections get the lookup's
  * reason and are no further violation. `replay` sends them anyway, and so may contain a sandbox
@@ -19,6 +20,11 @@ struct simulated_verdict {
 	enum reason reason; /* REASON_NONE if it is allowed, or awaits an approval */
 	const char *rule; /* that allows it, or the `deny` entry; may be NULL */
 	json_t *host; /* the `limit` of `connections_per_host` that it counts towards, or NULL */
+	const char *credential; /* the name of the one that it gets, or NULL */
+	const char *rate_key; /* of the `request_rate` that it counts towards, or NULL */
+	uint64_t rate;
+	bool is_inspected;
+	bool has_shared_budget; /* its credential has a budget, which is not simulated */
 	bool connects; /* the rules let its first packet cross */
 	bool is_empty; /* a lookup that is allowed, and gets an empty answer */
 	bool is_violation;

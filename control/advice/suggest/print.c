@@ -1,82 +1,11 @@
 #include "advice/suggest/suggest.h"
 
 #include <inttypes.h>
-#include <unictype.h>
-#include <unistr.h>
 
+#include "advice/yaml_line.h"
 #include "util/escape.h"
 
 #define LEFT_OUT_SHOWN 10
-
-/* Whether every YAML parser reads the text as itself without quotes, also within braces. */
-static bool
-is_plain(const char *text)
-{
-	size_t digits = strspn(text, "0123456789");
-	const char *rest = text + digits;
-
-	if (digits > 0)
-		return reader_is_one_of(rest, WORDS("kB", "MB", "GB", "s", "m", "h", "d"));
-	return strspn(text, "abcdefghijklmnopqrstuvwxyz_") == strlen(text) &&
-	       !reader_is_one_of(text, WORDS("", "null", "true", "false", "yes", "no", "on", "off",
-					     "y", "n"));
-}
-
-static void
-print_text(FILE *stream, const char *text)
-{
-	const uint8_t *next = (const uint8_t *)text;
-	ucs4_t c;
-
-	if (is_plain(text)) {
-		fputs(text, stream);
-		return;
-	}
-	fputc('"', stream);
-	for (const uint8_t *at = next; (next = u8_next(&c, at)) != NULL; at = next) {
-		if (c == '"' || c == '\\')
-			fprintf(stream, "\\%c", (int)c);
-		else if (c != ' ' && uc_is_general_category_withtable(
-					     c, UC_CATEGORY_MASK_C | UC_CATEGORY_MASK_Z))
-			fprintf(stream, "\\U%08x", c);
-		else
-			fwrite(at, 1, next - at, stream);
-	}
-	fputc('"', stream);
-}
-
-/* On one line. NOLINTBEGIN(misc-no-recursion): NODE_DEPTH_MAX bounds a definition. */
-static void
-print_value(FILE *stream, json_t *value)
-{
-	const char *key, *before = "";
-	json_t *item;
-	size_t i;
-
-	if (json_is_string(value)) {
-		print_text(stream, json_string_value(value));
-	} else if (json_is_array(value)) {
-		fputc('[', stream);
-		json_array_foreach(value, i, item) {
-			fputs(i > 0 ? ", " : "", stream);
-			print_value(stream, item);
-		}
-		fputc(']', stream);
-	} else if (json_is_object(value)) {
-		fputc('{', stream);
-		json_object_foreach(value, key, item) {
-			fputs(before, stream);
-			print_text(stream, key);
-			fputs(": ", stream);
-			print_value(stream, item);
-			before = ", ";
-		}
-		fputc('}', stream);
-	} else {
-		json_dumpf(value, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-	}
-}
-/* NOLINTEND(misc-no-recursion) */
 
 /* Outside braces, a URL of these characters needs no quotes. */
 static void
@@ -88,7 +17,7 @@ print_item(FILE *stream, json_t *item)
 	    text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789:/.-_")] == '\0')
 		fputs(text, stream);
 	else
-		print_value(stream, item);
+		yaml_line_print(stream, item);
 }
 
 static void
@@ -181,6 +110,28 @@ print_changes(FILE *stream, const struct suggestion *sug)
 	}
 }
 
+/* Says where the suggestion may not allow the run again. */
+static void
+print_doubts(FILE *stream, const struct suggestion *sug)
+{
+	size_t count = json_array_size(sug->still_denied);
+
+	if (json_object_size(sug->newly_inspected) > 0)
+		fprintf(stream,
+			"# It decrypts what the run did not: %s.\n"
+			"# The sandbox must trust the authority ('sallyport ca'). If the run wrote "
+			"there, however little, or\n"
+			"# needed a key of its own, that is refused. To know, record it again "
+			"under "
+			"this with mode: monitor.\n",
+			suggest_join_keys(sug->arena, sug->newly_inspected));
+	if (count > 0)
+		fputs("# It still refuses requests of the run, such as:\n", stream);
+	for (size_t i = 0; i < min_u64(count, LEFT_OUT_SHOWN); i++)
+		fprintf(stream, "#   %s\n",
+			json_string_value(json_array_get(sug->still_denied, i)));
+}
+
 void
 suggest_print_preamble(FILE *stream, const struct suggestion *sug)
 {
@@ -210,6 +161,7 @@ suggest_print_preamble(FILE *stream, const struct suggestion *sug)
 			name);
 		print_changes(stream, sug);
 	}
+	print_doubts(stream, sug);
 }
 
 void
@@ -233,12 +185,12 @@ suggest_print_policy(FILE *stream, const struct suggestion *sug)
 			fputs("limits:\n", stream);
 			json_object_foreach(value, limit, item) {
 				fprintf(stream, "  %s: ", limit);
-				print_value(stream, item);
+				yaml_line_print(stream, item);
 				end_line(stream, json_get_text(sug->limit_notes, limit));
 			}
 		} else {
 			fprintf(stream, "%s: ", key);
-			print_value(stream, value);
+			yaml_line_print(stream, value);
 			end_line(stream, "");
 		}
 	}

@@ -1,7 +1,7 @@
 /*
  * Derives `allow` and `ignore` rules from what a run used, each with a note of what was seen.
  *
- * A request's methods are only noted, because a rule that listed them would deny WebSockets.
+ * A plain request's methods are only noted, because a rule that listed them would deny WebSockets.
  * Sibling names on one port and protocol become a wildcard of depth 1, with a limit on lookups. A
  * CNAME alias of an allowed name needs no rule.
  */
@@ -19,9 +19,8 @@
 /* More unreached names than this in one domain are how a DNS tunnel looks. */
 #define IGNORED_PER_DOMAIN_MAX 16
 
-/* The first RULE_VALUES_MAX members of a set, sorted and separated by commas. */
-static const char *
-join_keys(struct arena *arena, json_t *set)
+const char *
+suggest_join_keys(struct arena *arena, json_t *set)
 {
 	const char *text = "";
 
@@ -33,27 +32,33 @@ join_keys(struct arena *arena, json_t *set)
 	return text;
 }
 
+void
+suggest_merge_counts(struct run_usage *usage, json_t *group, json_t *use)
+{
+	json_add_uint(group, "count", json_get_uint(use, "count"));
+	json_add_uint(group, "widens", json_get_uint(use, "widens"));
+	json_set_uint(group, "uploaded",
+		      max_u64(json_get_uint(group, "uploaded"), json_get_uint(use, "uploaded")));
+	for (const char *const *set = WORDS("sandboxes", "methods", "targets"); *set != NULL; set++)
+		json_object_update(json_map_child(&usage->maps, group, *set),
+				   json_object_get(use, *set));
+}
+
 /* Adds a use to a group, which is the uses that one rule covers, so it is not left out. */
 static void
 merge_use(struct run_usage *usage, json_t *group, const char *key, json_t *use)
 {
-	struct json_maps *maps = &usage->maps;
-
 	run_usage_mark_covered(usage, key);
 	run_usage_mark_covered(usage, json_get_text(use, "target"));
-	json_add_uint(group, "count", json_get_uint(use, "count"));
-	json_add_uint(group, "widens", json_get_uint(use, "widens"));
-	json_map_add_key(maps, json_map_child(maps, group, "targets"),
+	suggest_merge_counts(usage, group, use);
+	json_map_add_key(&usage->maps, json_map_child(&usage->maps, group, "targets"),
 			 json_get_text(use, "target"));
-	for (const char *const *set = WORDS("sandboxes", "methods"); *set != NULL; set++)
-		json_object_update(json_map_child(maps, group, *set), json_object_get(use, *set));
 }
 
-/* Adds an entry to `allow`, with a note of the group's traffic and the comment, and returns it. */
-static json_t *
-add_rule(struct suggestion *sug, json_t *rule, json_t *group, const char *comment)
+json_t *
+suggest_add_rule(struct suggestion *sug, json_t *rule, json_t *group, const char *comment)
 {
-	const char *methods = join_keys(sug->arena, json_object_get(group, "methods"));
+	const char *methods = suggest_join_keys(sug->arena, json_object_get(group, "methods"));
 	size_t sandboxes = json_object_size(json_object_get(group, "sandboxes"));
 	uint64_t count = json_get_uint(group, "count");
 	json_t *note = json_sprintf(
@@ -62,7 +67,7 @@ add_rule(struct suggestion *sug, json_t *rule, json_t *group, const char *commen
 		methods[0] ? "request" : "connection", count == 1 ? "" : "s",
 		methods[0] ? " (" : "", methods, methods[0] ? ")" : "", sandboxes,
 		sandboxes == 1 ? "" : "es", comment);
-	json_t *entry = json_pack("{so so}", "rule", rule, "note", note);
+	json_t *entry = json_pack("{so so sO}", "rule", rule, "note", note, "seen", group);
 
 	json_array_append_new(sug->allow, entry);
 	return entry;
@@ -147,6 +152,40 @@ first_covering(const struct preset *preset, json_t *use)
 	return NULL;
 }
 
+/* Whether a kept rule has one of the preset's hosts undecrypted, which inspecting it would undo. */
+static bool
+has_kept_host(const struct run_usage *usage, const struct preset *preset)
+{
+	const char *destination;
+	json_t *seen;
+
+	json_object_foreach(usage->undecrypted, destination, seen)
+		for (uint32_t i = 0; i < preset->rule_count && json_get_uint(seen, "kept"); i++)
+			if (host_pattern_matches(preset->rules[i].host, preset->rules[i].depth,
+						 json_get_text(seen, "target")))
+				return true;
+	return false;
+}
+
+/*
+ * The run's requests at these hosts are not known. Returns why the preset must stay undecrypted to
+ * allow the run again, or NULL if nothing says that it did more than read.
+ */
+static const char *
+reason_not_to_inspect(struct suggestion *sug, const struct preset *preset, const json_t *group)
+{
+	if (preset->features.models)
+		return "the run was NOT DECRYPTED, so its key, models and tools are not known";
+	if (preset->uploads && json_get_uint(group, "uploaded") > 0)
+		return arena_format(
+			sug->arena,
+			"the run was not decrypted and MAY HAVE WRITTEN, as a connection "
+			"sent %" PRIu64 " bytes",
+			json_get_uint(group, "uploaded"));
+	return has_kept_host(&sug->usage, preset) ? "a saved rule has one of its hosts undecrypted"
+						  : NULL;
+}
+
 /* Uses the preset if half of its hosts were reached, or the main host of a small preset. */
 static bool
 try_preset(struct suggestion *sug, const struct preset *preset)
@@ -177,12 +216,19 @@ try_preset(struct suggestion *sug, const struct preset *preset)
 		merge_use(&sug->usage, group, key, use);
 		json_object_del(uses, key);
 	}
-	add_rule(sug, json_pack("{ss}", "preset", preset->name), group,
-		 arena_format(arena, " to %s%s%s; %s",
-			      join_keys(arena, json_object_get(group, "targets")),
-			      json_object_size(unseen) ? "; also opens " : "",
-			      join_keys(arena, unseen),
-			      preset->uploads ? "accepts uploads" : "accepts no uploads"));
+	const char *undecrypted = reason_not_to_inspect(sug, preset, group);
+	const char *uploads =
+		undecrypted && preset->uploads ? "accepts uploads" : "accepts no uploads";
+
+	suggest_add_rule(sug,
+			 json_pack("{ss so*}", "preset", preset->name, "inspect",
+				   undecrypted ? json_false() : NULL),
+			 group,
+			 arena_format(arena, " to %s%s%s; %s%s%s",
+				      suggest_join_keys(arena, json_object_get(group, "targets")),
+				      json_object_size(unseen) ? "; also opens " : "",
+				      suggest_join_keys(arena, unseen), uploads,
+				      undecrypted ? "; " : "", undecrypted ?: ""));
 	return true;
 }
 
@@ -201,7 +247,10 @@ add_presets(struct suggestion *sug)
 	for (size_t i = 0; i < preset_file_count; i++) {
 		const struct preset *preset = preset_get(i);
 
-		if (preset == background || try_preset(sug, preset))
+		bool has_requests = json_object_get(usage->requests.groups,
+						    arena_format(sug->arena, " %s", preset->name));
+
+		if (preset == background || try_preset(sug, preset) || has_requests)
 			used[count++] = preset;
 	}
 	/* Last, as one preset may allow what another ignores. */
@@ -395,6 +444,39 @@ group_comment(struct arena *arena, json_t *group)
 			: "");
 }
 
+/*
+ * Removes the uses of inspected hellos, where their requests have rules or the saved policy has one
+ * for them. In the second case the requests are not known, so that rule stays as it is.
+ */
+static void
+remove_inspected_uses(struct suggestion *sug)
+{
+	struct run_usage *usage = &sug->usage;
+	const char *key;
+	json_t *use;
+	void *next;
+
+	json_object_foreach_safe(usage->uses, next, key, use) {
+		bool has_requests = json_object_get(usage->requests.destinations, key) != NULL;
+		uint64_t entry = json_get_uint(use, "entry");
+
+		if (json_get_uint(use, "undecrypted") > 0 ||
+		    (json_get_uint(use, "protocols") & ~PROTOCOL_TLS) ||
+		    (!has_requests && entry == 0))
+			continue;
+		run_usage_mark_covered(usage, key);
+		if (!has_requests) {
+			json_t *kept =
+				json_map_child(&usage->maps, usage->kept,
+					       arena_format(sug->arena, "%" PRIu64, entry - 1));
+
+			suggest_merge_counts(usage, kept, use);
+			json_add_uint(kept, "undecrypted", 1);
+		}
+		json_object_del(usage->uses, key);
+	}
+}
+
 static void
 keep_saved_rules(struct suggestion *sug, bool keep_unused)
 {
@@ -405,7 +487,8 @@ keep_saved_rules(struct suggestion *sug, bool keep_unused)
 		json_t *use = json_object_get(sug->usage.kept, arena_format(sug->arena, "%zu", i));
 
 		if (use != NULL)
-			json_object_set(add_rule(sug, json_deep_copy(rule), use, ""), "was", rule);
+			json_object_set(suggest_add_rule(sug, json_deep_copy(rule), use, ""), "was",
+					rule);
 		else if (keep_unused)
 			json_array_append_new(sug->allow,
 					      json_pack("{so sO ss}", "rule", json_deep_copy(rule),
@@ -428,7 +511,9 @@ suggest_rules_allow(struct suggestion *sug, bool keep_unused)
 	const char *key;
 	size_t i;
 
+	remove_inspected_uses(sug);
 	keep_saved_rules(sug, keep_unused);
+	suggest_requests_allow(sug);
 	add_presets(sug);
 	json_object_foreach(usage->uses, key, use)
 		json_object_set_new(use, "options", rule_options(use, dns_types));
@@ -437,15 +522,14 @@ suggest_rules_allow(struct suggestion *sug, bool keep_unused)
 	json_object_foreach(usage->uses, key, use)
 		merge_use(usage, join_group(groups, open, use), key, use);
 	json_array_foreach(groups, i, group)
-		add_rule(sug,
-			 shortest_form(json_object_get(group, "rule"),
-				       json_object_get(group, "first")),
-			 group, group_comment(sug->arena, group));
+		suggest_add_rule(sug,
+				 shortest_form(json_object_get(group, "rule"),
+					       json_object_get(group, "first")),
+				 group, group_comment(sug->arena, group));
 }
 
-/* The entry that `rule` was compiled from, in the long form, so that keys can be added. */
-static json_t *
-long_form(struct suggestion *sug, const struct rule *rule)
+json_t *
+suggest_long_form(struct suggestion *sug, const struct rule *rule)
 {
 	json_t *entry =
 		json_array_get(sug->allow, config_policy_origin(sug->draft->policy, rule)->entry);
@@ -460,6 +544,8 @@ long_form(struct suggestion *sug, const struct rule *rule)
 	form = json_pack("{ss so so so*}", "host", rule->host, "ports", ports, "protocols",
 			 list_protocols(rule->protocols), "paths",
 			 rule->path_count ? json_pack("[s]", rule->paths[0]) : NULL);
+	if (rule->inspect && rule->path_count > 0)
+		json_object_set_new(form, "inspect", json_true());
 	json_object_set_new(entry, "rule", form);
 	return form;
 }
@@ -477,7 +563,7 @@ add_dns_type(struct suggestion *sug, const char *name, const char *type)
 	if (!host.allowed || host.wildcard_only || strchr(host.rule->host, '*') != NULL ||
 	    config_policy_origin(sug->draft->policy, host.rule)->preset != NULL)
 		return;
-	json_t *form = long_form(sug, host.rule);
+	json_t *form = suggest_long_form(sug, host.rule);
 
 	json_object_update_missing_new(form, json_pack("{s[]}", "dns_types"));
 	append_unique(json_object_get(form, "dns_types"),
@@ -497,7 +583,7 @@ suggest_rules_amend(struct suggestion *sug, json_t *model_upload)
 	for (uint32_t i = 0; i < allow->count; i++) {
 		if (!run_usage_is_model_rule(&allow->rules[i], &allow->origins[i]))
 			continue;
-		json_t *form = long_form(sug, &allow->rules[i]);
+		json_t *form = suggest_long_form(sug, &allow->rules[i]);
 
 		json_object_update_missing_new(form, json_pack("{s{}}", "limits"));
 		json_object_update_missing_new(json_object_get(form, "limits"),

@@ -12,6 +12,9 @@
 #define APPROVED "opened only by an approval"
 #define OWN_RULE "opened only by a sandbox's own 'allow'"
 #define IN_DENY "in the run's deny list"
+#define REFUSED "refused in the run"
+/* A TLS handshake and a few requests' heads take less. */
+#define UPLOAD_MIN 4000
 #define TYPE_SVCB 64
 #define TYPE_HTTPS 65
 
@@ -26,6 +29,7 @@ run_usage_init(struct run_usage *usage, struct draft *draft)
 		.policies = json_adopt(arena, json_object()),
 		.uses = json_adopt(arena, json_object()),
 		.kept = json_adopt(arena, json_object()),
+		.undecrypted = json_adopt(arena, json_object()),
 		.calls = json_adopt(arena, json_object()),
 		.lookups = json_adopt(arena, json_object()),
 		.left_out = json_adopt(arena, json_object()),
@@ -33,6 +37,7 @@ run_usage_init(struct run_usage *usage, struct draft *draft)
 		.exceptions = json_adopt(arena, json_object()),
 		.sandboxes = json_adopt(arena, json_object()),
 	};
+	run_requests_init(&usage->requests, arena);
 }
 
 bool
@@ -136,7 +141,7 @@ add_lookup(struct run_usage *usage, const struct advice_event *event,
 		leave_out(usage, event, reason_name(REASON_RESOLVER_DENIED));
 	} else if (event->stopped ||
 		   (event->verdict == VERDICT_DENY && event->reason != REASON_NOISE)) {
-		leave_out(usage, event, "refused in the run");
+		leave_out(usage, event, REFUSED);
 	} else {
 		json_t *lookup = json_map_child(&usage->maps, usage->lookups, event->name);
 
@@ -233,7 +238,7 @@ reason_to_leave_out(const struct run_usage *usage, const struct advice_event *ev
 	if (is_noise(event, saved) || kind == ADDR_MULTICAST)
 		return reason_name(REASON_NOISE);
 	if (event->verdict == VERDICT_DENY || (event->stopped && event->flow_data == NULL))
-		return "refused in the run";
+		return REFUSED;
 	if (saved->by_deny || matched_deny_entry(event) ||
 	    json_object_get(usage->denied, event->name) ||
 	    json_object_get(usage->denied, target && target[0] ? target : event->address))
@@ -248,8 +253,8 @@ reason_to_leave_out(const struct run_usage *usage, const struct advice_event *ev
 	return event->unanswered ? UNANSWERED : NULL;
 }
 
-static void
-count_in_use(struct run_usage *usage, json_t *use, const struct advice_event *event)
+void
+run_usage_count(struct run_usage *usage, json_t *use, const struct advice_event *event)
 {
 	const char *app = ndpi_names_app_name(event->label.master ?: event->label.app);
 	enum protocol protocol = names_a_host(event) ? event->protocol : event->transport;
@@ -277,11 +282,11 @@ run_usage_is_model_rule(const struct rule *rule, const struct rule_origin *origi
 	       well_known_is_model_api(rule->host);
 }
 
-/* A rule for every name or address says nothing of the task, unless it bounds what crosses. */
-static bool
-is_catch_all(const struct rule *rule)
+bool
+run_usage_is_catch_all(const struct rule *rule)
 {
-	if (rule->limits != NULL || rule->method_count + rule->path_count + rule->app_count > 0)
+	if (rule->limits != NULL || rule->method_count + rule->path_count + rule->app_count > 0 ||
+	    rule->credential != NULL || rule->routes != NULL || (rule->inspect && !rule->may_write))
 		return false;
 	if (rule->host != NULL)
 		return strcmp(rule->host, "*") == 0;
@@ -293,21 +298,30 @@ static bool
 is_kept(const struct run_usage *usage, const struct advice_event *event,
 	const struct policy_verdict *saved)
 {
-	if (!saved->allowed || event->inbound || is_catch_all(saved->rule))
+	if (!saved->allowed || event->inbound || run_usage_is_catch_all(saved->rule))
 		return false;
 	return !well_known_is_model_api(advice_event_host(event)) || saved->charged != NULL ||
 	       run_usage_is_model_rule(saved->rule,
 				       config_policy_origin(usage->saved.policy, saved->rule));
 }
 
-static void
-keep_rule(struct run_usage *usage, const struct advice_event *event, const struct rule *rule)
+json_t *
+run_usage_keep(struct run_usage *usage, const struct rule *rule)
 {
 	char index[sizeof("4294967295")];
 
 	snprintf(index, sizeof(index), "%u",
 		 config_policy_origin(usage->saved.policy, rule)->entry);
-	count_in_use(usage, json_map_child(&usage->maps, usage->kept, index), event);
+	return json_map_child(&usage->maps, usage->kept, index);
+}
+
+static void
+keep_rule(struct run_usage *usage, const struct advice_event *event, const struct rule *rule)
+{
+	json_t *use = run_usage_keep(usage, rule);
+
+	run_usage_count(usage, use, event);
+	json_add_uint(use, "undecrypted", event->protocol == PROTOCOL_TLS);
 }
 
 /* Notes which of the policy's limits will count the flow's bytes. */
@@ -323,7 +337,7 @@ mark_budgets(const struct advice_event *event, const struct rule *charged)
 		      !to_model && (charged == NULL || charged->limits->total_upload == UNLIMITED));
 }
 
-static void
+static json_t *
 add_use(struct run_usage *usage, const struct advice_event *event, const char *host,
 	const struct policy_verdict *saved)
 {
@@ -346,7 +360,110 @@ add_use(struct run_usage *usage, const struct advice_event *event, const char *h
 	if (host[0] && (event->assumed || event->name_count == 0) &&
 	    json_object_size(json_object_get(use, "addresses")) < RULE_VALUES_MAX)
 		add_to_set(usage, use, "addresses", event->address);
-	count_in_use(usage, use, event);
+	run_usage_count(usage, use, event);
+	if (event->protocol == PROTOCOL_TLS) {
+		json_add_uint(use, "undecrypted", !event->inspected);
+		json_object_set_new(event->flow_data, "use", json_string(destination));
+	}
+	return use;
+}
+
+static void
+add_undecrypted(struct run_usage *usage, const struct advice_event *event, const char *target,
+		bool is_kept)
+{
+	char destination[DESTINATION_SIZE];
+
+	if (event->protocol != PROTOCOL_TLS || event->inspected || target == NULL ||
+	    !run_usage_is_plain_name(target))
+		return;
+	json_t *seen = json_map_child(&usage->maps, usage->undecrypted,
+				      format_destination(event, target, destination));
+
+	json_object_set_new(seen, "target", json_string(target));
+	json_set_uint(seen, "port", event->port);
+	json_add_uint(seen, "kept", is_kept);
+}
+
+struct helper_search {
+	struct run_usage *usage;
+	const struct advice_event *event;
+};
+
+/* An undecrypted rule for an inspected name allows nothing, but may say where the name leads. */
+static void
+keep_helper_rule(const struct rule *rule, void *context)
+{
+	const struct helper_search *search = context;
+
+	if (!rule->inspect && (rule->private || rule->address_count > 0) &&
+	    (rule->protocols & PROTOCOL_TLS) && !run_usage_is_catch_all(rule))
+		run_usage_count(search->usage, run_usage_keep(search->usage, rule), search->event);
+}
+
+/* Its requests choose the rules. The hello's own is kept only if none of them gets one. */
+static void
+add_inspected_hello(struct run_usage *usage, const struct advice_event *event, const char *target,
+		    const struct policy_verdict *saved)
+{
+	json_set_uint(add_use(usage, event, target, saved), "entry",
+		      config_policy_origin(usage->saved.policy, saved->rule)->entry + 1);
+	rule_set_visit_name(usage->saved.policy->allow, target, keep_helper_rule,
+			    &(struct helper_search){usage, event});
+	mark_budgets(event, saved->charged);
+}
+
+/* Whether other options on the closest rule would have allowed the request. */
+static bool
+is_amendable(const struct policy_verdict *saved)
+{
+	enum reason reason = saved->reason;
+
+	return (reason == REASON_MODEL_DENIED || reason == REASON_SERVER_TOOL_DENIED ||
+		reason == REASON_CREDENTIAL_MISSING || reason == REASON_LIMIT_REQUEST_SIZE) &&
+	       saved->rule != NULL && !run_usage_is_catch_all(saved->rule);
+}
+
+/* Why an inspected request should get no rule, or NULL. */
+static const char *
+reason_to_leave_out_request(const struct run_usage *usage, const struct advice_event *event,
+			    const char *target, const struct policy_verdict *saved)
+{
+	const char *cause = reason_to_leave_out(usage, event, target, saved);
+
+	if (cause != NULL || event->stopped)
+		return cause ?: REFUSED;
+	for (const enum reason *reason =
+		     (enum reason[]){REASON_FOREIGN_CREDENTIAL, REASON_MALFORMED, 0};
+	     *reason != REASON_NONE; reason++)
+		if (event->reason == *reason || saved->reason == *reason)
+			return reason_name(*reason);
+	return NULL;
+}
+
+static void
+add_inspected_request(struct run_usage *usage, const struct advice_event *event,
+		      const struct policy_verdict *saved)
+{
+	const char *target = target_of(usage, event);
+	const char *cause = reason_to_leave_out_request(usage, event, target, saved);
+	char destination[DESTINATION_SIZE];
+
+	if (target == NULL || !run_usage_is_plain_name(target)) {
+		leave_out(usage, event, cause ?: NOT_PLAIN);
+		return;
+	}
+	if (!event->stopped && (is_kept(usage, event, saved) || (!cause && is_amendable(saved)))) {
+		run_requests_keep(usage, event, saved);
+		cause = NULL;
+	} else if (cause == NULL) {
+		cause = run_requests_add(usage, event, target, saved);
+	}
+	if (cause != NULL)
+		run_requests_leave_out(usage, event, cause);
+	else
+		json_map_add_key(&usage->maps, usage->requests.destinations,
+				 format_destination(event, target, destination));
 }
 
 static void
@@ -356,7 +473,13 @@ add_traffic(struct run_usage *usage, const struct advice_event *event,
 	const char *target = target_of(usage, event);
 	const char *cause = reason_to_leave_out(usage, event, target, saved);
 
-	if (is_kept(usage, event, saved)) {
+	if (event->method[0] != '\0' && cause == NULL)
+		run_requests_add_plain(usage, event, saved);
+	if (is_kept(usage, event, saved) && event->inspected && saved->inspected &&
+	    target != NULL && run_usage_is_plain_name(target)) {
+		add_inspected_hello(usage, event, target, saved);
+	} else if (is_kept(usage, event, saved)) {
+		add_undecrypted(usage, event, target, !saved->inspected);
 		keep_rule(usage, event, saved->rule);
 		if (saved->charged != NULL && saved->charged != saved->rule)
 			keep_rule(usage, event, saved->charged);
@@ -367,6 +490,7 @@ add_traffic(struct run_usage *usage, const struct advice_event *event,
 		if (event->inbound ? saved->allowed : event->own_rule)
 			mark_budgets(event, saved->charged);
 	} else {
+		add_undecrypted(usage, event, target, false);
 		add_use(usage, event, target, saved);
 		mark_budgets(event, NULL);
 	}
@@ -376,6 +500,12 @@ add_traffic(struct run_usage *usage, const struct advice_event *event,
 static void
 add_bytes(struct run_usage *usage, json_t *sandbox, const struct advice_event *event)
 {
+	json_t *use = json_object_get(usage->uses, json_get_text(event->flow_data, "use"));
+
+	/* A connection that only reads receives far more than it sends. */
+	if (use != NULL && event->sent >= UPLOAD_MIN && 2 * event->sent > event->received)
+		json_set_uint(use, "uploaded",
+			      max_u64(json_get_uint(use, "uploaded"), event->sent));
 	if (event->port == DNS_PORT || json_get_uint(event->flow_data, "in_total_upload"))
 		json_add_uint(sandbox, "sent", event->newly_sent);
 	if (json_get_uint(event->flow_data, "to_model"))
@@ -409,6 +539,8 @@ run_usage_add(void *context, const struct advice_event *event)
 		suggest_add_tool_call(usage, event);
 	else if (event->kind == ADVICE_EVENT_OTHER_DENIAL && (event->reason || event->limit))
 		leave_out(usage, event, reason_name(event->limit ?: event->reason));
+	else if (event->kind == ADVICE_EVENT_REQUEST && event_is_inspected_request(event->parsed))
+		add_inspected_request(usage, event, &saved);
 	else if (advice_event_has_rule_verdict(event))
 		add_traffic(usage, event, &saved);
 	add_bytes(usage, json_map_child(&usage->maps, usage->sandboxes, event->sandbox_key), event);

@@ -6,12 +6,15 @@
 
 #include "advice/draft_policy.h"
 #include "advice/json_map.h"
+#include "advice/suggest/run_requests.h"
 
 /*
  * A use is one port and transport of one target. It has `target`, `port`, `transport`, `protocols`
  * (bits; 0 if no data), `count` and the set `sandboxes`; the counters `is_address`, `private`,
  * `unlabelled` and `widens` (a saved rule bounds what may be sent there); and the sets `apps`,
- * `methods` and `addresses` (which no lookup gave).
+ * `methods` and `addresses` (which no lookup gave). For TLS it has the counter `undecrypted`, and
+ * `uploaded` if a connection sent more than reading takes. If the saved policy has a rule for its
+ * inspected hellos, `entry` is one more than that rule's index.
  */
 struct run_usage {
 	struct draft *draft; /* has the global settings, and finds the saved policy */
@@ -20,6 +23,9 @@ struct run_usage {
 	struct json_maps maps;
 	json_t *uses; /* that no rule of the saved policy is kept for */
 	json_t *kept; /* the other uses, merged by the index of their entry in the saved `allow` */
+	json_t *undecrypted; /* TLS destinations: `target`, `port`, and `kept` if a saved rule stays
+			      */
+	struct run_requests requests;
 	json_t *calls; /* by tool: `count`, `approval`, `cut`; `parameters` with `free_text` */
 	/* by name: `count`, `direct` (not as an alias); sets `originals`, `types` */
 	json_t *lookups;
@@ -42,6 +48,12 @@ void run_usage_leave_out(struct run_usage *usage, const char *cause, const char 
 			 uint64_t count);
 /* A destination that has a rule after all is no longer listed as left out for want of one. */
 void run_usage_mark_covered(struct run_usage *usage, const char *destination);
+/* Counts the event in a use or a group of requests. */
+void run_usage_count(struct run_usage *usage, json_t *use, const struct advice_event *event);
+/* The use of the saved `allow` entry that has the rule, which is then kept. */
+json_t *run_usage_keep(struct run_usage *usage, const struct rule *rule);
+/* A rule for every name or address says nothing of the task, unless it bounds what crosses. */
+bool run_usage_is_catch_all(const struct rule *rule);
 /* Whether the rule opens a model's API, and no other site by a wildcard. */
 bool run_usage_is_model_rule(const struct rule *rule, const struct rule_origin *origin);
 /* Whether a rule can hold the name, and then matches that name alone. */

@@ -10,6 +10,8 @@
 #define FLOW_UPLOAD_MIN 100000
 #define TOTAL_UPLOAD_MIN 1000000
 #define LOOKUPS_MIN 100
+#define REQUEST_RATE_MIN 10
+#define TOKENS_MIN 100000
 #define DENIED_LOOKUPS 10
 
 /* HEADROOM times what was seen, up to the next 1, 2 or 5 with zeros after it. */
@@ -76,6 +78,56 @@ suggest_limits(struct suggestion *sug)
 		suggest_limit(sug, "lookups", saved->lookups, names,
 			      json_integer((json_int_t)with_headroom(names, LOOKUPS_MIN)),
 			      "names under wildcards");
+	suggest_request_limits(sug, sug->body, saved,
+			       json_object_get(sug->usage.requests.policy, "limits"),
+			       (struct new_limits){0});
+}
+
+static void
+set_limit(struct suggestion *sug, json_t *form, const char *key, json_t *value)
+{
+	json_object_set_new(section_of(form, "limits"), key, value);
+	if (form == sug->body)
+		json_object_set_new(
+			sug->limit_notes, key,
+			json_sprintf("at least %d times what the run needed", HEADROOM));
+}
+
+/* A limit that is not set stays so, unless it `is_wanted`. */
+static bool
+must_set(uint64_t saved, uint64_t needed, bool is_wanted)
+{
+	return saved == UNLIMITED ? is_wanted && needed > 0 : needed > saved;
+}
+
+void
+suggest_request_limits(struct suggestion *sug, json_t *form, const struct limits *saved,
+		       const json_t *needed, struct new_limits new)
+{
+	static const struct limits none = {.request_size = UNLIMITED,
+					   .request_rate = UNLIMITED,
+					   .tokens = UNLIMITED,
+					   .spend = UNLIMITED};
+	uint64_t size = json_get_uint(needed, "request_size");
+	uint64_t rate = json_get_uint(needed, "request_rate");
+	uint64_t tokens = json_get_uint(needed, "tokens"), spend = json_get_uint(needed, "spend");
+
+	saved = saved ?: &none;
+	if (json_get_uint(needed, "too_fast") > 0 && saved->request_rate != UNLIMITED)
+		rate = max_u64(rate, saved->request_rate + 1);
+	if (must_set(saved->request_size, size, new.request_size))
+		set_limit(sug, form, "request_size",
+			  size_text(with_headroom(size, FLOW_UPLOAD_MIN)));
+	if (must_set(saved->request_rate, rate, false))
+		set_limit(sug, form, "request_rate",
+			  json_integer((json_int_t)with_headroom(rate, REQUEST_RATE_MIN)));
+	if (must_set(saved->tokens, tokens, new.spending))
+		set_limit(sug, form, "tokens",
+			  json_integer((json_int_t)with_headroom(tokens, TOKENS_MIN)));
+	if (must_set(saved->spend, spend, new.spending &&json_get_uint(needed, "unpriced") == 0))
+		set_limit(
+			sug, form, "spend",
+			json_integer((json_int_t)(with_headroom(spend, MONEY_UNIT) / MONEY_UNIT)));
 }
 
 static void
@@ -111,6 +163,8 @@ suggest_init(struct suggestion *sug, struct draft *draft)
 		.allow = json_adopt(arena, json_array()),
 		.ignore = json_adopt(arena, json_array()),
 		.dropped = json_adopt(arena, json_array()),
+		.newly_inspected = json_adopt(arena, json_object()),
+		.still_denied = json_adopt(arena, json_array()),
 		.limit_notes = json_adopt(arena, json_object()),
 		.body = json_adopt(arena, json_pack("{ss}", "mode", "enforce")),
 	};
@@ -129,13 +183,15 @@ suggest_finish(struct suggestion *sug, struct reader *reader, bool is_partial)
 		json_object_update_missing_new(sug->body, json_deep_copy(sug->saved));
 	}
 	/* Events that are missing may have used any rule. */
-	suggest_rules_allow(sug, is_partial || sug->replay.partial > 0);
+	is_partial |= sug->replay.partial > 0;
+	suggest_rules_allow(sug, is_partial);
 	if (!compile(sug, reader))
 		return false;
 	json_auto_t *model_upload =
 		size_text(max_u64(WELL_KNOWN_MODEL_UPLOAD,
 				  with_headroom(sug->usage.max_model_bytes, TOTAL_UPLOAD_MIN)));
 
+	suggest_requests_fit(sug, is_partial);
 	suggest_rules_amend(sug, model_upload);
 	if (!compile(sug, reader))
 		return false;
@@ -152,7 +208,10 @@ suggest_finish(struct suggestion *sug, struct reader *reader, bool is_partial)
 	/* Without this key, lookups count as `violations`, so a new one is never the stricter. */
 	json_set_uint(contain, "denied_lookups",
 		      draft->denied_lookups ?: max_u64(DENIED_LOOKUPS, draft->violations));
-	return compile(sug, reader);
+	if (!compile(sug, reader))
+		return false;
+	suggest_requests_test(sug);
+	return true;
 }
 
 void

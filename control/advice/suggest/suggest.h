@@ -18,12 +18,15 @@ struct suggestion {
 	json_t *saved; /* the saved policy's definition, or NULL if that is not known */
 	/*
 	 * These three hold objects of a `rule`, as a policy has it, and perhaps a `note`. An entry
-	 * of the saved policy has `was` too, which is that entry as it is saved.
+	 * of the saved policy has `was` too, which is that entry as it is saved. `seen` is the use
+	 * or group that an entry of `allow` is for.
 	 */
 	json_t *allow;
 	json_t *ignore;
 	json_t *tools; /* empty if the saved policy has tools */
 	json_t *dropped; /* from the saved `allow` */
+	json_t *newly_inspected; /* the set of names that it decrypts, and that the run did not */
+	json_t *still_denied; /* texts: requests that got a rule, and that it refuses even so */
 	size_t folded; /* names that new wildcards stand for */
 	size_t wildcard_names; /* that count towards `limits.lookups` */
 	json_t *limit_notes; /* by key */
@@ -54,6 +57,10 @@ void suggest_print_left_out(FILE *stream, const struct suggestion *suggestion);
 
 /* Starts `allow` and `ignore` with the saved entries, and fills `allow` from the run's uses. */
 void suggest_rules_allow(struct suggestion *suggestion, bool keep_unused);
+/* Its part for inspected requests. */
+void suggest_requests_allow(struct suggestion *suggestion);
+/* With the draft compiled from `allow`: fits its entries' options to their requests. */
+void suggest_requests_fit(struct suggestion *suggestion, bool is_partial);
 /*
  * With the draft compiled from `allow`: adds the DNS types that its entries lack, and gives those
  * for a model's API upload limits of `model_upload`.
@@ -61,3 +68,30 @@ void suggest_rules_allow(struct suggestion *suggestion, bool keep_unused);
 void suggest_rules_amend(struct suggestion *suggestion, json_t *model_upload);
 /* With the draft compiled again: fills `ignore` from the lookups that it denies. */
 void suggest_rules_ignore(struct suggestion *suggestion);
+/* With the draft complete: fills `newly_inspected` and `still_denied`. */
+void suggest_requests_test(struct suggestion *suggestion);
+
+/* What those steps share. */
+
+/* Adds an entry to `allow`, with a note of the group's traffic and the comment, and returns it. */
+json_t *suggest_add_rule(struct suggestion *suggestion, json_t *rule, json_t *group,
+			 const char *comment);
+/* Adds the counts of a use or a group to those of `group`. */
+void suggest_merge_counts(struct run_usage *usage, json_t *group, json_t *use);
+/* The first RULE_VALUES_MAX members of a set, sorted and separated by commas. */
+const char *suggest_join_keys(struct arena *arena, json_t *set);
+/* The entry that `rule` was compiled from, in the long form, so that keys can be added. */
+json_t *suggest_long_form(struct suggestion *suggestion, const struct rule *rule);
+
+/* The limits on requests that are to be set even if they are not. */
+struct new_limits {
+	bool spending;
+	bool request_size;
+};
+
+/*
+ * Raises those of the limits on requests that the run passed, in `form`, which is a rule or the
+ * policy. `saved` are its limits, or NULL, and `needed` are those of run_requests.h.
+ */
+void suggest_request_limits(struct suggestion *suggestion, json_t *form, const struct limits *saved,
+			    const json_t *needed, struct new_limits new);

@@ -236,22 +236,23 @@ components:
       <<: *closed
       description: >-
         A limit of the draft that a running sandbox has reached already. Saving contains it at once for `runtime`, at its
-        next byte for a total, and at its next such denial for a count of `contain`. The other two refuse what is new.
+        next byte for a total, and at its next such denial for a count of `contain`. The others refuse what is new.
       required: [sandbox, limit, used, forfeited, allowed]
       properties:
         sandbox: *text
         limit:
-          enum: [runtime, total_upload, total_download, lookups, open_connections, violations, denied_lookups, tool_violations]
+          enum: [runtime, total_upload, total_download, lookups, open_connections, violations, denied_lookups, tool_violations, tokens, spend]
         rule: {<<: *text, description: "If the limit is a rule's own."}
-        used: {<<: *number, description: "In bytes, seconds or times."}
+        credential: {<<: *text, description: "If the limit is that of a credential which the draft names."}
+        used: {<<: *amount, description: "In bytes, seconds, times, tokens or money."}
         forfeited: {<<: *number, description: "Lost in crashes. It counts towards the limit too."}
-        allowed: *number
+        allowed: *amount
     Changes:
       <<: *closed
       description: The recorded events, run through the saved policy and through the draft. `policy diff --json` has these lists too.
       required:
-        [events, judged, newly_denied, newly_allowed, emptied, reclassified, newly_contained, no_longer_contained,
-         unchanged, complete, gaps, unknown]
+        [events, judged, newly_denied, newly_allowed, emptied, reclassified, credential_changed, newly_contained,
+         no_longer_contained, unchanged, complete, gaps, unknown]
       properties:
         events: {<<: *number, description: Those under this policy that were read.}
         judged: {<<: *number, description: The attempts among them.}
@@ -263,6 +264,7 @@ components:
         newly_allowed: {<<: *changes, description: The reverse.}
         emptied: {<<: *changes, description: "Lookups that would get an empty answer, for want of `dns_types`."}
         reclassified: {<<: *changes, description: "The same verdict, for another reason."}
+        credential_changed: {<<: *changes, description: "Requests that both allow, with another credential or with none."}
         newly_contained: &containments
           type: array
           maxItems: 1000
@@ -289,6 +291,8 @@ components:
         violation: *flag
         was: {$ref: "#/components/schemas/Verdict"}
         was_reason: *predicted_reason
+        credential: {<<: *text, description: The one that the draft attaches.}
+        was_credential: {<<: *text, description: "In `credential_changed`: the one that the saved policy attaches."}
         approved: {const: true, description: An approval opened it in the recorded run.}
         events: *number
         sandboxes: *number
@@ -311,12 +315,25 @@ components:
       required: [url]
       properties:
         url: {type: string, description: "A URL or HOST:PORT."}
-        method: {<<: *text_or_null, description: For a URL; the default is GET.}
+        method:
+          type: [string, "null"]
+          description: For a URL. The default is GET, or POST with `model` or `server_tools`. The gateway sees it in plain HTTP and inspected requests.
+        size: {anyOf: [{$ref: "#/components/schemas/Size"}, {type: "null"}], description: Of its body.}
+        key:
+          enum: [placeholder, own, null]
+          description: The kind of key in its headers. One in the URL's query is found as the proxy finds it.
+        model: {type: [string, "null"], description: "The model that its body names, if it is a model call."}
+        server_tools:
+          type: [array, "null"]
+          minItems: 1
+          maxItems: 16
+          items: *text
+          description: "The provider-side tools that a model call uses, by their names in a rule's `server_tools`."
         protocol: {enum: [tls, http, quic, tcp, udp, null]}
         text: {<<: *draft, type: [string, "null"], description: A draft to use in place of the saved policy. One with errors gets a 400.}
     Explanation:
       <<: *closed
-      required: [allowed, summary, reason, severity, rule, missing, notes, mode]
+      required: [allowed, summary, reason, severity, rule, missing, change, inspected, credential, depends_on_body, notes, mode]
       properties:
         allowed: {type: boolean, description: "By the rules, whatever the mode."}
         summary: *text
@@ -332,6 +349,13 @@ components:
             why: *text_or_null
             line: {<<: *position, description: In the draft or else in the policy's text.}
         missing: &missing {<<: *text_or_null, description: "A rule for `allow` that would admit it, as one line of YAML."}
+        change: {<<: *text_or_null, description: "In place of `missing`: the keys to set on the closest rule, as one line of YAML."}
+        inspected: {type: boolean, description: Whether the proxy decrypts the request.}
+        credential: {<<: *text_or_null, description: The name of the credential that the gateway attaches to it.}
+        depends_on_body:
+          type: array
+          items: *text
+          description: "What the body of an allowed request must satisfy, in words. The verdict takes all of these to hold."
         notes: *texts
         mode: {$ref: "#/components/schemas/Mode"}
     Suggestion:
@@ -357,9 +381,10 @@ components:
         why: {type: string, description: "What was tried, and why it was refused. It quotes the sandbox's text."}
         fix:
           description: >-
-            `rule`: add `rule` to `allow`. `deny`: a `deny` entry must go. `limit`: a limit must rise. `setting`:
+            `rule`: add `rule` to `allow`. `change`: set the keys in `rule` on the event's rule.
+            `deny`: a `deny` entry must go. `limit`: a limit must rise. `setting`:
             something else must change. `none`: nothing can allow it. `allowed`: the policy has come to allow it.
-          enum: [rule, deny, limit, setting, none, allowed]
+          enum: [rule, change, deny, limit, setting, none, allowed]
         advice: {type: string, description: "What to do, in a sentence or two."}
-        rule: *missing
+        rule: {<<: *missing, description: "The rule to add or the keys to set, as one line of YAML."}
         policy: *text_or_null

@@ -107,8 +107,20 @@ components:
       required: [url]
       properties:
         url: {type: string, maxLength: 8192, description: "http://..., https://... or HOST:PORT."}
-        method: {type: [string, "null"], default: GET, description: The gateway sees it in plain HTTP alone.}
-        size: {anyOf: [{$ref: "#/components/schemas/Size"}, {type: "null"}], description: What it would upload.}
+        method:
+          type: [string, "null"]
+          description: For a URL. The default is GET, or POST with `model` or `server_tools`. The gateway sees it in plain HTTP and inspected requests.
+        size: {anyOf: [{$ref: "#/components/schemas/Size"}, {type: "null"}], description: Of its body.}
+        key:
+          enum: [placeholder, own, null]
+          description: The kind of key in its headers. One in the URL's query is found as the proxy finds it.
+        model: {type: [string, "null"], description: "The model that its body names, if it is a model call."}
+        server_tools:
+          type: [array, "null"]
+          minItems: 1
+          maxItems: 16
+          items: *text
+          description: "The provider-side tools that a model call uses, by their names in a rule's `server_tools`."
         dry_run: &dry_run {type: [boolean, "null"], default: false, description: Nothing is counted or recorded.}
     ProposedToolCall:
       <<: *closed
@@ -129,6 +141,12 @@ components:
         rule: {<<: *text_or_null, description: The rule or tool that decided.}
         approval: {<<: *text_or_null, description: "The id of the approval that allows it, refused it, or is awaited."}
         contained: {type: boolean, description: "Whether the sandbox is contained, after this check."}
+        inspected: {type: boolean, description: Whether the proxy decrypts the request.}
+        credential: {<<: *text_or_null, description: The name of the credential that the gateway attaches to it.}
+        depends_on_body:
+          type: array
+          items: *text
+          description: "What the body of an allowed request must satisfy, in words. The verdict takes all of these to hold."
 
     ApprovalStatus: {x-enum: APPROVAL_STATUSES}
     ApprovalRequest:
@@ -139,7 +157,21 @@ components:
         destination:
           type: string
           description: One name or address, with no wildcard or range.
-          examples: [files.example, "https://files.example", "http://files.example/data/", "203.0.113.7:5432"]
+          examples: [files.example, "https://files.example", "https://files.example/data/", "203.0.113.7:5432"]
+        methods:
+          type: [array, "null"]
+          minItems: 1
+          maxItems: 16
+          items: *text
+          description: "Only these, for a URL. An https URL is inspected if it has these or a path, or if the policy inspects its name."
+        credential:
+          type: [string, "null"]
+          description: >-
+            For an https URL: the credential to attach. Unless the sandbox's rules send it to that host already, only an admin can approve.
+            One that has a budget, or is for a model's API, is refused.
+        sandbox_keys:
+          type: [boolean, "null"]
+          description: "For an https URL: true lets the sandbox's own keys leave, even if a rule for that host holds them back."
         duration:
           anyOf: [{$ref: "#/components/schemas/Duration"}, {type: "null"}]
           description: How long it stays open once approved, from 1s to 24h. The default is 15m.
@@ -161,6 +193,10 @@ components:
         ports: {type: array, items: *port}
         protocols: *texts
         paths: *texts
+        methods: *texts
+        inspect: {const: true}
+        credential: *text
+        sandbox_keys: {type: boolean}
     RequestedToolCall:
       <<: *closed
       required: [tool, parameters, source_file]
@@ -182,6 +218,7 @@ components:
           description: All that it allows. A destination is in the long form of a rule.
           oneOf: [{$ref: "#/components/schemas/RequestedDestination"}, {$ref: "#/components/schemas/RequestedToolCall"}]
         opens: {<<: *text_or_null, description: "What a destination's `request` lets through, in words. Null for a tool call."}
+        needs_admin: {const: true, description: "It uses a credential that the sandbox's rules do not send to that host, so only an admin can approve it."}
         hash: {type: string, pattern: "^[0-9a-f]{64}$", description: "It covers the sandbox, its generation, `request` and `duration`."}
         duration: {type: [number, "null"], description: "In seconds. Null for a tool call, which is allowed once."}
         why: *text_or_null

@@ -734,6 +734,22 @@ components:
         connections: *number
         bytes_toserver: *number
         bytes_toclient: *number
+    RequestTotals:
+      <<: *closed
+      description: >-
+        Requests that the gateway read. An inspected one counts once it has ended, whatever its verdict. A plain HTTP one counts only if it
+        was forwarded, with the size that it stated and without its response's.
+      required: [name, method, path, verdict, writes, credential, count, request_bytes, response_bytes]
+      properties:
+        name: *text_or_null
+        method: *text_or_null
+        path: {<<: *text_or_null, description: "Its first 200 bytes, without the query. Null for allowed reads, which are merged."}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        writes: {<<: *flag, description: As in the `http` event. For plain HTTP the method decides.}
+        credential: {<<: *text_or_null, description: The name of the one that the gateway attached.}
+        count: *number
+        request_bytes: {<<: *number, description: Of the bodies.}
+        response_bytes: *number
     Denial:
       <<: *closed
       required: [reason, severity, verdict, name, address, port, count]
@@ -746,12 +762,12 @@ components:
     Report:
       <<: *closed
       description: >-
-        It is made from the sandbox's newest 250,000 `flow` and 250,000 `alert` events, and 20,000 of its open flows. It adds up
+        It is made from the sandbox's newest 250,000 `flow`, `http` and `alert` events each, and 20,000 of its open flows. It adds up
         20,000 distinct rows of each list, and shows the largest 1,000, and 1,000 rules' budgets. Past any of these `complete`
         is false.
       required:
         [id, generation, policy, labels, status, contained, containment, registered_at, removed_at, budgets,
-         destinations, denials, complete]
+         destinations, requests, denials, complete]
       properties:
         <<: &report_head
           <<: *sandbox_state
@@ -777,6 +793,7 @@ components:
           description: By name. Missing from a report that state version 1 stored.
         spending: {$ref: "#/components/schemas/Spending", description: If it has called a model or has a budget of tokens or money.}
         destinations: {type: array, items: {$ref: "#/components/schemas/Destination"}}
+        requests: {type: array, items: {$ref: "#/components/schemas/RequestTotals"}}
         denials: {type: array, items: {$ref: "#/components/schemas/Denial"}}
         complete: {type: boolean, description: "False if the journal has lost some of its events, or a list was cut."}
     ReportSummary:

@@ -11,6 +11,17 @@ paths:
           description: The credentials, by name.
           content: {application/json: {schema: {$ref: "#/components/schemas/CredentialList"}}}
 
+  /v1/prices:
+    get:
+      operationId: listPrices
+      summary: The file's prices of models
+      x-role: viewer
+      responses:
+        <<: *read_errors
+        "200":
+          description: The prices. The first whose pattern matches a model applies.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PriceList"}}}
+
 components:
   schemas:
     SpendingScope: {x-enum: SPENDING_SCOPES}
@@ -71,3 +82,19 @@ components:
       required: [credentials]
       properties:
         credentials: {type: array, items: {$ref: "#/components/schemas/Credential"}}
+    PriceList:
+      <<: *closed
+      required: [prices]
+      properties:
+        prices:
+          type: array
+          items:
+            <<: *closed
+            description: What a million tokens of each kind cost.
+            required: [model, input, output, cache_read, cache_write]
+            properties:
+              model: {<<: *text, description: A pattern.}
+              input: *amount
+              output: *amount
+              cache_read: *amount
+              cache_write: *amount

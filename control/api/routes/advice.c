@@ -360,11 +360,11 @@ parse_stored_policy(struct advice_request *advice)
 }
 
 /* The question is about no particular sandbox, so any sandbox's address counts as a neighbour's. */
-static void
+static bool
 evaluate(struct advice_request *advice, struct explanation *explanation,
 	 const struct sandbox_def *def)
 {
-	const struct url *url = &explanation->request.url;
+	const struct url *url = &explanation->request.proposed.url;
 	const struct addr addr = addr_unwrap(&url->addr);
 	const struct prefix prefix = prefix_of(&addr, ADDR_BITS);
 	const struct sandbox_def neighbour = {.addresses = &prefix, .address_count = 1};
@@ -377,7 +377,7 @@ evaluate(struct advice_request *advice, struct explanation *explanation,
 	};
 
 	explanation->request.def = def;
-	explain_eval(explanation, &config);
+	return explain_eval(explanation, &config);
 }
 
 static json_t *
@@ -402,18 +402,25 @@ explanation_to_json(const struct explanation *explanation, const struct policy *
 		    bool has_lines)
 {
 	const struct policy_verdict *verdict = &explanation->result.verdict;
-	json_t *notes = json_array();
+	json_t *notes = json_array(), *conditions = json_array();
 
+	for (const char *const *condition = explanation->conditions; *condition; condition++)
+		json_array_append_new(conditions, json_string(*condition));
+	if (explanation->keys != NULL)
+		json_array_append_new(notes, json_string(explanation->keys));
 	for (uint32_t i = 0; i < explanation->note_count; i++)
-		json_array_append_new(notes, json_string(explanation->notes[i]));
+		json_array_append_new(notes, json_safe_string(explanation->notes[i]));
 	if (explanation->mode != NULL)
 		json_array_append_new(notes, json_string(explanation->mode));
-	return json_pack("{sb ss ss? ss? so so so ss}", "allowed", verdict->allowed, "summary",
-			 explanation->summary, "reason",
+	return json_pack("{sb ss ss? ss? so so so sb ss? so so ss}", "allowed", verdict->allowed,
+			 "summary", explanation->summary, "reason",
 			 verdict->allowed ? NULL : reason_name(verdict->reason), "severity",
 			 verdict->allowed ? NULL : severity_name(reason_severity(verdict->reason)),
 			 "rule", rule_to_json(explanation, policy, has_lines), "missing",
-			 json_safe_string(explanation->missing), "notes", notes, "mode",
+			 json_safe_string(explanation->missing), "change",
+			 json_safe_string(explanation->change), "inspected", explanation->inspected,
+			 "credential", verdict->credential ? verdict->credential->name : NULL,
+			 "depends_on_body", conditions, "notes", notes, "mode",
 			 policy->monitor ? "monitor" : "enforce");
 }
 
@@ -423,15 +430,14 @@ explain(struct advice_request *advice)
 	struct request *request = advice->request;
 	struct draft *draft = &advice->draft;
 	struct explanation explanation = {.arena = &draft->arena};
-	const char *url = request_field(request, "url", URL_MAX);
-	const char *method = request_field(request, "method", WORD_MAX);
+	const struct proposed_fields fields = checks_read_proposed(request, URL_MAX);
 	const char *protocol = request_field(request, "protocol", WORD_MAX);
 	const char *text = request_field(request, "text", POLICY_TEXT_SIZE_MAX);
 
 	if (request_is_refused(request))
 		return (struct result){0};
-	if (!explain_parse(&explanation, url, method, protocol, ""))
-		return result_error(RESULT_INVALID, explanation.field, "%s", explanation.error);
+	if (!explain_parse(&explanation, &fields, protocol))
+		return checks_refuse_proposed(&explanation.request.proposed);
 	if (text == NULL && advice->view.source == NULL)
 		return advice_no_policy(advice);
 	if (text != NULL && policy_text_read(draft, &advice->reader, advice->name, text) == NULL) {
@@ -445,7 +451,8 @@ explain(struct advice_request *advice)
 	bool has_lines = text != NULL || parse_stored_policy(advice);
 	const struct sandbox_def def = {.global = draft->global, .policy = draft->policy};
 
-	evaluate(advice, &explanation, &def);
+	if (!evaluate(advice, &explanation, &def))
+		return checks_refuse_proposed(&explanation.request.proposed);
 	return (struct result){RESULT_OK,
 			       explanation_to_json(&explanation, draft->policy, has_lines)};
 }

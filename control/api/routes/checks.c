@@ -8,6 +8,7 @@
 
 #define URL_MAX 8192
 #define TEXT_MAX 1024
+#define TEXTS_MAX 16
 #define DURATION_DEFAULT (15 * MINUTE)
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
@@ -35,17 +36,51 @@ read_caller(struct request *request, const char *sandbox)
 				      request_flag(request, "dry_run")};
 }
 
+/* A list of strings and then NULL, or NULL if the field is left out or null. */
+static const char *const *
+read_texts(struct request *request, const char *field)
+{
+	const json_t *list = request_value(request, field);
+	size_t count = json_array_size(list);
+
+	if (list == NULL)
+		return NULL;
+	const char **texts = arena_array(&request->arena, count + 1, sizeof(*texts));
+	bool is_valid = count > 0 && count <= TEXTS_MAX;
+
+	for (size_t i = 0; i < count; i++) {
+		const json_t *item = json_array_get(list, i);
+
+		texts[i] = json_string_value(item);
+		is_valid &= texts[i] != NULL && strlen(texts[i]) == json_string_length(item);
+	}
+	if (!is_valid)
+		request_fail(request, field, "must be a list of 1 to %d strings", TEXTS_MAX);
+	return texts;
+}
+
+struct proposed_fields
+checks_read_proposed(struct request *request, size_t url_max)
+{
+	struct proposed_fields fields = {.url = request_require(request, "url", url_max)};
+
+	fields.method = request_field(request, "method", TEXT_MAX);
+	fields.size = read_quantity(request, "size", sizes, 0);
+	fields.key = request_field(request, "key", TEXT_MAX);
+	fields.model = request_field(request, "model", TEXT_MAX);
+	fields.server_tools = read_texts(request, "server_tools");
+	return fields;
+}
+
 struct result
 route_check_url(struct request *request)
 {
 	const struct checks_caller caller = read_caller(request, request->subject);
-	struct checks_url check = {.url = request_require(request, "url", URL_MAX)};
+	const struct proposed_fields fields = checks_read_proposed(request, URL_MAX);
 
-	check.method = request_field(request, "method", TEXT_MAX);
-	check.size = read_quantity(request, "size", sizes, 0);
 	if (request_is_refused(request))
 		return (struct result){0};
-	return checks_eval_url(request->services->checks, &caller, &check);
+	return checks_eval_url(request->services->checks, &caller, &fields);
 }
 
 struct result
@@ -85,8 +120,11 @@ route_request_approval(struct request *request)
 	const struct checks_caller caller =
 		read_caller(request, request_require(request, "sandbox", CONFIG_SANDBOX_ID_MAX));
 	struct approvals_request approval = {
-		.destination = request_require(request, "destination", URL_MAX)};
+		.fields.destination = request_require(request, "destination", URL_MAX)};
 
+	approval.fields.methods = read_texts(request, "methods");
+	approval.fields.credential = request_field(request, "credential", TEXT_MAX);
+	approval.fields.sandbox_keys = request_flag(request, "sandbox_keys");
 	approval.duration = read_quantity(request, "duration", durations, DURATION_DEFAULT);
 	approval.timeout = read_quantity(request, "timeout", durations, APPROVALS_TIMEOUT);
 	approval.why = request_field(request, "why", TEXT_MAX);

@@ -50,6 +50,7 @@ struct result route_list_flows(struct request *request);
 /* policies.c */
 struct result route_list_policies(struct request *request);
 struct result route_list_credentials(struct request *request);
+struct result route_list_prices(struct request *request);
 struct result route_get_policy(struct request *request);
 struct result route_put_policy(struct request *request);
 struct result route_remove_policy(struct request *request);
@@ -62,6 +63,8 @@ struct result route_suggest_policy(struct request *request);
 struct result route_find_remedy(struct request *request);
 
 /* checks.c */
+/* Reads the fields of a check that describe a request. */
+struct proposed_fields checks_read_proposed(struct request *request, size_t url_max);
 struct result route_check_url(struct request *request);
 struct result route_check_tool_call(struct request *request);
 struct result route_list_approvals(struct request *request);

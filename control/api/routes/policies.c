@@ -14,6 +14,12 @@ route_list_credentials(struct request *request)
 }
 
 struct result
+route_list_prices(struct request *request)
+{
+	return registry_list_prices(request->services->registry);
+}
+
+struct result
 route_get_policy(struct request *request)
 {
 	return registry_get_policy(request->services->registry, request->subject);

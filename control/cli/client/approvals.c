@@ -12,7 +12,15 @@ format_request(struct arena *arena, const json_t *request)
 		return display_field(arena, request, "tool");
 	destination = display_join(arena, display_field(arena, request, "protocols"), " to ",
 				   destination);
-	return display_join(arena, destination, " port ", display_field(arena, request, "ports"));
+	destination =
+		display_join(arena, destination, " port ", display_field(arena, request, "ports"));
+	destination = display_join(arena, destination, " with credential ",
+				   display_field(arena, request, "credential"));
+	if (json_is_true(json_object_get(request, "sandbox_keys")))
+		destination = display_join(arena, destination, " ", "with its own keys");
+	return display_join(arena, destination, ": ",
+			    display_join(arena, display_field(arena, request, "methods"), " ",
+					 display_field(arena, request, "paths")));
 }
 
 static const struct column list_columns[] = {
@@ -90,9 +98,15 @@ static const struct client_spec ask_spec = {
 	.synopsis = "SANDBOX --destination PLACE [OPTION...]",
 	.about = "Asks that one destination be opened to a sandbox for a time.\n\n"
 		 "  sallyport approvals ask eval-7 --destination https://crates.io "
-		 "--duration 10m",
+		 "--duration 10m\n"
+		 "  sallyport approvals ask eval-7 --destination https://github.com/acme/w.git \\\n"
+		 "      --method GET --method POST --credential bot",
 	.operand = "SANDBOX",
 	.options = {{"destination", "PLACE", "a name, a URL or HOST:PORT", .required = true},
+		    {"method", "METHOD", "only requests with this method", .repeats = true,
+		     .key = "methods"},
+		    {"credential", "NAME", "have the gateway attach this credential"},
+		    {"sandbox-keys", NULL, "let the sandbox's own keys leave"},
 		    {"duration", "DURATION", "how long it stays open; by default 15m"},
 		    {"timeout", "DURATION", "how long it waits for an answer; by default 15m"},
 		    {"why", "TEXT", "for the approver"}},

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "config/reader.h"
+#include "policy/price.h"
 #include "util/json.h"
 #include "util/time.h"
 
@@ -98,6 +99,20 @@ const char *
 display_size(struct arena *arena, const json_t *value)
 {
 	return scaled(arena, value, "B");
+}
+
+const char *
+display_amount(struct arena *arena, const json_t *value)
+{
+	if (!json_is_real(value))
+		return display_plain(arena, value);
+	char *text = arena_format(arena, "%.*f", MONEY_DECIMALS, json_real_value(value));
+	char *end = text + strlen(text);
+
+	while (end[-1] == '0')
+		end--;
+	end[-(end[-1] == '.')] = '\0';
+	return text;
 }
 
 const char *

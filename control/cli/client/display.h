@@ -23,6 +23,8 @@ display_format display_plain;
 /* Text that a person wrote, with each line break or tab as a space. */
 display_format display_note;
 display_format display_size;
+/* Tokens or money, with no exponent and no zeros after the last decimal. */
+display_format display_amount;
 display_format display_bit_rate;
 display_format display_seconds;
 /* These two take a date. */

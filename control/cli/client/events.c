@@ -56,6 +56,12 @@ format_detail(struct arena *arena, const json_t *event)
 		{"", "dns.rrtype"},
 		{"", "http.http_method"},
 		{"", "http.url"},
+		{"status ", "http.status"},
+		{"credential ", "sallyport.credential"},
+		{"model ", "sallyport.model.name"},
+		{"input ", "sallyport.model.input_tokens"},
+		{"output ", "sallyport.model.output_tokens"},
+		{"spend ", "sallyport.model.spend", display_amount},
 		{"up ", "flow.bytes_toserver", display_size},
 		{"down ", "flow.bytes_toclient", display_size},
 		{"cause ", "sallyport.cause"},
@@ -66,6 +72,7 @@ format_detail(struct arena *arena, const json_t *event)
 		{"", "incident.summary", display_note},
 		{"by ", "audit.token"},
 		{"note: ", "audit.note", display_note},
+		{"detail: ", "sallyport.detail"},
 	};
 	json_int_t count = json_integer_value(display_find(event, "sallyport.count"));
 	const char *text = NULL;

@@ -92,11 +92,8 @@ print_incident(const json_t *incident)
 		{0},
 	};
 	static const struct column violations[] = {
-		{"REASON", "reason"},
-		{"ADDRESS", "address"},
-		{"PORT", "port"},
-		{"NAME", "name"},
-		{0},
+		{"REASON", "reason"}, {"ADDRESS", "address"}, {"PORT", "port"},
+		{"NAME", "name"},     {"REQUEST", "request"}, {0},
 	};
 	static const struct column related[] = {
 		{"GATEWAY", "gateway"},

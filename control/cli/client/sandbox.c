@@ -93,6 +93,10 @@ static const struct column lines[] = {
 	{"Upload", "budgets.total_upload", format_bytes_used},
 	{"Download", "budgets.total_download", format_bytes_used},
 	{"Runtime", "budgets.runtime", format_time_used},
+	{"Model calls", "spending.requests"},
+	{"Input tokens", "spending.input_tokens"},
+	{"Output tokens", "spending.output_tokens"},
+	{"Spend", "spending.spend", display_amount},
 	{0},
 };
 
@@ -115,6 +119,40 @@ static const struct column destinations[] = {
 	{0},
 };
 
+static const struct column spending_budgets[] = {
+	{"OF", "scope"},
+	{"LIMIT", "unit"},
+	{"USED", "used", display_amount},
+	{"RESERVED", "reserved", display_amount},
+	{"ALLOWED", "limit", display_amount},
+	{"LABEL", "label"},
+	{"NAME", "name"},
+	{0},
+};
+
+static const struct column models[] = {
+	{"CALLS", "requests"},
+	{"ESTIMATED", "estimated"},
+	{"INPUT", "input_tokens"},
+	{"OUTPUT", "output_tokens"},
+	{"SPEND", "spend", display_amount},
+	{"MODEL", "model"},
+	{0},
+};
+
+static const struct column requests[] = {
+	{"VERDICT", "verdict"},
+	{"COUNT", "count"},
+	{"WRITES", "writes"},
+	{"UP", "request_bytes", display_size},
+	{"DOWN", "response_bytes", display_size},
+	{"CREDENTIAL", "credential"},
+	{"METHOD", "method"},
+	{"NAME", "name"},
+	{"PATH", "path"},
+	{0},
+};
+
 static const struct column denials[] = {
 	{"REASON", "reason"},   {"SEVERITY", "severity"},
 	{"VERDICT", "verdict"}, {"COUNT", "count"},
@@ -131,14 +169,28 @@ print_section(const char *title, const struct column *columns, const json_t *row
 }
 
 static void
+print_section_if_any(const char *title, const struct column *columns, const json_t *rows)
+{
+	if (json_array_size(rows) > 0)
+		print_section(title, columns, rows);
+}
+
+static void
+print_sandbox(const json_t *sandbox)
+{
+	text_table_print_record(lines, sandbox);
+	print_section_if_any("Budgets of tokens and money", spending_budgets,
+			     display_find(sandbox, "spending.budgets"));
+}
+
+static void
 print_report(const json_t *report)
 {
-	const json_t *budgets = display_find(report, "budgets.rules");
-
-	text_table_print_record(lines, report);
-	if (json_array_size(budgets) > 0)
-		print_section("Budgets of rules", rules, budgets);
+	print_sandbox(report);
+	print_section_if_any("Budgets of rules", rules, display_find(report, "budgets.rules"));
+	print_section_if_any("Models", models, json_object_get(report, "models"));
 	print_section("Destinations", destinations, json_object_get(report, "destinations"));
+	print_section_if_any("Requests", requests, json_object_get(report, "requests"));
 	print_section("Denials", denials, json_object_get(report, "denials"));
 	if (json_is_false(json_object_get(report, "complete")))
 		puts("\nThis report is incomplete: events have left the journal, or a list was "
@@ -163,7 +215,7 @@ static const struct client_spec show_spec = {
 		 "  sallyport sandbox show eval-7",
 	.operand = "ID",
 	.path = "/v1/sandboxes/{}",
-	.columns = lines,
+	.print = print_sandbox,
 };
 
 static const struct client_spec report_spec = {

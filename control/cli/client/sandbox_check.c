@@ -20,11 +20,25 @@ format_contained(struct arena *arena, const json_t *value)
 	return json_is_true(value) ? "yes" : NULL;
 }
 
+static const char *
+format_conditions(struct arena *arena, const json_t *conditions)
+{
+	const char *text = NULL;
+
+	for (size_t i = 0; i < json_array_size(conditions); i++)
+		text = display_join(arena, text, "; ",
+				    json_string_value(json_array_get(conditions, i)));
+	return text;
+}
+
 static const struct column columns[] = {
 	{"verdict", "verdict"},
 	{"reason", "reason"},
 	{"detail", "detail"},
 	{"rule", "rule"},
+	{"inspected", "inspected"},
+	{"credential", "credential"},
+	{"body", "depends_on_body", format_conditions},
 	{"approval", "approval"},
 	{"contained", "contained", format_contained},
 	{0},
@@ -41,12 +55,15 @@ const struct client_spec command_sandbox_check = {
 	.synopsis = "ID --url URL [OPTION...]",
 	.about = "Asks whether a sandbox may make a request, and exits 1 if not. A refusal\n"
 		 "counts as it would on the wire, so it may contain the sandbox.\n\n"
-		 "  sallyport sandbox check eval-7 --url https://pypi.org/ --size 2MB "
-		 "--dry-run",
+		 "  sallyport sandbox check eval-7 --url https://pypi.org/simple/ --dry-run",
 	.operand = "ID",
 	.options = {{"url", "URL", "or HOST:PORT", .required = true},
-		    {"method", "METHOD", "by default GET"},
-		    {"size", "SIZE", "how much it would upload"},
+		    {"method", "METHOD", "by default GET, or POST for a model call"},
+		    {"size", "SIZE", "of its body"},
+		    {"key", "KIND", "the key that it carries: placeholder or own"},
+		    {"model", "NAME", "the model that it calls"},
+		    {"server-tool", "NAME", "a provider-side tool that it uses", .repeats = true,
+		     .key = "server_tools"},
 		    DRY_RUN},
 	.has_if_generation = true,
 	.method = "POST",

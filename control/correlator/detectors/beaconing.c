@@ -10,6 +10,7 @@
 struct call_history {
 	uint64_t count;
 	uint64_t bytes; /* since the latest interval ended */
+	uint64_t body_bytes; /* likewise, of inspected requests; `bytes` has them too, or will */
 	struct call_interval {
 		uint32_t milliseconds;
 		uint32_t bytes;
@@ -57,14 +58,23 @@ beaconing_update(struct tracker *tracker, struct contact *contact, const struct 
 		 const struct traffic *traffic)
 {
 	bool is_flow = event->kind == PARSED_FLOW;
-	bool is_call = !is_flow || (traffic->is_first && !event->flow.had_request);
-	uint64_t time = is_flow ? event->flow.start : event->time;
+	bool is_request = event_is_inspected_request(event);
+	/*
+	 * Polling a host that the policy names is normal on a connection that stays open, and an
+	 * agent's work sets the pace of its model calls.
+	 */
+	bool is_call = is_request ? contact->is_open && event->json.model.name.length == 0
+				  : !is_flow || (traffic->is_first && !event->flow.had_request);
+	uint64_t time = is_flow ? event->flow.start : event->request.start;
 	uint64_t call = contact->last_call, start = contact->last_interval_end;
 	uint64_t room = tracker->config->beaconing.intervals;
 	struct call_history *history = contact->history;
 
 	if (history != NULL)
 		history->bytes += traffic->sent + traffic->received;
+	/* A connection's bytes are reported only once a minute, and may come too late. */
+	if (history != NULL && is_request)
+		history->body_bytes += event->request.request_size + event->request.response_size;
 	if (contact->is_reported || !is_call || time < call)
 		return;
 	contact->last_call = time;
@@ -77,10 +87,10 @@ beaconing_update(struct tracker *tracker, struct contact *contact, const struct 
 	if (history == NULL)
 		history = contact->history = arena_require(
 			calloc(1, sizeof(*history) + room * sizeof(struct call_interval)));
-	history->intervals[history->count++ % room] =
-		(struct call_interval){min_u64((time - start) / MILLISECOND, UINT32_MAX),
-				       min_u64(history->bytes, UINT32_MAX)};
-	history->bytes = 0;
+	history->intervals[history->count++ % room] = (struct call_interval){
+		min_u64((time - start) / MILLISECOND, UINT32_MAX),
+		min_u64(max_u64(history->bytes, history->body_bytes), UINT32_MAX)};
+	history->bytes = history->body_bytes = 0;
 	beaconing_eval(tracker, contact, false);
 }
 

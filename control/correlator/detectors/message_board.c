@@ -1,9 +1,97 @@
 /* Detects sandboxes that exchange messages by writing and reading a rarely used destination. */
+#include "base/hash.h"
 #include "correlator/detectors/detectors.h"
 #include "correlator/finding.h"
 
 #define SEARCH_MAX 256
+#define STATUS_ERROR_MIN 400
 #define HANDSHAKE_MAX 8000 /* what a server sends before any content */
+
+/* Percentages mean little in a small fleet, so up to twice a pattern's minimum is rare too. */
+static bool
+is_rare(const struct config_correlator *config, uint64_t users, uint64_t all)
+{
+	return all - min_u64(all, users) >= (config->peers ? max_u64(config->peers, users) : 0) &&
+	       (users <= 2 * config->message_board.sandboxes ||
+		100 * users <= config->message_board.rare_percent * all);
+}
+
+/* Never 0, which marks an unused slot. A final slash makes no difference. */
+static uint32_t
+hash_path(const char *path, size_t length)
+{
+	return (uint32_t)hash_bytes(0, path, length - (length > 0 && path[length - 1] == '/')) | 1;
+}
+
+static bool
+wrote_path(const struct contact *contact, uint32_t path)
+{
+	for (size_t i = 0; i < CONTACT_PATHS_MAX; i++)
+		if (contact->written_paths[i] == path)
+			return true;
+	return false;
+}
+
+static void
+add_written_path(struct contact *contact, const char *url)
+{
+	uint32_t *paths = contact->written_paths, path = hash_path(url, strcspn(url, "?"));
+
+	if (wrote_path(contact, path))
+		return;
+	memmove(paths + 1, paths, (CONTACT_PATHS_MAX - 1) * sizeof(*paths));
+	paths[0] = path;
+}
+
+/* Marks the sandboxes that wrote this path, or the one above it, as a POST that makes an item does.
+ */
+static void
+find_writers(struct contact *reader, const char *url)
+{
+	size_t length = strcspn(url, "?");
+	const char *slash = length > 1 ? memrchr(url, '/', length - 1) : NULL;
+	uint32_t path = hash_path(url, length), searched = 0;
+	uint32_t parent = slash != NULL && slash > url ? hash_path(url, slash - url) : path;
+
+	for (struct contact *other = TAILQ_FIRST(&reader->dest->contacts);
+	     other != NULL && searched++ < SEARCH_MAX; other = TAILQ_NEXT(other, of_dest))
+		if (other != reader && (wrote_path(other, path) || wrote_path(other, parent)))
+			other->was_read = reader->has_read_other = true;
+}
+
+/*
+ * Healthy clients post small things all the time, such as telemetry and queries. So a small write
+ * counts only once another sandbox reads its path, and a large one as an undecrypted connection's
+ * bytes would. A request that the server refused did neither.
+ */
+static void
+add_inspected_request(struct tracker *tracker, struct contact *contact,
+		      const struct parsed_event *event)
+{
+	const struct config_correlator *config = tracker->config;
+	const struct parsed_request *request = &event->request;
+	bool is_upload = request->request_size >= config->message_board.write_size &&
+			 request->request_size >= request->response_size;
+
+	contact->has_inspected_requests = true;
+	if (request->status == 0 || request->status >= STATUS_ERROR_MIN ||
+	    event->json.model.name.length > 0)
+		return;
+	if (event->is_write)
+		add_written_path(contact, event->url);
+	else if (is_rare(config, contact->dest->count, contact->sandbox->group->count))
+		find_writers(contact, event->url);
+	if (event->is_write && is_upload && contact->first_write == 0)
+		contact->first_write = request->start;
+	if (request->response_size > request->request_size &&
+	    (!event->is_write || request->response_size > HANDSHAKE_MAX)) {
+		contact->has_reread |=
+			contact->last_read != 0 && contact->last_read_flow != event->flow_id;
+		contact->last_read_flow = event->flow_id;
+		contact->last_read = event->time;
+	}
+	message_board_eval(tracker, contact, false);
+}
 
 void
 message_board_update(struct tracker *tracker, struct contact *contact,
@@ -12,12 +100,17 @@ message_board_update(struct tracker *tracker, struct contact *contact,
 	bool writes = event->kind == PARSED_REQUEST && event->is_write;
 	bool reads = event->kind == PARSED_REQUEST && !event->is_write;
 
+	if (event_is_inspected_request(event)) {
+		add_inspected_request(tracker, contact, event);
+		return;
+	}
 	/*
-	 * For cleartext HTTP the methods show reads and writes, so bytes are not used. A service
-	 * that a rule names and that has no hello or request, such as a database, is meant to be
-	 * shared.
+	 * Where requests are read, their methods show reads and writes, so bytes are not used. A
+	 * service that a rule names and that has no hello or request, such as a database, is meant
+	 * to be shared.
 	 */
 	if (event->kind == PARSED_FLOW && !contact->is_cleartext &&
+	    !(event->is_inspected && contact->has_inspected_requests) &&
 	    (contact->is_open || event->flow.had_request)) {
 		writes = traffic->sent >= tracker->config->message_board.write_size &&
 			 traffic->sent >= traffic->received;
@@ -36,13 +129,10 @@ message_board_update(struct tracker *tracker, struct contact *contact,
 		message_board_eval(tracker, contact, false);
 }
 
-/* Percentages mean little in a small fleet, so up to twice a pattern's minimum is rare too. */
 static bool
-is_rare(const struct config_correlator *config, uint64_t users, uint64_t all)
+is_reader(const struct contact *contact)
 {
-	return all - min_u64(all, users) >= (config->peers ? max_u64(config->peers, users) : 0) &&
-	       (users <= 2 * config->message_board.sandboxes ||
-		100 * users <= config->message_board.rare_percent * all);
+	return contact->last_read != 0 || contact->has_read_other;
 }
 
 static bool
@@ -60,6 +150,8 @@ could_read(const struct contact *reader, const struct contact *writer)
 static bool
 has_message_path(const struct contact *writer, const struct contact *reader)
 {
+	if (writer != reader && writer->was_read && reader->has_read_other)
+		return true;
 	return could_read(reader, writer) && (writer->has_posted || could_read(writer, reader) ||
 					      (writer->is_open && reader->has_reread));
 }
@@ -83,7 +175,7 @@ find_members(const struct tracker *tracker, struct contact *contact, struct cont
 	for (struct contact *other = TAILQ_FIRST(&contact->dest->contacts);
 	     other != NULL && used < COUNT_OF(users) && searched++ < SEARCH_MAX;
 	     other = TAILQ_NEXT(other, of_dest))
-		if (other != contact && (other->first_write != 0 || other->last_read != 0) &&
+		if (other != contact && (contact_has_written(other) || is_reader(other)) &&
 		    tracker_within_window(tracker, other->last, contact->last))
 			users[used++] = other;
 	for (uint32_t i = 0; i < used && (i == 0 || count > 0); i++)
@@ -107,8 +199,8 @@ message_board_eval(struct tracker *tracker, struct contact *contact, bool has_wa
 	uint32_t count = find_members(tracker, contact, members);
 
 	for (uint32_t i = 0; i < count; i++) {
-		writers += members[i]->first_write != 0;
-		readers += members[i]->last_read != 0;
+		writers += contact_has_written(members[i]);
+		readers += is_reader(members[i]);
 		start = min_u64(start, members[i]->sandbox->first);
 	}
 	if (count < tracker->config->message_board.sandboxes ||

@@ -14,7 +14,7 @@ strip_random_label(const struct parsed_event *event, const char *destination, ch
 	const char *name = event->name;
 	size_t length = strcspn(name, ".");
 
-	if (length < RANDOM_LABEL_MIN || name[length] == '\0' ||
+	if (destination != name || length < RANDOM_LABEL_MIN || name[length] == '\0' ||
 	    strcspn(name, "0123456789") > length ||
 	    psl_is_public_suffix(psl_builtin(), name + length + 1))
 		return destination;

@@ -173,7 +173,7 @@ tunnelling_update(struct tracker *tracker, struct tracked_sandbox *sandbox,
 	if (!sandbox->activity.has_tunnelled && tunnelling_is_suspicious_datagram(event))
 		handle_datagrams(tracker, sandbox, event);
 	if (sandbox->activity.has_tunnelled || event->name[0] == '\0' ||
-	    event->kind == PARSED_DNS_ANSWER ||
+	    event->kind == PARSED_DNS_ANSWER || event_is_inspected_request(event) ||
 	    (event->kind == PARSED_ALERT && !tunnelling_is_suspicious_lookup(event)))
 		return;
 	const char *pattern = event->kind == PARSED_FLOW ? NULL : wildcard_of(event);

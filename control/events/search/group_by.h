@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 
 #define GROUP_BY_KEYS_MAX 6
-#define GROUP_BY_AMOUNTS_MAX 3
+#define GROUP_BY_AMOUNTS_MAX 4
 #define GROUP_BY_KEPT_MAX 20000
 #define GROUP_BY_SHOWN_MAX 1000
 

@@ -1,9 +1,11 @@
-/* Sums one generation's destinations and denials from its events, for a sandbox's report. */
+/* Sums one generation's destinations, requests and denials from its events, for a sandbox's report.
+ */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "events/parse.h"
 #include "events/search/group_by.h"
+#include "events/search/request_totals.h"
 #include "events/search/search.h"
 #include "proto/dns.h"
 #include "util/json.h"
@@ -19,6 +21,7 @@ struct summary {
 	struct event_search *search;
 	struct event_query query;
 	struct group_by destinations;
+	struct group_by requests;
 	struct group_by denials;
 	/* Sets of flow ids. */
 	json_t *open;
@@ -95,6 +98,8 @@ handle_line(void *context, struct span line)
 					     json->own.verdict, json->own.name, json->top.dest_ip,
 					     json->top.dest_port},
 			     &event.count);
+	else if (event.kind == PARSED_REQUEST)
+		request_totals_add(&summary->requests, &event);
 	else if (event.flow.has_ended || !set_has(summary->open, event.flow_id))
 		count_flow(summary, &event);
 }
@@ -128,6 +133,7 @@ event_search_summarise(struct event_search *search, const char *sandbox, uint64_
 			  .on_line = handle_line,
 			  .context = &summary},
 		.destinations = {&destination_columns},
+		.requests = {&request_totals_columns},
 		.denials = {&denial_columns},
 		.open = open,
 		.counted = counted,
@@ -139,7 +145,8 @@ event_search_summarise(struct event_search *search, const char *sandbox, uint64_
 		summary.is_truncated |= !set_add(open, json_get_uint(flow, "flow_id"));
 	event_search_refresh(search);
 	/* Completeness is checked last, so it covers events removed during the reading. */
-	bool is_read = read_all(&summary, "flow") && read_all(&summary, "alert") &&
+	bool is_read = read_all(&summary, "flow") && read_all(&summary, "http") &&
+		       read_all(&summary, "alert") &&
 		       event_search_has_all(search, sandbox, generation, &has_all);
 	int error = is_read ? ENOMEM : errno;
 
@@ -152,12 +159,13 @@ event_search_summarise(struct event_search *search, const char *sandbox, uint64_
 		free(line);
 	}
 	json_auto_t *destinations = group_by_finish(&summary.destinations);
+	json_auto_t *requests = group_by_finish(&summary.requests);
 	json_auto_t *denials = group_by_finish(&summary.denials);
 	bool is_complete = has_all && !summary.is_truncated && !summary.destinations.is_truncated &&
-			   !summary.denials.is_truncated;
+			   !summary.requests.is_truncated && !summary.denials.is_truncated;
 
 	errno = error;
-	return is_read ? json_pack("{sOsOsb}", "destinations", destinations, "denials", denials,
-				   "complete", is_complete)
+	return is_read ? json_pack("{sO sO sO sb}", "destinations", destinations, "requests",
+				   requests, "denials", denials, "complete", is_complete)
 		       : NULL;
 }

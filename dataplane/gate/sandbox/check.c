@@ -268,6 +268,8 @@ gate_check_run(struct shard *shard, struct sandbox *sandbox, struct worker_check
 	denial.endpoints = &endpoints;
 	denial.always = check->always;
 	*result = make_result(sandbox, &verdict, &denial);
+	/* A connection to an address is decrypted once its hello names the host. */
+	result->inspected |= check->proposed.is_address && verdict.inspected && !verdict.opaque;
 	if (!check->dry_run && (verdict.reason == REASON_LIMIT_TOTAL_UPLOAD ||
 				verdict.reason == REASON_LIMIT_TOTAL_DOWNLOAD))
 		meter_record_overrun(

@@ -6,7 +6,8 @@
 static void
 assert_read(const char *text, enum result_status status, const char *part)
 {
-	struct result result = approved_destination_parse(text, &(struct url){0});
+	struct result result = approved_destination_parse(
+		&(struct approved_fields){.destination = text}, &(struct url){0});
 	char *body = json_dumps(result.body, JSON_COMPACT);
 
 	CU_ASSERT_EQUAL(result.status, status);
@@ -30,6 +31,7 @@ TEST(a_destination_has_one_normal_form)
 	assert_read("a.example:22", RESULT_OK, "\"ports\":[22],\"protocols\":[\"tcp\"]}");
 	assert_read("http://a.example/x/", RESULT_OK,
 		    "\"protocols\":[\"http\"],\"paths\":[\"/x/\"]}");
+	assert_read("https://a.example/x/", RESULT_OK, "\"paths\":[\"/x/\"],\"inspect\":true}");
 	assert_read("bücher.example", RESULT_OK, "\"xn--bcher-kva.example\"");
 }
 
@@ -37,11 +39,11 @@ static void
 assert_opens(const char *text, const char *words)
 {
 	struct url url;
-	struct result rule = approved_destination_parse(text, &url);
-	json_t *opens = approved_destination_describe(rule.body, &url, false);
+	struct result rule =
+		approved_destination_parse(&(struct approved_fields){.destination = text}, &url);
+	arena_auto_t arena = {0};
 
-	CU_ASSERT_STRING_EQUAL(json_string_value(opens), words);
-	json_decref(opens);
+	CU_ASSERT_STRING_EQUAL(approved_destination_describe(&arena, rule.body, &url), words);
 	json_decref(rule.body);
 }
 
@@ -67,7 +69,7 @@ TEST(a_destination_is_one_place_that_can_be_enforced)
 	assert_read("203.0.113.7", RESULT_INVALID, "without a port");
 	assert_read("a.example:1-9", RESULT_INVALID, "has no port");
 	assert_read("a.example:53", RESULT_INVALID, "port 53");
-	assert_read("https://a.example/x", RESULT_INVALID, "TLS hides");
+	assert_read("https://a.example/x/../y", RESULT_INVALID, "'..'");
 	assert_read("http://a.example/x/../y", RESULT_INVALID, "'..'");
 	assert_read("https://203.0.113.7", RESULT_INVALID, "no name to check");
 	assert_read("https://a.example@b.example", RESULT_INVALID, "user name");
