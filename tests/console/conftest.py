@@ -23,6 +23,7 @@ def lab(namespaces):  # noqa: F811
         lab.origin.routes["/data"] = lambda _: Response(b"sallyport" * 10_000)
         limits = {"spend": 100, "per": "run"}
         lab.add_credential("claude", SECRET, header="x-api-key", hosts=[MODEL_HOST], limits=limits)
+        lab.add_credential("corp", SECRET, header="x-api-key", hosts=[plan.GIT])
         lab.gateway.config["prices"] = {"claude-large*": {"input": 3, "output": 15}}
         lab.gateway.config["capacity"] = {"sandboxes": 10_100, "flows": 20_000, "pins": 20_000}
         lab.gateway.config["hooks"] = [HOOK]

@@ -67,7 +67,12 @@ def test_a_sandbox_shows_its_requests_and_what_it_has_spent(page, api, launch_un
         ("Spend of credential claude, run=7", "0.0126 of 100.00"),
     }
 
+    page.press("Totals")
+    page.see("writes", "table[aria-label='Request totals']")
+    assert [row[1] for row in rows(page, "Request totals") if "claude" in row] == ["2"]
+
     page.press("Refused")
+    page.see("method denied", "table[aria-label=Requests]")
     page.see_no("claude-large", "table[aria-label=Requests]")
     page.press("github.com/acme/widget.git/git-receive-pack", partly=True)
     page.see("What would allow it", "table .event-detail")
@@ -176,6 +181,46 @@ def test_a_policy_shows_what_each_rule_inspects_and_admits(page, api):
         ],
         ["preset pypi not decrypted TLS", "Anything", own],
     ]
+
+
+@pytest.mark.slow
+def test_a_model_call_is_explained_and_a_change_of_credential_reviewed(page, api, launch_under):
+    rule = CLAUDE | {"models": ["claude-large"]}
+    assert call_model(launch_under("explained", rule), key="").returncode == 0
+    api.gateway.await_event(event_type="http", sandbox="explained")
+    page.sign_in(api.token, f"policies/explained?url={MODEL_HOST}/v1/messages&model=claude-large")
+    page.see("The request is inspected, and gets the credential claude.")
+    page.type("Model", "claude-small")
+    page.see("These keys on that rule would admit it")
+    assert "claude-small" in page.text("[aria-live] pre")
+
+    page.type("The policy", "allow: [{preset: anthropic, sandbox_keys: true}]")
+    page.press("Review changes")
+    page.see("claude → none", "table[aria-label$='another credential']")
+    page.confirm("Cancel")
+    page.type(
+        "The policy", "allow: [{preset: anthropic, credential: claude}]\nlimits: {spend: 0.005}"
+    )
+    page.press("Review changes")
+    page.see("Its model calls are refused", "dialog")
+    assert "0.0063 of 0.005" in page.text("dialog")
+
+
+def test_an_approval_shows_its_request_and_who_may_lend_a_credential(
+    page, api, launch, with_new_token
+):
+    machine = launch("borrower")
+    asked = {"sandbox": "borrower", "destination": f"https://{plan.GIT}/uploads/"}
+    asked |= {"methods": ["PUT"], "credential": "corp"}
+    approval = with_new_token("runner").call("POST", "/v1/approvals", asked)["id"]
+    page.sign_in(with_new_token("approver").token, f"approvals/{approval}")
+    page.see(f"asks to send PUT to {plan.GIT}/uploads/ with the credential corp for 15 min")
+    assert page.control("Approve").get_attribute("title") == "Only an admin may do this"
+    page.sign_in(api.token, f"approvals/{approval}")
+    page.press("Approve")
+    page.see("Methods\nPUT", "dialog")
+    page.confirm("Approve")
+    assert machine.curl("--request", "PUT", f"https://{plan.GIT}/uploads/a").stdout == "hello"
 
 
 def test_an_incident_shows_its_request_and_leads_to_its_events(page, api, launch_under):

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from console.common import CLAUDE, ask_for, call_model, can_fetch, locked_down
+from console.common import CLAUDE, MODEL_HOST, ask_for, call_model, can_fetch, locked_down
 from host.paths import ROOT
 from netns_lab import address_plan as plan
 from netns_lab.wait import until
@@ -61,7 +61,8 @@ def views(api, launch, with_new_token):
         (["events?sandbox=hostile", "onerror"], "What would allow it"),
         (["sandboxes/decrypted", "/v1/messages"], f"note: {MARKUP}â‹U+0080›®gpj.exe"),
         ([f"incidents/{refused}"], "GET /<script>alert(1)</script>xxx"),
-        (["policies/decrypted"], "Model calls"),
+        (["sandboxes/decrypted?requests=totals"], "Allowed reads are added up"),
+        ([f"policies/decrypted?url={MODEL_HOST}/v1/messages&method=POST"], "is inspected, and"),
         (["credentials", "Authority's certificate"], "PEM file"),
         (["credentials/claude"], f"run={SHOWN}"),
         (["incidents"], SHOWN),

@@ -66,7 +66,7 @@ export function Approve({ approval }: { approval: Approval }) {
     <DialogButton
       label="Approve"
       variant="primary"
-      requiredRole="approver"
+      requiredRole={approval.needs_admin ? "admin" : "approver"}
       disabledReason={disabledReason}
     >
       {(close) => <ApproveDialog approval={approval} onClose={close} />}

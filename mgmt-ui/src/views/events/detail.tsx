@@ -16,14 +16,14 @@ function Advice({ event }: { event: Event }) {
   const remedy = useResource<Remedy>("remedy", { body: { event } });
   return (
     <Loaded from={remedy}>
-      {({ why, advice, rule }) => (
+      {({ why, advice, fix, rule }) => (
         <>
           <h2>Why</h2>
           <p>{why}</p>
           {detail && !`${why} ${advice}`.includes(detail) && <p>{detail}</p>}
           <h2>What would allow it</h2>
           <p>{advice}</p>
-          {rule && <CodeBlock text={`- ${rule}`} />}
+          {rule && <CodeBlock text={fix === "change" ? rule : `- ${rule}`} />}
         </>
       )}
     </Loaded>

@@ -4,7 +4,16 @@ import { Badge, type Tone } from "../../components/badge";
 import { Callout } from "../../components/placeholders";
 import { Table, type Column } from "../../components/table";
 import { Time } from "../../components/inline-values";
-import { bytes, count, counted, duration, endpoint, sentence, words } from "../../text/format";
+import {
+  bytes,
+  count,
+  counted,
+  duration,
+  endpoint,
+  money,
+  sentence,
+  words,
+} from "../../text/format";
 
 const CHANGES: Column<Change>[] = [
   {
@@ -22,10 +31,11 @@ const CHANGES: Column<Change>[] = [
   },
   {
     title: "Kind",
-    cell: ({ kind, violation, approved }) => (
+    cell: ({ kind, violation, approved, credential }) => (
       <>
         {kind} {violation && <Badge state="violation" tone="bad" />}{" "}
         {approved && <Badge state="opened by an approval" tone="info" />}
+        {credential && <div class="muted">with the credential {credential}</div>}
       </>
     ),
   },
@@ -38,6 +48,15 @@ const RECLASSIFIED: Column<Change>[] = [
   ...CHANGES.slice(0, 2),
   { title: "Verdict", cell: ({ was, verdict }) => `${words(was)} → ${words(verdict)}` },
   ...CHANGES.slice(2),
+];
+
+const CREDENTIAL_CHANGED: Column<Change>[] = [
+  ...CHANGES.slice(0, 1),
+  {
+    title: "Credential",
+    cell: (row) => `${row.was_credential ?? "none"} → ${row.credential ?? "none"}`,
+  },
+  ...CHANGES.slice(3),
 ];
 
 const CONTAINMENTS: Column<PredictedContainment>[] = [
@@ -56,6 +75,7 @@ const CONTAINMENTS: Column<PredictedContainment>[] = [
 
 function amount(limit: string, value: number): string {
   if (limit === "runtime") return duration(value);
+  if (limit === "spend") return money(value);
   return limit.startsWith("total_") ? bytes(value) : count(value);
 }
 
@@ -65,6 +85,8 @@ const EFFECTS_OF_LIMITS: Record<string, string> = {
   total_download: "It is contained at its next download",
   lookups: "New names under wildcards are refused",
   open_connections: "New connections are refused",
+  tokens: "Its model calls are refused",
+  spend: "Its model calls are refused",
   violations: "It is contained at its next violation",
   denied_lookups: "It is contained at its next denied lookup",
   tool_violations: "It is contained at its next refused tool call",
@@ -75,7 +97,10 @@ const EXHAUSTED: Column<Exhausted>[] = [
   { title: "Once saved", cell: ({ limit }) => EFFECTS_OF_LIMITS[limit] },
   {
     title: "Limit",
-    cell: ({ limit, rule }) => <code>{rule ? `${limit} of ${rule}` : limit}</code>,
+    cell: ({ limit, rule, credential }) => {
+      const owner = credential ? `credential ${credential}` : rule;
+      return <code>{owner ? `${limit} of ${owner}` : limit}</code>;
+    },
   },
   {
     title: "Used",
@@ -147,6 +172,12 @@ export function PolicyDiff({ of, exhausted }: { of: Changes; exhausted: Exhauste
       />
       <Group title="Newly denied" tone="bad" columns={CHANGES} rows={denied} />
       <Group title="Newly allowed" tone="good" columns={CHANGES} rows={allowed} />
+      <Group
+        title="Allowed as before, with another credential"
+        tone="warn"
+        columns={CREDENTIAL_CHANGED}
+        rows={of.credential_changed}
+      />
       <Group
         title="No longer contained"
         tone="warn"

@@ -2,6 +2,7 @@
 import type { Explanation } from "api-types";
 import { path } from "../../api/client";
 import { ChoiceFilter, TextFilter } from "../../components/filters";
+import { CredentialLink } from "../../components/inline-values";
 import { CodeBlock, Panel } from "../../components/layout";
 import { Callout, ErrorCallout } from "../../components/placeholders";
 import { useGateway } from "../../state/gateway-context";
@@ -13,7 +14,27 @@ const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 /** A host with no port, or anything with a path but no scheme, is taken as a browser would take it. */
 const BARE = /^([\w.-]+|\[[\da-f:.]+\])((:\d+)?\/|$)/i;
 
-function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: Explanation }) {
+function Inspection({ of: { credential, depends_on_body } }: { of: Explanation }) {
+  return (
+    <>
+      <p>
+        The request is inspected
+        {credential && (
+          <>
+            , and gets the credential <CredentialLink name={credential} />
+          </>
+        )}
+        .
+      </p>
+      {depends_on_body.length > 0 && (
+        <p>It also depends on its body: {depends_on_body.join("; ")}.</p>
+      )}
+    </>
+  );
+}
+
+function Answer({ of }: { of: Explanation }) {
+  const { allowed, summary, rule, missing, change, notes, mode } = of;
   const { lockdown } = useGateway().overview.status;
   const refused = mode === "monitor" ? "Would be denied, but is only monitored." : "Denied.";
   return (
@@ -36,6 +57,9 @@ function Answer({ of: { allowed, summary, rule, missing, notes, mode } }: { of: 
         </p>
       )}
       {missing && <CodeBlock text={`- ${missing}`} />}
+      {change && <p>These keys on that rule would admit it:</p>}
+      {change && <CodeBlock text={change} />}
+      {of.inspected && <Inspection of={of} />}
       {notes.map((note) => (
         <p key={note} class="muted">
           {sentence(note)}
@@ -54,11 +78,11 @@ export function ExplainPanel({
   text: string;
   isBroken: boolean;
 }) {
-  const { url: typed = "", method } = useRoute().query;
+  const { url: typed = "", method, model, key } = useRoute().query;
   const url = BARE.test(typed) ? `https://${typed}` : typed;
   const target = url && !isBroken ? path`policies/${name}/explain` : null;
   const { data, failure, isStale } = useResource<Explanation>(target, {
-    body: { url, method, text },
+    body: { url, method, model, key, text },
   });
   return (
     <Panel title="Would this be allowed?">
@@ -72,6 +96,8 @@ export function ExplainPanel({
             format={String}
             unset="Default"
           />
+          <ChoiceFilter name="key" label="Key" choices={["placeholder", "own"]} unset="None" />
+          <TextFilter name="model" label="Model" hint="For a model call" />
         </div>
         <div class="stack tight" aria-live="polite" aria-busy={isStale}>
           {data && <Answer of={data} />}

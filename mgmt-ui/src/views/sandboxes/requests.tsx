@@ -1,7 +1,7 @@
 /** A sandbox's latest requests. They are polled, since the page's stream is the timeline's. */
-import type { Event, EventPage } from "api-types";
+import type { Event, EventPage, Report } from "api-types";
 import { useEffect, useState } from "preact/hooks";
-import { withQuery } from "../../api/client";
+import { withQuery, type Query } from "../../api/client";
 import { eventId } from "../../api/event-history";
 import { Badge } from "../../components/badge";
 import { Tabs } from "../../components/filters";
@@ -16,6 +16,7 @@ import { useIsMonitored } from "../../state/sandbox";
 import { bytes, words } from "../../text/format";
 import { EventDetail } from "../events/detail";
 import { bodySizeOf, outcomeOf, targetOf } from "../events/request";
+import { RequestTotals } from "./request-totals";
 
 const SIZE = 15;
 
@@ -94,45 +95,55 @@ function RequestTable({ latest }: { latest: Event[] }) {
   );
 }
 
+function LatestRequests({ filter }: { filter: Query }) {
+  const target = withQuery("events", { ...filter, order: "desc", limit: SIZE });
+  const page = useResource<EventPage>(target, { interval: 2000 });
+  return (
+    <div aria-busy={page.isStale}>
+      <Loaded from={page}>
+        {({ events, next_cursor }) =>
+          events.length > 0 ? (
+            <RequestTable latest={events} />
+          ) : (
+            <Empty title={next_cursor ? "No recent request fits" : "No request fits"}>
+              The gateway sees requests only under inspected rules, and on plain HTTP.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}
+
 interface RequestsProps {
   id: string;
   generation: number | string;
-  policy?: string;
+  /** An earlier generation of an id has none. */
+  report?: Report;
 }
 
-export function Requests({ id, generation, policy }: RequestsProps) {
-  const verdict = useRoute().query.requests;
-  const filter = { sandbox: id, generation, type: "http", verdict };
-  const page = useResource<EventPage>(
-    withQuery("events", { ...filter, order: "desc", limit: SIZE }),
-    { interval: 2000 },
-  );
-  const monitored = useIsMonitored(policy) && { would_deny: "Would be refused" };
+export function Requests({ id, generation, report }: RequestsProps) {
+  const tab = useRoute().query.requests;
+  const filter = { sandbox: id, generation, type: "http", verdict: tab === "totals" ? null : tab };
+  const choices = {
+    "": "Latest",
+    deny: "Refused",
+    ...(useIsMonitored(report?.policy) && { would_deny: "Monitored" }),
+    ...(report && { totals: "Totals" }),
+  };
   const aside = (
     <>
       <a href={link("events", "", filter)}>Search its requests</a>
-      <Tabs
-        name="requests"
-        label="Requests shown"
-        choices={{ "": "Latest", deny: "Refused", ...monitored }}
-      />
+      <Tabs name="requests" label="Requests shown" choices={choices} />
     </>
   );
   return (
     <Panel title="Requests" aside={aside}>
-      <div aria-busy={page.isStale}>
-        <Loaded from={page}>
-          {({ events, next_cursor }) =>
-            events.length > 0 ? (
-              <RequestTable latest={events} />
-            ) : (
-              <Empty title={next_cursor ? "No recent request fits" : "No request fits"}>
-                The gateway sees requests only under inspected rules, and on plain HTTP.
-              </Empty>
-            )
-          }
-        </Loaded>
-      </div>
+      {tab === "totals" && report ? (
+        <RequestTotals of={report.requests} />
+      ) : (
+        <LatestRequests filter={filter} />
+      )}
     </Panel>
   );
 }

@@ -109,7 +109,7 @@ export function SandboxView({ id }: { id: string }) {
             {report.data?.spending && (
               <Spending of={report.data.spending} models={report.data.models ?? []} />
             )}
-            <Requests id={id} generation={loaded.generation} policy={loaded.policy} />
+            <Requests id={id} generation={loaded.generation} report={report.data} />
             {registered && <Flows sandbox={id} />}
             <Timeline key={loaded.generation} id={id} generation={loaded.generation} />
           </>
