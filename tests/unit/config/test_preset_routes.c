@@ -42,16 +42,16 @@ judge(const struct sandbox_def *def, const char *text)
 	char *rest = arena_strdup(&arena, text);
 	struct app_request request = {PROTOCOL_TLS, .method = span_of_text(strsep(&rest, " "))};
 	char *url = strsep(&rest, " ");
-	char name[NAME_SIZE];
 	struct request_body body = {0};
 
 	if (strncmp(url, "http://", 7) == 0) {
 		request.protocol = PROTOCOL_HTTP;
 		url += 7;
 	}
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(url, "/"), url);
-	request.name = name;
-	request.path = span_of_text(url + strlen(name));
+	char *name = arena_strdup(&arena, url);
+
+	request.name = strsep(&name, "/");
+	request.path = span_of_text(url + strlen(request.name));
 	for (const char *word; (word = strsep(&rest, " ")) != NULL;) {
 		request.has_body |= strcmp(word, "body") == 0;
 		request.websocket |= strcmp(word, "websocket") == 0;
