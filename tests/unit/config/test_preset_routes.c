@@ -48,10 +48,10 @@ judge(const struct sandbox_def *def, const char *text)
 		request.protocol = PROTOCOL_HTTP;
 		url += 7;
 	}
-	char *name = arena_strdup(&arena, url);
+	const char *name = strsep(&(char *){arena_strdup(&arena, url)}, "/");
 
-	request.name = strsep(&name, "/");
-	request.path = span_of_text(url + strlen(request.name));
+	request.name = name;
+	request.path = span_of_text(url + strlen(name));
 	for (const char *word; (word = strsep(&rest, " ")) != NULL;) {
 		request.has_body |= strcmp(word, "body") == 0;
 		request.websocket |= strcmp(word, "websocket") == 0;
