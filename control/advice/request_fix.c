@@ -458,6 +458,8 @@ request_fix_find(struct arena *arena, const struct denied_request *denied, struc
 			" If you gave it no other key, it has found or brought one."};
 	else if (verdict->reason == REASON_MALFORMED)
 		*fix = (struct fix){FIX_NONE, "The client has to send it in its plain form."};
+	else if (search.closest == NULL)
+		return find_rule(&search, fix);
 	else if (verdict->reason == REASON_CREDENTIAL_MISSING)
 		*fix = change_credential(&search);
 	else if (verdict->reason == REASON_MODEL_DENIED ||
