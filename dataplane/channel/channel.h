@@ -36,8 +36,9 @@ struct containment_notice {
 };
 
 /*
- * `record_bytes` is a power of two, 64 KiB or more. Where the worker and the control thread are one
- * thread, `drain` is called to consume every record before the queue runs short; else it is NULL.
+ * `record_bytes` is a power of two; the largest record needs 256 KiB. Where the worker and the
+ * control thread are one thread, `drain` is called to consume every record before the queue runs
+ * short; else it is NULL.
  */
 struct channel *channel_create(size_t record_bytes, void (*drain)(void *context), void *context);
 void channel_destroy(struct channel *channel);

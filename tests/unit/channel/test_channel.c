@@ -4,7 +4,7 @@
 #include "channel/channel.h"
 #include "harness.h"
 
-#define QUEUE_BYTES (64 * KIB)
+#define QUEUE_BYTES (256 * KIB)
 #define EXCHANGES 5000
 
 static uint8_t random_bytes[2 * RECORD_TEXT_MAX];

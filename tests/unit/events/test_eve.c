@@ -299,12 +299,17 @@ TEST(text_from_the_wire_is_bounded_after_escaping)
 
 		memset(bytes, fillings[i], sizeof(bytes));
 		fixture_add_text(record, TEXT_NAME, BYTES("pypi.org"));
-		for (int which = TEXT_DETAIL; which < TEXT_COUNT; which++)
+		for (int which = TEXT_DETAIL; which < TEXT_EXPLANATION; which++)
 			fixture_add_text(record, which, (struct span){bytes, sizeof(bytes)});
 		struct span line = eve_format(eve, record, FIXTURE_OFFSET);
 
 		CU_ASSERT(line.length > 3 * KIB && line.length < 4 * KIB);
 		ASSERT_MEMBER(fixture_parse(line), "sallyport.truncated", "true");
+
+		/* An inspected request may have its headers and body recorded too. */
+		for (int which = TEXT_EXPLANATION; which < TEXT_COUNT; which++)
+			fixture_add_text(record, which, (struct span){bytes, sizeof(bytes)});
+		CU_ASSERT(eve_format(eve, record, FIXTURE_OFFSET).length < 48 * KIB);
 	}
 	ASSERT_MEMBER(fixture_parse(eve_format(eve, fixture_example(RECORD_HTTP), FIXTURE_OFFSET)),
 		      "sallyport.truncated", NULL);

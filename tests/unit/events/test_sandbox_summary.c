@@ -92,7 +92,8 @@ TEST(each_flow_counts_once_by_its_latest_report)
 		report, "",
 		"{'complete': true, 'denials': [], 'destinations': [{'name': 'a\\n\\u00ff\\'', "
 		"'address': '203.0.113.7', 'port': 443, 'proto': 'TCP', 'app_proto': 'tls', "
-		"'connections': 3, 'bytes_toserver': 3210, 'bytes_toclient': 6420}]}");
+		"'connections': 3, 'bytes_toserver': 3210, 'bytes_toclient': 6420}], "
+		"'requests': []}");
 }
 
 TEST(lookups_are_merged_by_resolver)
