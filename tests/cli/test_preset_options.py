@@ -5,6 +5,15 @@ import pytest
 CREDENTIALS = "credentials: {key: {file: /key, header: authorization, hosts: ['*.googleapis.com']}}"
 
 
+@pytest.fixture
+def warnings(warnings, tmp_path):
+    """With a secret in the credential's file, whose absence would earn a warning too."""
+    secret = tmp_path / "key"
+    secret.write_text("a-secret-that-is-long-enough\n")
+    secret.chmod(0o600)
+    return lambda text: warnings(text.replace("file: /key", f"file: {secret}"))
+
+
 def with_rule(rule):
     return (
         f"{CREDENTIALS}\nresolvers: [198.51.100.53]\n"
