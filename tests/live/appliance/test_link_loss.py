@@ -39,7 +39,8 @@ def test_a_loss_is_reported_and_shown_and_the_host_stays_isolated(gateway, far, 
     assert "ports.world (out0) has no link" in gateway.daemon.output
     manager.await_line("STATUS=ports.world has no link")
 
-    # With IPv6, the host greets a link as it comes up.
+    # With IPv6, a host greets a link as it comes up. The world side's greeting would be forwarded.
+    far.sysctl("ipv6.conf.out1.disable_ipv6", 1)
     gateway.sysctl("ipv6.conf.in0.disable_ipv6", 0)
     gateway.ip("address add 192.0.2.1/24 dev in0")
     far.ip("address add 192.0.2.2/24 dev in1")
